@@ -1,0 +1,1 @@
+"""A monthly monitor for insurance pricing models."""

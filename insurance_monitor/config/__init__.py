@@ -1,0 +1,1 @@
+"""The settings of a book, one module a section of its TOML file."""

@@ -1,0 +1,29 @@
+"""What every section of a book file has in common."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+class Section(BaseModel):
+    """Frozen settings that refuse an unknown key and suggest the one that was meant."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        known = list(cls.model_fields)
+        unknown = [key for key in given if key not in known] if isinstance(given, dict) else []
+        if unknown:
+            raise ValueError("; ".join(f"unknown key '{key}'. {suggest(key, known)}" for key in unknown))
+        return given
+
+
+def suggest(name: str, known: list[str]) -> str:
+    """The nearest known name as a question, or the list when none is near."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(known[:40])}."

@@ -1,0 +1,166 @@
+"""A book as it stood on one date: what every statistical step is given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+PREDICTIONS = ("frequency", "severity", "cost")
+
+
+def days_covered(first: date | None = None, last: date | None = None) -> pl.Expr:
+    """Days of each cover that fall between two dates, both included."""
+    start, end = pl.col("start_date"), pl.col("end_date")
+    days = end.clip(upper_bound=last).to_physical() if last else end.to_physical()
+    days -= start.clip(lower_bound=first).to_physical() if first else start.to_physical()
+    return (days + 1).clip(lower_bound=0)
+
+
+def earned_exposure(first: date | None = None, last: date | None = None) -> pl.Expr:
+    """Exposure earns evenly by day."""
+    return pl.col("exposure") * (days_covered(first, last) / days_covered())
+
+
+def exposure_from_dates() -> pl.Expr:
+    """Years of cover, counted so that an annual policy is exactly 1 in a leap year too."""
+    start = pl.col("start_date")
+    holds_leap_day = (start + pl.duration(days=306)).dt.is_leap_year()
+    return days_covered() / (365 + holds_leap_day.cast(pl.Int32))
+
+
+@dataclass(frozen=True)
+class Experience:
+    """Covers and claims in a canonical order, holding nothing dated after ``as_of``.
+
+    Attributes:
+        covers: One row a period of cover, by ``start_date``; its row number is ``cover``. Has
+            ``start_date``, ``end_date`` (last day, cut at ``as_of``), ``exposure`` (earned so far) and the
+            model's ``frequency`` and ``cost`` per year and ``severity`` per claim. A frequency-only book
+            has just ``frequency``; a book with one cost model has just ``cost``.
+        features: Row for row with ``covers``, under the user's names: Float32 or Enum, with nulls.
+        claims: One row a reported claim; its row number is ``claim``. Has ``cover``, ``accident_date``
+            and ``report_date``.
+        positions: ``claim``, ``valuation_date``, ``open`` and, where the book has them, cumulative
+            ``incurred`` and ``paid``. Sorted by claim and date, one row a day at most. A position holds
+            until the next. ``open`` is null where the book has no status.
+        dated: False for year-only data. Accident dates then give only the year, and ``as_of`` is a
+            31 December.
+        history_start: Amounts before this date are unknown, not zero. It is ``as_of`` for a book with
+            one valuation and None where the history is whole. Report dates are known either way.
+        final: Reported amounts are already at ultimate. Unreported claims may still exist.
+    """
+
+    as_of: date
+    covers: pl.DataFrame
+    features: pl.DataFrame
+    claims: pl.DataFrame
+    positions: pl.DataFrame
+    dated: bool = True
+    history_start: date | None = None
+    final: bool = False
+
+    @property
+    def has_amounts(self) -> bool:
+        return "incurred" in self.positions.columns
+
+    @property
+    def accident_years(self) -> range:
+        """Every year from the first cover to ``as_of``; the last may be incomplete."""
+        return range(self.covers["start_date"][0].year, self.as_of.year + 1)
+
+    @cached_property
+    def latest(self) -> pl.DataFrame:
+        """``claims`` with each one's latest position: nil and open if it has yet to be valued."""
+        last = self.positions.filter(pl.col("claim").ne_missing(pl.col("claim").shift(-1)))
+        joined = self.claims.with_row_index("claim").join(last, on="claim", how="left", maintain_order="left")
+        amounts = [pl.col(name).fill_null(0.0) for name in ("incurred", "paid") if name in last.columns]
+        return joined.with_columns(*amounts, open=pl.col("open") | pl.col("valuation_date").is_null())
+
+    def earned(self, first: date, last: date) -> pl.DataFrame:
+        """``cover`` and ``exposure`` for the covers that earned any between two dates."""
+        return (
+            self.covers.lazy()
+            .with_row_index("cover")
+            .filter(pl.col("start_date") <= last, pl.col("end_date") >= first)
+            .select("cover", earned_exposure(first, last))
+            .collect()
+        )
+
+    def units(self, years: Iterable[int]) -> pl.DataFrame:
+        """``cover``, ``exposure`` and ``accident_year``: each cover's earned part of each year."""
+        return pl.concat(
+            self.earned(date(year, 1, 1), date(year, 12, 31)).with_columns(
+                accident_year=pl.lit(year, pl.Int32)
+            )
+            for year in years
+        )
+
+    def rewind(self, as_of: date) -> Self:
+        """The book as it stood on an earlier date. Covers keep their numbers; claims are renumbered."""
+        written = int(self.covers["start_date"].search_sorted(as_of, side="right"))
+        covers = self.covers.head(written).with_columns(
+            earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
+        )
+        reported = self.claims["report_date"] <= as_of
+        renumbered = (reported.cum_sum().cast(pl.Int64) - 1).cast(pl.UInt32, strict=False)
+        positions = self.positions.filter(
+            (self.positions["valuation_date"] <= as_of) & reported.gather(self.positions["claim"])
+        )
+        return replace(
+            self,
+            as_of=as_of,
+            covers=covers,
+            features=self.features.head(written),
+            claims=self.claims.filter(reported),
+            positions=positions.with_columns(claim=renumbered.gather(positions["claim"])),
+        )
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Outcomes at ultimate for some accident years, as one or more equally likely draws.
+
+    The sample size for any guarantee or test is that of one draw.
+
+    Attributes:
+        units: As :meth:`Experience.units` gives them; a row's number is ``unit``.
+        claims: ``draw``, ``unit`` and, where the book has amounts, the ultimate ``amount`` of every
+            claim, reported or not.
+        amount_error: Standard error of the total amount from development, as a share of it.
+        count_error: The same for the number of claims.
+        provisional: Whether a material part of the outcome is still an estimate.
+    """
+
+    units: pl.DataFrame
+    claims: pl.DataFrame
+    draws: int = 1
+    amount_error: float = 0.0
+    count_error: float = 0.0
+    provisional: bool = False
+
+    def counts(self) -> NDArray[np.float64]:
+        """Claims on each unit, shaped (draws, units)."""
+        return self._per_unit(None)
+
+    def costs(self) -> NDArray[np.float64]:
+        """Cost of each unit, shaped (draws, units)."""
+        return self._per_unit(self.claims["amount"].to_numpy())
+
+    def _per_unit(self, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+        size = self.units.height
+        cell = self.claims["draw"].to_numpy().astype(np.int64) * size + self.claims["unit"].to_numpy()
+        totals = np.bincount(cell, weights, minlength=self.draws * size)
+        return totals.astype(np.float64, copy=False).reshape(self.draws, size)
+
+
+def place_on_units(claims: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame:
+    """The claims that fall on ``units``, by ``cover`` and ``accident_date``, with their ``unit``."""
+    keys = units.select("cover", "accident_year").with_row_index("unit")
+    return claims.with_columns(accident_year=pl.col("accident_date").dt.year()).join(
+        keys, on=["cover", "accident_year"], maintain_order="left"
+    )

@@ -1,0 +1,6 @@
+"""A seeded, simulated motor book whose ultimates are known."""
+
+from insurance_monitor.simulation.book import SimulatedBook, simulate
+from insurance_monitor.simulation.scenario import Drift, Scenario
+
+__all__ = ["Drift", "Scenario", "SimulatedBook", "simulate"]
