@@ -1,0 +1,202 @@
+"""How well predictions rank and match outcomes.
+
+Throughout, ``actual`` is a row's total (claims or money), ``predicted`` is a rate per unit of exposure, and
+``exposure`` is 1 a row unless given. Rows with equal predictions are treated alike, so order does not matter.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import gammaincinv, ndtri, xlogy
+
+from insurance_monitor.errors import InputError, TooLittleDataError
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its standard error and a confidence interval."""
+
+    value: float
+    error: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def normal(cls, value: float, error: float, level: float = 0.9) -> Self:
+        margin = float(ndtri((1 + level) / 2) * error)
+        return cls(float(value), float(error), float(value) - margin, float(value) + margin)
+
+
+@dataclass(frozen=True)
+class DevianceSplit:
+    """``deviance = uncertainty − discrimination + miscalibration``, each per unit of exposure."""
+
+    deviance: float
+    uncertainty: float
+    discrimination: float
+    miscalibration: float
+
+
+def gini(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, level: float = 0.9
+) -> Estimate:
+    """Twice the area between the diagonal and the Lorenz curve of outcomes against exposure.
+
+    G = 2 Σ yᵢ Fᵢ / Σ yᵢ − 1, where Fᵢ is the share of exposure predicted below row i, with half of its ties.
+    The standard error is the root sum of squares of :func:`gini_influence`.
+
+    >>> gini([0, 0, 1, 3], [0.1, 0.2, 0.3, 0.4]).value
+    0.625
+    """
+    value, influence = gini_influence(actual, predicted, exposure)
+    return Estimate.normal(value, np.sqrt(np.square(influence).sum()), level)
+
+
+def gini_influence(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None
+) -> tuple[float, Floats]:
+    """The Gini, and how far each row moves it, through both its outcome and its exposure.
+
+    For two models on the same rows, the difference in Gini has standard error √Σ (aᵢ − bᵢ)².
+    """
+    outcome, rate, weight = _rows(actual, predicted, exposure)
+    if outcome.sum() <= 0:
+        raise TooLittleDataError(f"A Gini needs outcomes with a positive total, not {outcome.sum():g}.")
+    outcome, weight = outcome / outcome.sum(), weight / weight.sum()
+    tie = np.unique(rate, return_inverse=True)[1]
+    rank = mid_ranks(np.bincount(tie, weight))[tie]
+    outcomes_above = 1 - mid_ranks(np.bincount(tie, outcome))[tie]
+    mean_rank = (outcome * rank).sum()
+    influence = 2 * (outcome * (rank - mean_rank) + weight * (outcomes_above - mean_rank))
+    return float(2 * mean_rank - 1), influence
+
+
+def mid_ranks(shares: Floats) -> Floats:
+    """For ordered groups along the last axis: the share before each, plus half its own."""
+    return np.cumsum(shares, axis=-1) - shares / 2
+
+
+def quantile_edges(values: ArrayLike, bins: int = 10, weights: ArrayLike | None = None) -> Floats:
+    """The lowest value of each bin after the first, for bins of near-equal weight.
+
+    Equal values share a bin, so there may be fewer. Assign with ``np.searchsorted(edges, x, side="right")``.
+    """
+    distinct, tie = np.unique(np.asarray(values, dtype=np.float64), return_inverse=True)
+    mass = np.bincount(tie, None if weights is None else np.asarray(weights, dtype=np.float64))
+    if mass.sum() <= 0:
+        return distinct[:0]
+    bin_of = np.minimum(mid_ranks(mass / mass.sum()) * bins, bins - 1).astype(np.int64)
+    return distinct[1:][np.diff(bin_of) > 0]
+
+
+def lift_table(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, bins: int = 10
+) -> pl.DataFrame:
+    """``exposure``, ``actual`` and ``expected`` totals in each ``bin`` of prediction, 1 being the lowest.
+
+    ``lift`` is the bin's actual rate over the book's, and null where the book has no claims.
+    """
+    outcome, rate, weight = _rows(actual, predicted, exposure)
+    bin_of = np.searchsorted(quantile_edges(rate, bins, weight), rate, side="right")
+    totals = {"exposure": weight, "actual": outcome, "expected": rate * weight}
+    table = pl.DataFrame({name: np.bincount(bin_of, column) for name, column in totals.items()})
+    lift = pl.col("actual") / pl.col("exposure") / (outcome.sum() / weight.sum())
+    return table.with_row_index("bin", 1).with_columns(lift=pl.when(lift.is_finite()).then(lift))
+
+
+def deviance(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, power: float = 1.0
+) -> float:
+    """Mean Tweedie deviance per unit of exposure: Poisson at power 1, gamma at 2."""
+    return _mean_deviance(*_rows(actual, predicted, exposure), power)
+
+
+def deviance_split(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, power: float = 1.0
+) -> DevianceSplit:
+    """The CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021), by isotonic regression.
+
+    Miscalibration is the deviance that the best order-preserving correction would save. Discrimination is
+    what the corrected predictions save against one flat rate, whose deviance is the uncertainty.
+    """
+    from scipy.optimize import isotonic_regression
+
+    outcome, rate, weight = _rows(actual, predicted, exposure)
+    as_given = _mean_deviance(outcome, rate, weight, power)
+    earned = weight > 0
+    outcome, rate, weight = outcome[earned], rate[earned], weight[earned]
+    tie = np.unique(rate, return_inverse=True)[1]
+    mass = np.bincount(tie, weight)
+    corrected = isotonic_regression(np.bincount(tie, outcome) / mass, weights=mass).x[tie]
+    best = _mean_deviance(outcome, corrected, weight, power)
+    flat = _mean_deviance(outcome, np.full_like(rate, outcome.sum() / weight.sum()), weight, power)
+    return DevianceSplit(as_given, flat, flat - best, as_given - best)
+
+
+def actual_to_expected(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, level: float = 0.9
+) -> Estimate:
+    """Σ actual / Σ expected, with an interval from the rows' own spread, for counts or amounts alike.
+
+    The interval is the gamma one of Fay and Feuer (1997). Its upper end allows for one more outcome as large
+    as the largest seen, since a sample that lacks its share of large claims also understates their variance.
+    """
+    outcome, rate, weight = _rows(actual, predicted, exposure)
+    expected = (rate * weight).sum()
+    if expected <= 0:
+        raise TooLittleDataError(f"The expected total must be positive, not {expected:g}.")
+    ratio = outcome.sum() / expected
+    residuals = (outcome - ratio * rate * weight) / expected
+    variance = np.square(residuals).sum()
+    largest = residuals.max() if outcome.any() else 1 / expected
+    if ratio < 0 or largest <= 0:
+        return Estimate.normal(ratio, np.sqrt(variance), level)
+    lower = _gamma_quantile(ratio, variance, (1 - level) / 2) if ratio > 0 else 0.0
+    upper = _gamma_quantile(ratio + largest, variance + largest**2, (1 + level) / 2)
+    return Estimate(float(ratio), float(np.sqrt(variance)), lower, upper)
+
+
+def _gamma_quantile(mean: float, variance: float, share: float) -> float:
+    return float(gammaincinv(mean**2 / variance, share) * variance / mean)
+
+
+def _mean_deviance(outcome: Floats, rate: Floats, weight: Floats, power: float) -> float:
+    if not 1 <= power <= 2:
+        raise InputError(f"The Tweedie power must be from 1 to 2, not {power:g}.")
+    if outcome.min() < 0 or rate.min() < 0 or (power == 2 and outcome.min() == 0):
+        raise InputError(
+            "A deviance needs outcomes and predictions of zero or more, and positive outcomes at power 2; "
+            f"the least are {outcome.min():g} and {rate.min():g}. Floor recoveries at zero or leave them out."
+        )
+    earned = weight > 0
+    y, mu = outcome[earned] / weight[earned], np.maximum(rate[earned], np.finfo(np.float64).tiny)
+    if power == 1:
+        unit = xlogy(y, y) - xlogy(y, mu) - y + mu
+    elif power == 2:
+        unit = np.log(mu / y) + y / mu - 1
+    else:
+        a, b = 1 - power, 2 - power
+        unit = y**b / (a * b) - y * mu**a / a + mu**b / b
+    return float(2 * (weight[earned] * unit).sum() / weight.sum())
+
+
+def _rows(
+    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None
+) -> tuple[Floats, Floats, Floats]:
+    outcome, rate = np.asarray(actual, dtype=np.float64), np.asarray(predicted, dtype=np.float64)
+    weight = np.ones_like(rate) if exposure is None else np.asarray(exposure, dtype=np.float64)
+    for name, column in (("actual", outcome), ("predicted", rate), ("exposure", weight)):
+        if column.ndim != 1 or column.shape != outcome.shape:
+            raise InputError(f"'{name}' has shape {column.shape}: give flat columns of one length.")
+        if bad := int((~np.isfinite(column)).sum()):
+            raise InputError(f"'{name}' has {bad} missing or infinite values: leave those rows out.")
+    if (weight < 0).any():
+        raise InputError(f"Exposure must be zero or more, not {weight.min():g}.")
+    if weight.sum() == 0:
+        raise TooLittleDataError("There is no exposure to measure: give at least one row that has some.")
+    return outcome, rate, weight
