@@ -1,0 +1,1 @@
+"""From the tables users have to a validated snapshot."""
