@@ -1,0 +1,1 @@
+"""From failed checks to alerts, and from alerts to messages."""

@@ -1,0 +1,83 @@
+"""Alerts open on a failure and close only on a real pass or a recorded decision."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from insurance_monitor.errors import InputError
+from insurance_monitor.findings import Finding
+from insurance_monitor.store import schema
+from insurance_monitor.store.ledger import Ledger
+from insurance_monitor.store.records import Row
+
+Identity = tuple[str, str | None]
+
+
+@dataclass
+class Movement:
+    """The numbers of the alerts that one run opened and resolved."""
+
+    opened: list[int] = field(default_factory=list)
+    resolved: list[Row] = field(default_factory=list)
+
+
+def _failures(findings: Iterable[Finding]) -> dict[Identity, Finding]:
+    failures: dict[Identity, Finding] = {}
+    for finding in findings:
+        if finding.status == "fail":
+            failures.setdefault((finding.kind, finding.segment), finding)
+    return failures
+
+
+def still_open(open_before: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
+    """The latest failure of each alert that is open once ``findings`` are taken into account."""
+    passed = {(finding.kind, finding.segment) for finding in findings if finding.status == "pass"}
+    carried = {
+        identity: alert for identity, alert in _failures(open_before).items() if identity not in passed
+    }
+    return list((carried | _failures(findings)).values())
+
+
+def update_alerts(ledger: Ledger, as_of: date, findings: Sequence[Finding]) -> Movement:
+    before = {(alert["kind"], alert["segment"]): alert for alert in ledger.alerts()}
+    after = _failures(
+        still_open([Finding.from_json(alert["finding"]) for alert in before.values()], findings)
+    )
+    movement = Movement()
+    for identity, alert in before.items():
+        if identity not in after:
+            ledger.append("alert_passed", alert=alert["alert"], as_of=as_of)
+            movement.resolved.append(alert)
+    for identity, finding in _failures(findings).items():
+        if identity in before:
+            ledger.append(
+                "alert_continued", alert=before[identity]["alert"], as_of=as_of, finding=finding.to_json()
+            )
+        else:
+            movement.opened.append(ledger.next_number(schema.alerts))
+            ledger.append("alert_opened", alert=movement.opened[-1], as_of=as_of, finding=finding.to_json())
+    return movement
+
+
+def decide(
+    ledger: Ledger,
+    number: int,
+    decision: Literal["acknowledged", "resolved", "silenced"],
+    reason: str,
+    until: date | None = None,
+) -> None:
+    """A person's decision on an open alert. A silence mutes delivery only, through ``until``."""
+    numbers = [alert["alert"] for alert in ledger.alerts()]
+    if number not in numbers:
+        raise InputError(
+            f"Alert {number} is not open. Open alerts: {', '.join(map(str, numbers)) or 'none'}."
+        )
+    details = {"until": until} if until else {"as_of": max(run["as_of"] for run in ledger.runs())}
+    ledger.append(f"alert_{decision}", alert=number, reason=required(reason), **details)
+
+
+def required(reason: str) -> str:
+    if not reason.strip():
+        raise InputError("A decision goes on the record with its reason. Give one.")
+    return reason.strip()

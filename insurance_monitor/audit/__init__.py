@@ -1,0 +1,1 @@
+"""Checking, reading, exporting and pruning the audit trail."""

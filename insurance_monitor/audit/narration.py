@@ -1,0 +1,66 @@
+"""Ledger entries in plain words."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+SENTENCES = {
+    "key_created": "Began the ledger under the signing key {public_key}.",
+    "key_rotated": "Changed the signing key to {public_key}: {reason}",
+    "model_trained": "Trained {models} on accidents up to {trained_through}.",
+    "sample_drawn": "Drew the sample for Evidently's page of run {run_id}.",
+    "development_selected": "Recorded the development selections of run {run_id}.",
+    "calibration_made": "Made calibration {version} on accident year {accident_year}, as of {as_of}.",
+    "calibration_put_in_force": "Put calibration {version} in force.",
+    "calibration_approved": "Approved calibration {version}: {reason}",
+    "calibration_rejected": "Rejected calibration {version}: {reason}",
+    "calibration_lapsed": "Calibration {version} lapsed: {reason}",
+    "calibration_rolled_back": "Rolled back calibration {version}: {reason}",
+    "alert_opened": "Opened alert {alert} ({finding[kind]}) as of {as_of}: {finding[message]}",
+    "alert_continued": "Alert {alert} ({finding[kind]}) still stands as of {as_of}.",
+    "alert_acknowledged": "Acknowledged alert {alert}: {reason}",
+    "alert_silenced": "Silenced alert {alert} until {until}: {reason}",
+    "alert_passed": "Alert {alert} was resolved by a pass as of {as_of}.",
+    "alert_resolved": "Resolved alert {alert} by decision: {reason}",
+    "message_queued": "Queued the message “{title}”.",
+    "message_delivered": "Delivered the message of entry {message}.",
+    "delivery_failed": "Could not deliver the message of entry {message} (attempt {attempts}).",
+    "run_completed": "Completed the run as of {as_of} (version {version}), with result {result_digest:.12}.",
+    "run_blocked": "The run as of {as_of} (version {version}) was blocked.",
+    "run_failed": "The run as of {as_of} failed: {cause}.",
+    "challenge_decided": "Challenged the model as of {as_of}. Verdict: {verdict}.",
+}
+
+
+def narrate(entry: Mapping[str, Any]) -> str:
+    data = entry["data"]
+    match entry["type"]:
+        case "data_pulled":
+            tables = [
+                f"{t['read']:,} {t['table']} rows ({t['set_aside']:,} set aside)"
+                for t in data["reconciliation"]
+            ]
+            return f"Pulled {' and '.join(tables)} as of {data['as_of']}."
+        case "findings_recorded":
+            counts = Counter(finding["status"].replace("_", " ") for finding in data["findings"])
+            return (
+                f"Findings of run {data['run_id']}: "
+                + ", ".join(f"{n} {status}" for status, n in counts.items())
+                + "."
+            )
+        case "configuration_changed" | "model_changed":
+            subject = entry["type"].removesuffix("_changed")
+            if data["first"]:
+                return f"Recorded the {subject}."
+            return f"Changed the {subject}: " + "; ".join(map(describe_change, data["changes"])) + "."
+        case "snapshots_erased":
+            return (
+                f"Erased the snapshots of {len(data['runs'])} runs before {data['before']}: {data['reason']}"
+            )
+    return SENTENCES.get(entry["type"], entry["type"]).format(**data)
+
+
+def describe_change(change: Mapping[str, Any]) -> str:
+    before, after = (json.dumps(change[side], ensure_ascii=False) for side in ("before", "after"))
+    return f"{change['name']} from {before} to {after}"

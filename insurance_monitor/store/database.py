@@ -1,0 +1,68 @@
+"""Connections to the store's database, its write lock, and its migrations."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sql
+from sqlalchemy.exc import SQLAlchemyError
+
+from insurance_monitor.errors import ConfigError, StoreError
+from insurance_monitor.store.schema import FORMAT_VERSION, store_format
+from insurance_monitor.store.urls import database_says
+
+
+def create_engine(url: sql.URL) -> sql.Engine:
+    """Unpooled, because Airflow forks."""
+    if url.get_backend_name() == "sqlite":
+        return sql.create_engine(
+            url, poolclass=sql.NullPool, connect_args={"timeout": 120, "isolation_level": None}
+        )
+    if url.get_backend_name() != "postgresql":
+        raise ConfigError(f"[store] database is {url.get_backend_name()}, and must be SQLite or PostgreSQL.")
+    return sql.create_engine(url, poolclass=sql.NullPool, connect_args={"connect_timeout": 20})
+
+
+@contextmanager
+def transaction(engine: sql.Engine, lock: str | None = None) -> Iterator[sql.Connection]:
+    """With ``lock``, the only writer of that name until it ends; without, a consistent view."""
+    try:
+        with engine.connect() as connection:
+            if engine.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if lock else "BEGIN")
+            elif lock:
+                connection.execute(sql.select(sql.func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+            connection.commit()
+    except SQLAlchemyError as error:
+        raise StoreError(
+            f"The store's database failed: {database_says(error)}. Nothing was half written; "
+            "try again once it is available."
+        ) from None
+
+
+def stored_format(engine: sql.Engine) -> int:
+    """The format version, or 0 for an empty database."""
+    with transaction(engine) as connection:
+        if not sql.inspect(connection).has_table(store_format.name):
+            return 0
+        version = connection.scalar(sql.select(store_format.c.version)) or 0
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"The store has format {version} and this release reads up to {FORMAT_VERSION}. Upgrade insurance-monitor."
+        )
+    return version
+
+
+def migrate(engine: sql.Engine) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    with transaction(engine, lock="\x00migration") as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

@@ -1,0 +1,66 @@
+"""Reads one book's rows within a transaction."""
+
+import json
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sql
+
+from insurance_monitor.store import schema
+from insurance_monitor.store.signing import Checkpoint
+
+Row = dict[str, Any]
+
+
+class Records:
+    def __init__(self, connection: sql.Connection, book: str) -> None:
+        self._connection, self.book = connection, book
+
+    def rows(self, table: sql.Table, *conditions: sql.ColumnElement[bool]) -> list[Row]:
+        query = sql.select(table).where(table.c.book == self.book, *conditions).order_by(*table.primary_key)
+        return [dict(row) for row in self._connection.execute(query).mappings()]
+
+    def last(self, table: sql.Table) -> Row | None:
+        newest_first = [column.desc() for column in table.primary_key]
+        query = sql.select(table).where(table.c.book == self.book).order_by(*newest_first).limit(1)
+        row = self._connection.execute(query).mappings().first()
+        return dict(row) if row else None
+
+    def entries(self) -> Iterator[Row]:
+        return (json.loads(row["entry"]) for row in self.rows(schema.ledger))
+
+    def checkpoints(self, start: int = 0) -> list[Checkpoint]:
+        return [
+            Checkpoint(**row) for row in self.rows(schema.checkpoints, schema.checkpoints.c.sequence >= start)
+        ]
+
+    def runs(self) -> list[Row]:
+        """Every version of every run, by as-of date."""
+        return sorted(self.rows(schema.runs), key=lambda run: (run["as_of"], run["version"]))
+
+    def current_runs(self, *, completed: bool = False) -> list[Row]:
+        """The latest version for each as-of date, oldest date first."""
+        runs = [run for run in self.runs() if run["status"] == "completed" or not completed]
+        return list({run["as_of"]: run for run in runs}.values())
+
+    def calibrations(self) -> list[Row]:
+        """By the date from which each applies."""
+        return sorted(self.rows(schema.calibrations), key=lambda row: (row["as_of"], row["version"]))
+
+    def calibration_in_force(self, on: date | None = None) -> Row | None:
+        """The one in force now, or the one that was on a past date, even if since rolled back."""
+        day = (on or date.max).isoformat()
+        standing = [
+            row
+            for row in self.calibrations()
+            if row["state"] == "issued" or (row["rolled_back_on"] or "") > day
+            if max(row["as_of"], row["approved_on"] or "") <= day
+        ]
+        return standing[-1] if standing else None
+
+    def alerts(self, *, resolved_too: bool = False) -> list[Row]:
+        return [alert for alert in self.rows(schema.alerts) if resolved_too or alert["state"] != "resolved"]
+
+    def waiting_messages(self) -> list[Row]:
+        return self.rows(schema.outbox, schema.outbox.c.state == "waiting")

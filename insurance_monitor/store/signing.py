@@ -1,0 +1,104 @@
+"""Ed25519 keys, and the checkpoints they sign."""
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from insurance_monitor.errors import ConfigError, StoreError
+from insurance_monitor.store.documents import canonical
+from insurance_monitor.store.objects import write_whole
+
+KEY_VARIABLE = "INSURANCE_MONITOR_SIGNING_KEY"
+NEW_KEY_VARIABLE = "INSURANCE_MONITOR_NEW_SIGNING_KEY"
+
+
+def public_key_of(key: Ed25519PrivateKey) -> str:
+    return key.public_key().public_bytes_raw().hex()
+
+
+def is_signed(message: bytes, signature: str, public_key: str) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key)).verify(
+            bytes.fromhex(signature), message
+        )
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A signed statement that entry ``sequence`` of a book's ledger has this hash."""
+
+    book: str
+    sequence: int
+    hash: str
+    public_key: str
+    signature: str
+
+    @classmethod
+    def sign(cls, book: str, sequence: int, entry_hash: str, key: Ed25519PrivateKey) -> Self:
+        signature = key.sign(_statement(book, sequence, entry_hash)).hex()
+        return cls(book, sequence, entry_hash, public_key_of(key), signature)
+
+    @property
+    def is_authentic(self) -> bool:
+        return is_signed(_statement(self.book, self.sequence, self.hash), self.signature, self.public_key)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.sequence:09d}.json"
+
+    def to_bytes(self) -> bytes:
+        return canonical(asdict(self))
+
+
+def _statement(book: str, sequence: int, entry_hash: str) -> bytes:
+    return f"insurance-monitor checkpoint\n{book}\n{sequence}\n{entry_hash}".encode()
+
+
+class Keys:
+    """Private keys come from the environment, or from files that only their owner can read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def create(self, variable: str = KEY_VARIABLE) -> Ed25519PrivateKey:
+        if key := _from_environment(variable):
+            return key
+        key = Ed25519PrivateKey.generate()
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(self._path(public_key_of(key)), key.private_bytes_raw().hex().encode(), mode=0o600)
+        return key
+
+    def find(self, public_key: str) -> Ed25519PrivateKey:
+        if (key := _from_environment(KEY_VARIABLE)) and public_key_of(key) == public_key:
+            return key
+        try:
+            return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(self._path(public_key).read_text()))
+        except (OSError, ValueError):
+            raise StoreError(
+                f"The signing key {public_key[:16]} is not in {KEY_VARIABLE} or readable in {self._folder}. "
+                "Restore it, or if it is lost for good use `audit rotate-key --lost`."
+            ) from None
+
+    def destroy(self, public_key: str) -> None:
+        self._path(public_key).unlink(missing_ok=True)
+
+    def _path(self, public_key: str) -> Path:
+        return self._folder / f"{public_key[:16]}.key"
+
+
+def _from_environment(variable: str) -> Ed25519PrivateKey | None:
+    if not (text := os.environ.get(variable)):
+        return None
+    try:
+        return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(text))
+    except ValueError:
+        raise ConfigError(
+            f"{variable} must be 64 hexadecimal digits, as `openssl rand -hex 32` gives."
+        ) from None
