@@ -1,0 +1,147 @@
+"""A book: one portfolio, its pricing model and how it is monitored."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.config.drift import DriftSettings
+from insurance_monitor.config.intervals import IntervalSettings
+from insurance_monitor.config.section import Section
+from insurance_monitor.config.tables import ClaimSource, PolicySource
+from insurance_monitor.errors import ConfigError
+
+Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
+Reason = Annotated[str, Field(min_length=1)]
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+class ModelSettings(Section):
+    """Each prediction is a policy column or a CatBoost `.cbm` file."""
+
+    frequency: str | None = None
+    severity: str | None = None
+    cost: str | None = None
+    trained_through: date
+    null_label: str | None = None
+    owner: str = ""
+    purpose: str = ""
+
+    @model_validator(mode="after")
+    def _predicts_something(self) -> Self:
+        if not self.cost and not self.frequency:
+            raise ValueError("give `frequency` (with `severity`, if there is one) or `cost`")
+        if self.cost and self.severity:
+            raise ValueError(
+                "give `frequency` and `severity`, or `cost`, so that a policy has one expected cost"
+            )
+        return self
+
+    @property
+    def predictions(self) -> dict[str, str]:
+        given = {"frequency": self.frequency, "severity": self.severity, "cost": self.cost}
+        return {target: source for target, source in given.items() if source}
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {target: name for target, name in self.predictions.items() if name.lower().endswith(".cbm")}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {target: name for target, name in self.predictions.items() if target not in self.files}
+
+    @property
+    def needs_amounts(self) -> bool:
+        return bool(self.severity or self.cost)
+
+
+class CheckSettings(Section):
+    """What blocks a run, and the exceptions that someone has answered for."""
+
+    max_set_aside: float = Field(0.05, ge=0, le=1)
+    buffer_months: int | None = Field(None, ge=0, le=240)
+    accepted_months: dict[Annotated[str, Field(pattern=r"^\d{4}-\d{2}$")], Reason] = {}
+    accepted_features: dict[str, Reason] = {}
+
+
+class StoreSettings(Section):
+    folder: str = "store"
+    database: str | None = None
+    checkpoints: str | None = None
+
+
+class AlertSettings(Section):
+    urls_from: str = Field("INSURANCE_MONITOR_ALERT_URLS", pattern=r"^\w+$")
+
+
+class BookAddress(Section):
+    """As much of a book as is needed to find its store."""
+
+    name: str = Field(pattern=r"^[^\x00-\x1f]+$", max_length=100)
+    store: StoreSettings = StoreSettings()
+
+
+class Book(BookAddress):
+    line: Line = "other"
+    currency: str = Field("", max_length=4)
+    approval: Literal["automatic", "required"] = "automatic"
+    policies: PolicySource
+    claims: ClaimSource | None = None
+    model: ModelSettings
+    checks: CheckSettings = CheckSettings()
+    development: DevelopmentSettings = DevelopmentSettings()
+    intervals: IntervalSettings = IntervalSettings()
+    drift: DriftSettings = DriftSettings()
+    alerts: AlertSettings = AlertSettings()
+
+    @model_validator(mode="after")
+    def _has_claims(self) -> Self:
+        if not self.claims and (self.model.needs_amounts or not self.policies.columns.claim_count):
+            raise ValueError(
+                "[claims] is missing. Only a frequency model whose [policies.columns] maps claim_count can do without"
+            )
+        return self
+
+
+def load_book(path: Path) -> Book:
+    return validated(Book, _read_toml(path), path.name)
+
+
+def load_address(path: Path) -> BookAddress:
+    """The name and store alone, so that the trail stays readable when the rest no longer loads."""
+    document = _read_toml(path)
+    return validated(
+        BookAddress, {key: document[key] for key in ("name", "store") if key in document}, path.name
+    )
+
+
+def validated(section: type[SectionT], document: dict[str, Any], origin: str) -> SectionT:
+    """Settings from a document, or one error that lists every problem."""
+    try:
+        return section.model_validate(document)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, problem['loc'])) or 'top level'}: "
+            + problem["msg"].removeprefix("Value error, ").replace("Field required", "is missing. Add it.")
+            for problem in error.errors()
+        ]
+        raise ConfigError(f"{origin}: " + "\n  ".join(problems)) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"Cannot read the book file {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise ConfigError(f"{path.name} is not UTF-8 text. A book is a TOML file saved as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            " Write Windows paths with / or in single quotes."
+            if "\\" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise ConfigError(f"{path.name} is not valid TOML: {error}.{hint}") from None

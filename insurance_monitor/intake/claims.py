@@ -1,0 +1,195 @@
+"""Claim rows: what they hold, and the rules they must meet."""
+
+from datetime import date, timedelta
+from typing import Literal
+
+import polars as pl
+
+from insurance_monitor.config.tables import ClaimSource
+from insurance_monitor.errors import ConfigError, InputError
+from insurance_monitor.intake import values
+from insurance_monitor.intake.extract import Extract
+from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
+
+Shape = Literal["positions", "transactions", "current", "final"]
+ACCIDENT, REPORT, VALUATION = pl.col("accident_date"), pl.col("report_date"), pl.col("valuation_date")
+AMOUNTS = ("incurred", "paid", "outstanding", "recovered")
+# How long after the as-of date an extract without history may have been taken.
+EXTRACT_GRACE = timedelta(days=45)
+NO_HISTORY = (
+    "{file} has no valuation history, so its claims cannot be developed and are not taken as ultimate. Under "
+    "[claims], either map claim_id and valuation_date to rows that give each claim's position over time; or set "
+    'final = true if the amounts are at ultimate; or set shape = "current" to build the history from monthly runs, '
+    "with a [development] pattern to use until then."
+)
+
+
+def has_accident_dates(extract: Extract) -> bool:
+    return "accident_date" in extract and not values.holds_years(extract.raw("accident_date"))
+
+
+def claim_shape(extract: Extract, needs_amounts: bool, has_pattern: bool) -> Shape:
+    """How to read the rows. Amounts without a history are never silently taken as ultimate."""
+    source = extract.source
+    assert isinstance(source, ClaimSource)
+    if needs_amounts and not ("paid" in extract and "outstanding" in extract):
+        extract.require(["incurred"])
+    if source.shape == "transactions":
+        extract.require(["claim_id"], ["valuation_date"])
+        return "transactions"
+    if source.final:
+        return "final"
+    if not needs_amounts and ("report_date" in extract or "valuation_date" in extract):
+        return "positions"
+    if source.shape == "current":
+        extract.require(["report_date"])
+        return "current"
+    if "valuation_date" in extract and _holds_history(extract):
+        return "positions"
+    if has_pattern:
+        return "current"
+    raise ConfigError(NO_HISTORY.format(file=extract.name))
+
+
+def _holds_history(extract: Extract) -> bool:
+    """Some claim is valued twice, or each row is a claim settled on the date it gives."""
+    valued = extract.dates("valuation_date", "end")
+    if valued.n_unique() == 1:
+        return False
+    if "claim_id" in extract:
+        rows = pl.DataFrame([extract.key("claim_id").hash(), valued]).drop_nulls()
+        for sample in (rows.head(10_000), rows):
+            if sample.n_unique() > sample["claim_id"].n_unique():
+                return True
+    if "status" in extract:
+        return not values.parse_status(extract.raw("status")).any()
+    return "report_date" in extract and bool((extract.dates("report_date", "end") == valued).all())
+
+
+def read_claims(
+    extract: Extract, shape: Shape, as_of: date, policies: pl.DataFrame, with_amounts: bool
+) -> tuple[pl.DataFrame, Reconciliation]:
+    """Valid rows known by ``as_of``, each with the ``cover`` it falls on, by claim and then in time."""
+    filtered_out = extract.apply_filter()
+    known_by = [name for name in ("valuation_date", "report_date") if name in extract]
+    if shape == "current":
+        _refuse_hindsight(extract, [*known_by, _accident_column(extract)], as_of)
+        known_by = [name for name in known_by if name != "valuation_date"]
+    known = [*known_by, _accident_column(extract)][0]
+    later = extract.narrow((extract.dates(known, "end") <= as_of).fill_null(True))
+    rows = _parsed(extract, known, with_amounts)
+    sieve = Sieve(extract, rows, "incurred", known="known")
+
+    sieve.set_aside("no policy_id", pl.col("policy_id").is_null())
+    for name in [column for column in rows.columns if column.startswith("unreadable ")]:
+        sieve.set_aside(name, pl.col(name))
+    for name in ("claim_id", "accident_date", *known_by[:1], "incurred"):
+        if name in rows:
+            sieve.set_aside(f"no {name}", pl.col(name).is_null())
+    del rows
+    sieve.rows = sieve.rows.drop("^unreadable .*$")
+    sieve.set_aside("accident date is a placeholder", is_placeholder("accident_date", as_of))
+    if "report_date" in sieve.rows:
+        sieve.set_aside("reported before the accident", REPORT < ACCIDENT)
+    if "valuation_date" in known_by:
+        sieve.set_aside("valued before the accident", VALUATION < ACCIDENT)
+        if "report_date" in sieve.rows:
+            sieve.set_aside("valued before it was reported", VALUATION < REPORT)
+    sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)  # noqa: SIM300
+    if "claim_id" in sieve.rows:
+        _order_and_set_aside_repeats(sieve, shape)
+    _set_aside_uninsured(sieve, policies, has_accident_dates(extract))
+    return sieve.rows, sieve.reconcile(filtered_out, later)
+
+
+def _accident_column(extract: Extract) -> str:
+    return "accident_date" if "accident_date" in extract else "accident_year"
+
+
+def _refuse_hindsight(extract: Extract, columns: list[str], as_of: date) -> None:
+    taken = extract.dates(columns[0], "end").quantile(0.995, "lower")
+    if isinstance(taken, date) and taken > as_of + EXTRACT_GRACE:
+        raise InputError(
+            f"{extract.name} shows claims as they stood in {taken:%B %Y} or later and has no history, so it cannot "
+            f"say what was known on {as_of}. Run as of the date of the extract, or use an extract from {as_of}."
+        )
+
+
+def _parsed(extract: Extract, known: str, with_amounts: bool) -> pl.DataFrame:
+    columns = [extract.key(name) for name in ("policy_id", "claim_id") if name in extract]
+    typed = [extract.dates(_accident_column(extract))]
+    typed += [extract.dates(name, "end") for name in ("report_date", "valuation_date") if name in extract]
+    typed += [extract.numbers(name) for name in AMOUNTS if name in extract and with_amounts]
+    if "status" in extract:
+        typed.append(_status(extract))
+    columns += [*typed, *(extract.unreadable(column).alias(f"unreadable {column.name}") for column in typed)]
+    for name in ("valuation_date", "recorded_at"):
+        if name in extract and (time := values.time_of_day(extract.raw(name))) is not None:
+            columns += [extract.dates(name).dt.combine(pl.lit(time)).alias(f"order by {name}")]
+    rows = pl.DataFrame(columns).with_columns(known=pl.col(known))
+    rows = rows.rename({"accident_year": "accident_date", "status": "open"}, strict=False)
+    if with_amounts and "incurred" not in rows:
+        parts = pl.col("paid", "outstanding")
+        rows = rows.with_columns(
+            incurred=pl.when(pl.any_horizontal(parts.is_not_null())).then(pl.sum_horizontal(parts))
+        )
+    if "recovered" in rows:
+        rows = rows.with_columns(pl.col("^(incurred|paid)$") - pl.col("recovered").fill_null(0.0))
+    return rows.drop("outstanding", "recovered", strict=False)
+
+
+def _status(extract: Extract) -> pl.Series:
+    raw = extract.raw("status").cast(pl.String)
+    status = values.parse_status(raw).alias("status")
+    unknown = raw.filter(extract.unreadable(status))
+    if len(unknown) > 0.01 * len(raw) + 5:
+        spellings = ", ".join(repr(word) for word in unknown.unique().sort().head(5))
+        raise InputError(
+            f"{extract.name}: the status {spellings} is not known. Write each as open or closed."
+        )
+    return status
+
+
+def _order_and_set_aside_repeats(sieve: Sieve, shape: Shape) -> None:
+    """One day's movements go by time stamp, then open before closed, then by amount: never by row."""
+    timing = ["valuation_date", "order by valuation_date", "order by recorded_at"]
+    content = ["open", "paid", "incurred", "accident_date", "report_date", "policy_id"]
+    order = [name for name in ("claim_id", *timing, *content) if name in sieve.rows]
+    descending = [name == "open" for name in order]
+    sieve.reorder(sieve.rows.select(pl.arg_sort_by(order, descending=descending)).to_series())
+    if shape != "transactions":  # two equal payments on one day are both real
+        same = [
+            pl.col(name).eq_missing(pl.col(name).shift(1)) for name in order if name != "order by recorded_at"
+        ]
+        sieve.set_aside("duplicate row", pl.all_horizontal(same))
+    if "valuation_date" not in sieve.rows:
+        sieve.set_aside("another row has this claim_id", pl.col("claim_id") == pl.col("claim_id").shift(-1))
+
+
+def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) -> None:
+    """A claim belongs to the cover in force on its accident date, or for most of its accident year."""
+    rows = sieve.rows
+    changes = pl.any_horizontal(
+        pl.col(name).ne_missing(pl.col(name).shift(1)) for name in ("policy_id", "accident_date")
+    )
+    starts = rows.select(changes).to_series()
+    accidents = rows.select("policy_id", "accident_date").filter(starts).with_row_index("accident")
+    first = ACCIDENT if exact_day else ACCIDENT.dt.truncate("1y")
+    last = ACCIDENT if exact_day else pl.date(ACCIDENT.dt.year(), 12, 31)
+    shared_days = pl.min_horizontal(last, "end_date") - pl.max_horizontal(first, "start_date")
+    candidates = (
+        policies.lazy()
+        .select("policy_id", "start_date", "end_date")
+        .with_row_index("cover")
+        .join(accidents.lazy(), on="policy_id")
+        .select("accident", "cover", days=shared_days.dt.total_days())
+        .sort("accident", "days", "cover")
+        .filter(pl.col("accident").ne_missing(pl.col("accident").shift(-1)))
+        .collect()
+    )
+    matched = accidents.select("accident").join(candidates, on="accident", how="left", maintain_order="left")
+    matched = matched[starts.cum_sum() - 1]
+    sieve.rows = rows.with_columns(matched["cover"], insured=matched["days"] >= 0)
+    del rows
+    sieve.set_aside("no usable policy has this policy_id", pl.col("cover").is_null())
+    sieve.set_aside("accident outside the policy's cover", ~pl.col("insured"))

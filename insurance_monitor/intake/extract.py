@@ -1,0 +1,219 @@
+"""A user's table, read a column at a time under the standard names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from insurance_monitor.config.section import suggest
+from insurance_monitor.config.tables import ClaimSource, PolicySource
+from insurance_monitor.errors import InputError
+from insurance_monitor.intake import values
+from insurance_monitor.intake.files import ROW, Table, explained
+
+FEATURE = "feature:"
+MAX_LEVELS = 50_000
+KEY_JOINER = "\x1f"
+# A column that merely has one of these names may mean something else.
+ONLY_WHEN_MAPPED = ("claim_count", "priced_at", "recorded_at", "recovered")
+
+
+class Extract:
+    """One or more tables of the same layout. ``narrow`` drops rows from every later read.
+
+    ``more`` names further columns to read: features and predictions.
+    """
+
+    def __init__(
+        self,
+        section: str,
+        tables: Sequence[Table],
+        source: PolicySource | ClaimSource,
+        more: Mapping[str, str] | None = None,
+    ) -> None:
+        self.section, self.tables, self.source = section, tables, source
+        self.name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+        self.notes: list[str] = []
+        self._kept: pl.Series | None = None
+        self.headers = self._locate(more or {})
+
+    def _locate(self, more: Mapping[str, str]) -> dict[str, list[str]]:
+        headers = {name: [header] for name, header in more.items()}
+        for name, mapped in self.source.columns:
+            if mapped:
+                headers[name] = [mapped] if isinstance(mapped, str) else mapped
+            elif name not in ONLY_WHEN_MAPPED and any(table.find(name) for table in self.tables):
+                headers[name] = [name]
+        headers |= {f"filter:{header}": [header] for header in self.source.filter}
+        absent = {
+            header: f"{table.name} has no column '{header}'. {suggest(header, table.headers)}"
+            for table in self.tables
+            for names in headers.values()
+            for header in names
+            if not table.find(header)
+        }
+        if absent:
+            raise InputError("\n".join(absent.values()))
+        return headers
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.headers
+
+    def require(self, *alternatives: Sequence[str]) -> None:
+        """Fails unless, for each group of alternatives, one is present."""
+        absent = [
+            f"{self.name} has no {' or '.join(names)} column. Name it under [{self.section}.columns], as in "
+            f'{names[0]} = "YourHeader". {suggest(names[0], self.tables[0].headers)}'
+            for names in alternatives
+            if not any(name in self for name in names)
+        ]
+        if absent:
+            raise InputError("\n".join(absent))
+
+    def narrow(self, keep: pl.Series) -> int:
+        """Keeps the rows where ``keep`` is true, and says how many went."""
+        dropped = len(keep) - int(keep.sum())
+        if dropped:
+            self._kept = (
+                keep if self._kept is None else self._kept.clone().scatter(self._kept.arg_true(), keep)
+            )
+        return dropped
+
+    def apply_filter(self) -> int:
+        dropped = 0
+        for header, kept in self.source.filter.items():
+            found = self.key(f"filter:{header}").str.to_lowercase()
+            keep = found.is_in(values.parse_keys(pl.Series(kept)).str.to_lowercase().implode()).fill_null(
+                False
+            )
+            if len(keep) and not keep.any():
+                choices = found.drop_nulls().unique().sort().head(20).to_list()
+                raise InputError(
+                    f"{self.name}: the filter on '{header}' keeps no row. {suggest(kept[0], choices)}"
+                )
+            dropped += self.narrow(keep)
+        return dropped
+
+    def raw(self, name: str, part: int = 0) -> pl.Series:
+        header = self.headers[name][part]
+        return self._collect(
+            [pl.selectors.by_name(table.find(header) or header) for table in self.tables], header
+        )
+
+    def origins(self, index: pl.Series) -> pl.DataFrame:
+        """The file and row number of some rows."""
+        if index.is_empty():
+            return pl.DataFrame(schema={"file": pl.String, "row": pl.UInt32})
+        files = self._collect(
+            [pl.repeat(n, pl.len(), dtype=pl.UInt32) for n in range(len(self.tables))], "file"
+        )
+        rows = self._collect([pl.col(ROW)] * len(self.tables), "row")
+        names = pl.Series([table.name for table in self.tables])
+        return pl.DataFrame({"file": names.gather(files.gather(index)), "row": rows.gather(index)})
+
+    def _collect(self, selections: Sequence[pl.Expr], name: str) -> pl.Series:
+        with explained(self.name):
+            parts = [
+                table.rows.select(column.alias(name)).collect().to_series()
+                for table, column in zip(self.tables, selections, strict=True)
+            ]
+            if any(part.dtype.is_nested() or part.dtype == pl.Binary for part in parts):
+                raise InputError(
+                    f"{self.name}: column '{name}' holds lists or bytes. Export it as text or numbers."
+                )
+            if len({part.dtype for part in parts}) > 1:
+                parts = [part.cast(pl.String) for part in parts]
+            column = pl.concat(parts)
+        return column if self._kept is None else column.filter(self._kept)
+
+    def key(self, name: str) -> pl.Series:
+        parts = [values.parse_keys(self.raw(name, part)) for part in range(len(self.headers[name]))]
+        joined = (
+            parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=KEY_JOINER)).to_series()
+        )
+        return joined.alias(name)
+
+    def dates(self, name: str, year_as: Literal["start", "end"] = "start") -> pl.Series:
+        with self._named():
+            return values.parse_dates(self.raw(name), self._day_first, year_as).alias(name)
+
+    def numbers(self, name: str) -> pl.Series:
+        with self._named():
+            return self._parse_numbers(self.raw(name)).alias(name)
+
+    def unreadable(self, parsed: pl.Series) -> pl.Series:
+        """Where a value was written but could not be read."""
+        missing = parsed.is_null()
+        return missing & ~values.is_blank(self.raw(parsed.name)) if missing.any() else missing
+
+    def feature(self, name: str, as_text: bool = False) -> pl.Series:
+        """Float32, the precision CatBoost works in, or an Enum of sorted levels."""
+        raw = self.raw(name)
+        with self._named():
+            if raw.dtype.is_temporal():
+                raise InputError(
+                    f"the feature '{raw.name}' is a date. Give a number, such as an age, in its place."
+                )
+            if not as_text and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
+                return values.parse_numbers(raw).cast(pl.Float32).alias(name)
+            raw = raw if raw.dtype.is_numeric() else raw.cast(pl.String)
+            spellings = raw.unique().drop_nulls()
+            parsed = None if as_text else self._numbers_if_numeric(spellings, raw)
+            if parsed is None:
+                text = values.parse_keys(spellings) if as_text else values.parse_text(spellings)
+                levels = text.drop_nulls().unique().sort()
+                if len(levels) > MAX_LEVELS:
+                    raise InputError(
+                        f"the feature '{raw.name}' has {len(levels):,} levels and the limit is {MAX_LEVELS:,}. "
+                        "Group them, or take it out of `features` if it is an identifier."
+                    )
+                parsed = text.cast(pl.Enum(levels))
+            return raw.replace_strict(spellings, parsed, default=None, return_dtype=parsed.dtype).alias(name)
+
+    def _numbers_if_numeric(self, spellings: pl.Series, raw: pl.Series) -> pl.Series | None:
+        """Text is numeric if every value is, or all but a few stray ones; "007" is a code."""
+        blank = values.is_blank(spellings)
+        truth = (
+            spellings.str.strip_chars()
+            .str.to_lowercase()
+            .replace_strict({"true": 1, "false": 0}, default=None)
+        )
+        if (truth.is_not_null() | blank).all():
+            return truth.cast(pl.Float32)
+        if spellings.str.contains(r"^\s*0\d+\s*$").any():
+            return None
+        numbers = self._parse_numbers(spellings)
+        if len(stray := spellings.filter(numbers.is_null() & ~blank)):
+            stray_rows = int(raw.is_in(stray.implode()).sum())
+            if numbers.count() <= 12 or stray_rows > 0.01 * len(raw):
+                return None
+            self.notes.append(f"{stray_rows:,} values of '{raw.name}' are not numbers and count as missing.")
+        elif spellings.str.contains(r"(?i)^\s*none\s*$").any() and not numbers.count():
+            return None
+        return numbers.cast(pl.Float32)
+
+    def _parse_numbers(self, raw: pl.Series) -> pl.Series:
+        return values.parse_numbers(raw, self._decimal if raw.dtype == pl.String else None)
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        numeric = [name for name in self.headers if not name.endswith(("_id", "_date", "_at"))]
+        shown = values.decimal_mark(self.raw(name).head(5_000) for name in numeric)
+        return self.source.decimal or shown or self.tables[0].usual_decimal
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        if self.source.day_first is not None:
+            return self.source.day_first
+        return values.shows_day_first(
+            self.raw(name) for name in self.headers if name.endswith(("_date", "_at"))
+        )
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}") from None

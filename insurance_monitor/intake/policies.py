@@ -1,0 +1,118 @@
+"""Policy rows: their cover, features and predictions, and the rules they must meet."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import polars as pl
+
+from insurance_monitor.config.tables import PolicySource
+from insurance_monitor.errors import InputError
+from insurance_monitor.experience import PREDICTIONS, earned_exposure, exposure_from_dates
+from insurance_monitor.intake import values
+from insurance_monitor.intake.extract import FEATURE, Extract
+from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
+
+START, END = pl.col("start_date"), pl.col("end_date")
+
+
+def has_cover_dates(extract: Extract) -> bool:
+    return "start_date" in extract and not values.holds_years(extract.raw("start_date"))
+
+
+def read_cover(extract: Extract) -> pl.DataFrame:
+    """``start_date`` and ``end_date``, and ``exposure`` where the dates do not settle it."""
+    source = extract.source
+    assert isinstance(source, PolicySource)
+    if "start_date" not in extract:
+        year = extract.dates("year").dt.year()
+        cover = pl.select(start_date=pl.date(year, 1, 1), end_date=pl.date(year, 12, 31))
+    else:
+        extract.require(["end_date"])
+        cover = pl.DataFrame([extract.dates("start_date"), extract.dates("end_date", "end")])
+        cover = cover.with_columns(END - pl.duration(days=1)) if source.end_date_exclusive else cover
+    # Beside dates, a column that is merely called "exposure" may be a sum insured.
+    if source.columns.exposure or ("exposure" in extract and not has_cover_dates(extract)):
+        return cover.with_columns(extract.numbers("exposure"))
+    return cover
+
+
+def read_rating(extract: Extract, text_features: Mapping[str, bool]) -> list[pl.Series]:
+    """The prediction columns and the features."""
+    predictions = [extract.numbers(name) for name in PREDICTIONS if name in extract]
+    return predictions + [extract.feature(FEATURE + name, text) for name, text in text_features.items()]
+
+
+def read_policies(
+    extract: Extract, as_of: date, text_features: Mapping[str, bool]
+) -> tuple[pl.DataFrame, Reconciliation]:
+    """Valid covers begun by ``as_of``, ordered by start date and policy."""
+    extract.require(["policy_id"], ["start_date", "year"])
+    filtered_out = extract.apply_filter()
+    later = extract.narrow((read_cover(extract)["start_date"] <= as_of).fill_null(True))
+    sieve = Sieve(extract, _parsed(extract, as_of, text_features), "earned exposure", known="start_date")
+
+    sieve.set_aside("no policy_id", pl.col("policy_id").is_null())
+    sieve.set_aside("start or end date missing or unreadable", START.is_null() | END.is_null())
+    sieve.set_aside("start date is a placeholder", is_placeholder("start_date", as_of))
+    sieve.set_aside("cover ends before it starts", END < START)
+    for name in ("exposure", *PREDICTIONS):
+        if name in sieve.rows:
+            what = name if name == "exposure" else f"predicted {name}"
+            sieve.set_aside(f"{what} missing or not positive", ~(pl.col(name) > 0).fill_null(False))
+    if "claim_count" in sieve.rows:
+        count = pl.col("claim_count")
+        sieve.set_aside(
+            "claim_count is not a whole number",
+            ~(count.is_between(0, 1e5) & (count % 1 == 0)).fill_null(False),
+        )
+    _set_aside_repeated_cover(sieve, extract.name)
+
+    sieve.reorder(sieve.rows.select(pl.arg_sort_by("start_date", "policy_id")).to_series())
+    return sieve.rows.drop("index", "earned exposure"), sieve.reconcile(filtered_out, later)
+
+
+def _parsed(extract: Extract, as_of: date, text_features: Mapping[str, bool]) -> pl.DataFrame:
+    rows = read_cover(extract).with_columns(extract.key("policy_id"), *read_rating(extract, text_features))
+    if "claim_count" in extract:
+        rows = rows.with_columns(extract.numbers("claim_count"))
+    if "priced_at" in extract:
+        rows = rows.with_columns(extract.dates("priced_at"))
+    return rows.with_columns(earned_by(rows, as_of)["exposure"].alias("earned exposure"))
+
+
+def earned_by(policies: pl.DataFrame, as_of: date) -> pl.DataFrame:
+    """Cover cut at ``as_of``. An end date after it, which could still change, leaves no trace."""
+    cut = END.clip(upper_bound=as_of)
+    if "exposure" in policies:
+        return policies.select(START, cut, earned_exposure(last=as_of))
+    return policies.select(START, cut).with_columns(exposure=exposure_from_dates())
+
+
+def _set_aside_repeated_cover(sieve: Sieve, file: str) -> None:
+    """Renewals and adjustments share an id, but no day may be covered twice."""
+    hashes = sieve.rows["policy_id"].hash().sort()
+    repeated = hashes.filter(hashes == hashes.shift(1))
+    if repeated.is_empty():
+        return
+    shared = sieve.rows.filter(sieve.rows["policy_id"].hash().is_in(repeated.implode()))
+    content = [name for name in shared.columns if name not in ("index", "policy_id", "start_date")]
+    shared = shared.sort("policy_id", "start_date", *content, "index")
+    follows = pl.col("policy_id") == pl.col("policy_id").shift(1)
+    verdicts = shared.select(
+        "index",
+        follows=follows,
+        copy=follows
+        & pl.all_horizontal(pl.nth(n).eq_missing(pl.nth(n).shift(1)) for n in range(1, shared.width)),
+        overlap=follows & (START <= END.shift(1)),  # noqa: SIM300
+        by_a_day=follows & (END.shift(1) == START),
+    )
+    if verdicts["by_a_day"].sum() > max(verdicts["follows"].sum() / 2, 2):
+        raise InputError(
+            f"{file}: renewals start on the day that the cover before ends, so `end_date` seems to be the first day "
+            "without cover. Set end_date_exclusive = true under [policies]."
+        )
+    for reason, verdict in (
+        ("duplicate row", "copy"),
+        ("overlaps other cover with the same policy_id", "overlap"),
+    ):
+        sieve.set_aside(reason, pl.col("index").is_in(verdicts.filter(verdict)["index"].implode()))

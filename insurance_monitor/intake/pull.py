@@ -1,0 +1,113 @@
+"""Reads a book's two tables into a snapshot of what was known on a date."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from insurance_monitor.config.book import Book
+from insurance_monitor.config.tables import ClaimSource, PolicySource
+from insurance_monitor.errors import InputError
+from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
+from insurance_monitor.intake.extract import FEATURE, Extract
+from insurance_monitor.intake.files import Table
+from insurance_monitor.intake.histories import add_counted_claims, build_histories, continue_histories
+from insurance_monitor.intake.policies import has_cover_dates, read_policies
+from insurance_monitor.intake.sieve import Reconciliation
+from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.intake.sources import open_tables
+from insurance_monitor.periods import prior_accident_year
+
+
+@dataclass(frozen=True)
+class Pull:
+    """``claim_rows`` are the valid rows as the extract gave them, with the date each was ``known``."""
+
+    snapshot: Snapshot
+    shape: Shape
+    claim_rows: pl.DataFrame
+    reconciliations: list[Reconciliation]
+
+
+def book_sources(book: Book) -> dict[str, PolicySource | ClaimSource]:
+    return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
+
+
+def policy_extract(book: Book, tables: list[Table], text_features: Mapping[str, bool]) -> Extract:
+    more = book.model.columns | {FEATURE + name: name for name in text_features}
+    return Extract("policies", tables, book.policies, more)
+
+
+def pull_book(
+    book: Book,
+    folder: Path,
+    as_of: date,
+    text_features: Mapping[str, bool],
+    cache: Path | None = None,
+    earlier: Callable[[], Snapshot | None] = lambda: None,
+) -> Pull:
+    """``text_features`` names the columns to read as features, and whether a model needs each as text.
+
+    ``earlier`` gives the last month's snapshot, from which a current-state table gets its history.
+    """
+    tables = open_tables(book_sources(book), folder, as_of, cache)
+    policies_read, claims_read = _extracts(book, tables, text_features)
+    shape: Shape = "final"
+    if claims_read:
+        shape = claim_shape(claims_read, book.model.needs_amounts, bool(book.development.pattern))
+    dated = bool(claims_read and has_accident_dates(claims_read)) and has_cover_dates(policies_read)
+    if "claim_count" in policies_read:
+        if shape != "final":
+            raise InputError(
+                "claim_count has no dates, so it suits only final claims. Set final = true, or unmap it."
+            )
+        dated = False
+    cut_off = as_of if dated else date(prior_accident_year(as_of), 12, 31)
+
+    policies, reconciliation = read_policies(policies_read, cut_off, text_features)
+    if not reconciliation.read:
+        raise InputError(
+            f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
+        )
+    reconciliations, rows = [reconciliation], None
+    if claims_read:
+        rows, reconciliation = read_claims(claims_read, shape, cut_off, policies, book.model.needs_amounts)
+        reconciliations.append(reconciliation)
+    if rows is None or "claim_count" in policies:
+        rows = add_counted_claims(rows, policies)
+
+    claims, positions, history_start = build_histories(rows, shape, cut_off)
+    final = shape == "final" or bool(book.claims and book.claims.final)
+    snapshot = Snapshot(cut_off, policies, claims, positions, dated, final, history_start)
+    if shape == "current" and "claim_id" in claims and (before := earlier()) and "claim_id" in before.claims:
+        known = before.positions.filter(pl.col("valuation_date") < cut_off)
+        positions = continue_histories(claims, positions, before.claims, known)
+        snapshot = replace(snapshot, positions=positions, history_start=before.history_start)
+    return Pull(snapshot, shape, rows, reconciliations)
+
+
+def _extracts(
+    book: Book, tables: Mapping[str, list[Table]], text_features: Mapping[str, bool]
+) -> tuple[Extract, Extract | None]:
+    """Both tables under their standard names, or one error for all the columns they lack."""
+    problems = []
+    try:
+        policies = policy_extract(book, tables["policies"], text_features)
+        policies.require(["policy_id"], ["start_date", "year"])
+    except InputError as error:
+        problems.append(str(error))
+    try:
+        claims = Extract("claims", tables["claims"], book.claims) if book.claims else None
+        if claims:
+            claims.require(["policy_id"], ["accident_date", "accident_year"])
+    except InputError as error:
+        problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    if claims and len(claims.headers["policy_id"]) != len(policies.headers["policy_id"]):
+        raise InputError(
+            "policy_id must have as many columns under [claims.columns] as under [policies.columns]."
+        )
+    return policies, claims

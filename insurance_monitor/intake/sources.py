@@ -1,0 +1,55 @@
+"""Opens the tables that a book names: files, globs or a database."""
+
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from datetime import date
+from glob import glob
+from pathlib import Path
+
+from insurance_monitor.config.tables import ClaimSource, PolicySource, Source
+from insurance_monitor.errors import InputError
+from insurance_monitor.intake.files import ROW, Table, read_file
+
+
+def open_tables(
+    sources: Mapping[str, PolicySource | ClaimSource], folder: Path, as_of: date, cache: Path | None = None
+) -> dict[str, list[Table]]:
+    """Each source's tables. Sources on one database are read in one transaction."""
+    tables, connections = {}, {}
+    with ExitStack() as transactions:
+        for name, source in sources.items():
+            if not source.database:
+                tables[name] = [
+                    read_file(path, expected_headers(source), source.encoding, source.sheet)
+                    for path in source_files(source, folder)
+                ]
+                continue
+            from insurance_monitor.intake.database import fetch, read_only
+            from insurance_monitor.store.urls import resolve_url
+
+            url = resolve_url(source.database, folder)
+            if url not in connections:
+                connections[url] = transactions.enter_context(read_only(url))
+            rows = fetch(
+                connections[url], source.source, as_of, source.columns.recorded_at, cache and cache / name
+            )
+            tables[name] = [Table(f"the {name} query", rows.with_row_index(ROW, 1).lazy())]
+    return tables
+
+
+def source_files(source: Source, folder: Path) -> list[Path]:
+    path = folder / Path(source.source).expanduser()
+    if not set("*?[") & set(source.source) or path.exists():
+        return [path]
+    # Excel leaves a ~$ lock file beside each open workbook.
+    matches = [folder / name for name in sorted(glob(source.source, root_dir=folder, recursive=True))]  # noqa: PTH207
+    if not (files := [match for match in matches if not match.name.startswith("~$")]):
+        raise InputError(f"No file matches {path}. Check `source`.")
+    return files
+
+
+def expected_headers(source: PolicySource | ClaimSource) -> Collection[str]:
+    names = list(source.features) if isinstance(source, PolicySource) else []
+    for standard, mapped in source.columns:
+        names += mapped if isinstance(mapped, list) else [mapped or standard]
+    return names
