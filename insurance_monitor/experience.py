@@ -106,17 +106,19 @@ class Experience:
         covers = self.covers.head(written).with_columns(
             earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
         )
-        reported = self.claims["report_date"] <= as_of
-        renumbered = (reported.cum_sum().cast(pl.Int64) - 1).cast(pl.UInt32, strict=False)
-        positions = self.positions.filter(
-            (self.positions["valuation_date"] <= as_of) & reported.gather(self.positions["claim"])
+        known = self.positions.filter(pl.col("valuation_date") <= as_of)
+        earlier = replace(
+            self, as_of=as_of, covers=covers, features=self.features.head(written), positions=known
         )
+        return earlier.with_claims(self.claims["report_date"] <= as_of)
+
+    def with_claims(self, kept: pl.Series) -> Self:
+        """The book with only some of its claims, renumbered."""
+        renumbered = (kept.cum_sum().cast(pl.Int64) - 1).cast(pl.UInt32, strict=False)
+        positions = self.positions.filter(kept.gather(self.positions["claim"]))
         return replace(
             self,
-            as_of=as_of,
-            covers=covers,
-            features=self.features.head(written),
-            claims=self.claims.filter(reported),
+            claims=self.claims.filter(kept),
             positions=positions.with_columns(claim=renumbered.gather(positions["claim"])),
         )
 

@@ -95,7 +95,7 @@ def read_claims(
         sieve.set_aside("valued before the accident", VALUATION < ACCIDENT)
         if "report_date" in sieve.rows:
             sieve.set_aside("valued before it was reported", VALUATION < REPORT)
-    sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)  # noqa: SIM300
+    sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)
     if "claim_id" in sieve.rows:
         _order_and_set_aside_repeats(sieve, shape)
     _set_aside_uninsured(sieve, policies, has_accident_dates(extract))

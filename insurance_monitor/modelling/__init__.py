@@ -1,0 +1,1 @@
+"""CatBoost pricing models: reading them, fitting them, and challenging them."""

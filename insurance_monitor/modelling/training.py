@@ -1,0 +1,125 @@
+"""Fits CatBoost rate models that balance: their weighted total is the observed one."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from insurance_monitor.errors import TooLittleDataError
+from insurance_monitor.experience import Experience, Targets
+from insurance_monitor.modelling.pricing import NULL_LABEL_KEY, labelled
+
+if TYPE_CHECKING:
+    from catboost import CatBoostRegressor
+
+Floats = NDArray[np.float64]
+NULL_LABEL = "(missing)"
+LOSSES = {
+    "frequency": "Poisson",
+    "severity": "Tweedie:variance_power=1.9",
+    "cost": "Tweedie:variance_power=1.5",
+}
+DEFAULTS = {"iterations": 600, "learning_rate": 0.08, "depth": 4, "l2_leaf_reg": 20, "one_hot_max_size": 64}
+HELD_OUT = 0.2
+MIN_CLAIMS = 30
+
+
+def catboost_frame(features: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(
+        [column if column.dtype.is_numeric() else labelled(column, NULL_LABEL) for column in features]
+    )
+
+
+def fit_rate(
+    features: pl.DataFrame, totals: Floats, weights: Floats, loss: str, seed: int = 0, **parameters: Any
+) -> "CatBoostRegressor":
+    """A model of ``totals / weights``: claims or cost per year of exposure, or cost per claim.
+
+    The rate is fitted with the weight beside it, so exposure enters once. Targets are scaled to a mean
+    of one, without which Tweedie fits stall, and the scale goes back in through the model's bias.
+    """
+    from catboost import CatBoostRegressor, Pool
+
+    if totals.sum() <= 0:
+        raise TooLittleDataError(
+            "There is nothing to fit: the claims of the training period total zero or less."
+        )
+    frame, positive = catboost_frame(features), np.maximum(totals, 0)
+    if all(column.n_unique() == 1 for column in frame):
+        raise TooLittleDataError(
+            "There is nothing to fit: no feature varies. List some under [policies] features."
+        )
+    rate = positive / weights / (positive.sum() / weights.sum())
+    text = [column.name for column in frame if not column.dtype.is_numeric()]
+    rows = Pool(frame, rate, weight=weights / weights.mean(), cat_features=text)
+    held_out = np.random.default_rng(seed).random(len(rate)) < HELD_OUT
+    model = CatBoostRegressor(
+        loss_function=loss,
+        random_seed=seed,
+        allow_writing_files=False,
+        verbose=False,
+        **DEFAULTS | parameters,
+    )
+    model.fit(
+        rows.slice(np.flatnonzero(~held_out)),
+        eval_set=rows.slice(np.flatnonzero(held_out)),
+        early_stopping_rounds=40,
+    )
+    model.get_metadata()[NULL_LABEL_KEY] = NULL_LABEL
+    rescale(model, totals.sum() / (predict_rate(model, features) @ weights))
+    return model
+
+
+def predict_rate(model: "CatBoostRegressor", features: pl.DataFrame) -> Floats:
+    return np.asarray(model.predict(catboost_frame(features), prediction_type="Exponent"))
+
+
+def rescale(model: "CatBoostRegressor", factor: float) -> None:
+    scale, bias = model.get_scale_and_bias()
+    model.set_scale_and_bias(scale, bias + np.log(factor))
+
+
+def fit_models(
+    experience: Experience, targets: Targets, wanted: Collection[str], seed: int = 0, **parameters: Any
+) -> Mapping[str, "CatBoostRegressor"]:
+    """The ``wanted`` of frequency, severity and cost, on the mean of the targets' draws."""
+    features = experience.features[targets.units["cover"]]
+    exposure, counts = targets.units["exposure"].to_numpy(), targets.counts().mean(axis=0)
+    if counts.sum() < MIN_CLAIMS:
+        raise TooLittleDataError(
+            f"The training period has {counts.sum():.0f} claims and a model needs {MIN_CLAIMS}. Move trained_through later."
+        )
+    if set(wanted) != {"frequency"} and "amount" not in targets.claims:
+        raise TooLittleDataError("The amounts cannot be developed yet. Give a [development] pattern.")
+    models = {}
+    if "frequency" in wanted:
+        models["frequency"] = fit_rate(features, counts, exposure, LOSSES["frequency"], seed, **parameters)
+    if "cost" in wanted:
+        models["cost"] = fit_rate(
+            features, targets.costs().mean(axis=0), exposure, LOSSES["cost"], seed, **parameters
+        )
+    if "severity" in wanted:
+        costs, claimed = targets.costs().mean(axis=0), counts > 0
+        severity = fit_rate(
+            features.filter(claimed), costs[claimed], counts[claimed], LOSSES["severity"], seed, **parameters
+        )
+        if "frequency" in models:  # each balances alone; the price is their product
+            expected = (
+                exposure * predict_rate(models["frequency"], features) * predict_rate(severity, features)
+            )
+            rescale(severity, costs.sum() / expected.sum())
+        models["severity"] = severity
+    return models
+
+
+def accidents_through(experience: Experience, last: date) -> Experience:
+    """Only the cover and accidents up to ``last``, with all that has since become known of them."""
+    return replace(
+        experience.with_claims(experience.claims["accident_date"] <= last),
+        covers=(covers := experience.rewind(min(last, experience.as_of)).covers),
+        features=experience.features.head(covers.height),
+    )
