@@ -1,0 +1,71 @@
+"""Runs the suite through Great Expectations. Only counts come back, never a row's values."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from insurance_monitor.config.section import suggest
+from insurance_monitor.errors import ConfigError
+from insurance_monitor.findings import Finding
+from insurance_monitor.intake.suite import Rule
+
+
+def validate(
+    frames: Mapping[str, pl.DataFrame], rules: Sequence[Rule], accepted: str | None
+) -> list[Finding]:
+    """``accepted`` is the reason, if someone has accepted this month's data as it is."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    import great_expectations as gx
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    batches = (
+        context.data_sources.add_pandas("month")
+        .add_dataframe_asset("rows")
+        .add_batch_definition_whole_dataframe("all")
+    )
+    findings = {}
+    for name in {rule.frame for rule in rules}:
+        suite = gx.ExpectationSuite(name, [_expectation(rule) for rule in rules if rule.frame == name])
+        rows = frames[name].cast({pl.selectors.enum(): pl.String}).to_pandas()
+        detail = "COMPLETE" if name == "features" else "BASIC"
+        for result in batches.get_batch({"dataframe": rows}).validate(suite, result_format=detail).results:
+            rule = next(rule for rule in rules if rule.check == result.expectation_config.meta["check"])
+            findings[rule.check] = _finding(rule, result, frames[name], accepted)
+    return [findings[rule.check] for rule in rules if rule.check in findings]
+
+
+def _expectation(rule: Rule) -> Any:
+    from great_expectations.expectations import registry
+
+    settings = dict(rule.expectation)
+    kind, known = str(settings.pop("type", "")), registry.list_registered_expectation_implementations()
+    if kind not in known:
+        raise ConfigError(f"{rule.check}: Great Expectations has no type '{kind}'. {suggest(kind, known)}")
+    try:
+        return registry.get_expectation_impl(kind)(**settings | {"meta": {"check": rule.check}})
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"{rule.check}: {' '.join(str(error).split())}") from None
+
+
+def _finding(rule: Rule, result: Any, rows: pl.DataFrame, accepted: str | None) -> Finding:
+    if result.success:
+        return Finding("data_quality", rule.check, "pass", rule.passed)
+    message = f"{rule.failed} {_detail(result.result, rows)}" if rule.failed.endswith(":") else rule.failed
+    if rule.blocks and rule.acceptable and accepted:
+        return Finding("data_quality", rule.check, "warn", f"{message} Accepted: {accepted}")
+    return Finding("data_quality", rule.check, "fail" if rule.blocks else "warn", message, action=rule.action)
+
+
+def _detail(result: Mapping[str, Any], rows: pl.DataFrame) -> str:
+    if "unexpected_index_list" in result and "feature" in rows:
+        return ", ".join(rows["feature"].gather(result["unexpected_index_list"])) + "."
+    if "unexpected_count" in result:
+        return f"{result['unexpected_count']:,} of {result['element_count']:,} new rows break it."
+    return (
+        "the new rows break it."
+        if result
+        else "it could not be evaluated. Check that it suits the column's type."
+    )

@@ -1,0 +1,144 @@
+"""What each month of the extract looks like, and so what this month should."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from insurance_monitor.intake.pull import Pull
+from insurance_monitor.intake.snapshot import features_of
+from insurance_monitor.periods import month_end
+
+Counts = NDArray[np.float64]
+PERIODS = 37
+# Half a load is well below this share of the usual volume; slower reporting stays above it.
+LOWEST_VOLUME = 0.65
+HISTORY_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Periods are months that end on the cut-off's day, or years for year-only data; oldest first."""
+
+    pull: Pull
+
+    @property
+    def period(self) -> str:
+        return "month" if self.pull.snapshot.dated else "year"
+
+    @cached_property
+    def ends(self) -> list[date]:
+        cut_off, step = self.pull.snapshot.cut_off, 1 if self.pull.snapshot.dated else 12
+        ends = [month_end(cut_off, -step * back) for back in range(PERIODS, -1, -1)]
+        return ends if cut_off == ends[-1] else [end.replace(day=min(end.day, cut_off.day)) for end in ends]
+
+    def _running_count(self, days: pl.Series) -> Counts:
+        edges = pl.Series(self.ends).to_physical().to_numpy()
+        return (
+            np.bincount(
+                np.searchsorted(edges, days.drop_nulls().to_physical().to_numpy()), minlength=PERIODS + 2
+            )
+            .cumsum()[:-1]
+            .astype(float)
+        )
+
+    @cached_property
+    def _written(self) -> Counts:
+        return (
+            self.pull.snapshot.policies["start_date"]
+            .search_sorted(pl.Series(self.ends), "right")
+            .to_numpy()
+            .astype(float)
+        )
+
+    @cached_property
+    def volumes(self) -> dict[str, Counts]:
+        return {
+            "policies": np.diff(self._written),
+            "claims": np.diff(self._running_count(self.pull.claim_rows["known"])),
+        }
+
+    @cached_property
+    def in_force(self) -> Counts:
+        """Covers that ran in some part of each period."""
+        return self._written[1:] - self._running_count(self.pull.snapshot.policies["end_date"])[:-1]
+
+    def usual(self, table: str, at: int = PERIODS - 1) -> float:
+        """The lower of the recent median and the same period a year before; for claims, less if the book shrank."""
+        volume, year = self.volumes[table], 12 if self.period == "month" else 1
+        begun = int(np.argmax(volume > 0))
+        first = max(begun, at - 12)
+        if not volume.any() or at - first < (3 if self.period == "month" else 1):
+            return 0.0
+        usual = min(np.median(volume[first:at]), volume[at - year] if at - year >= begun else np.inf)
+        shrinkage = self.in_force[at] / max(np.median(self.in_force[first:at]), 1) if table == "claims" else 1
+        return float(usual * min(shrinkage, 1))
+
+    def fewest_rows(self, table: str) -> int:
+        """Below this the period is not chance, nor a dip of the kind that this book has had twice before."""
+        usual = self.usual(table)
+        past = sorted(
+            self.volumes[table][at] / then for at in range(PERIODS - 1) if (then := self.usual(table, at))
+        )
+        share = min(LOWEST_VOLUME, 0.8 * past[1] if len(past) > 1 else 1)
+        return int(max(min(usual * share, usual - 4.5 * np.sqrt(usual)), 0))
+
+    def empty_periods(self, table: str) -> list[str]:
+        gaps = [
+            at for at in range(PERIODS - 1) if self.volumes[table][at] == 0 and self.usual(table, at) >= 30
+        ]
+        return [f"{self.ends[at + 1]:%Y-%m}" for at in gaps]
+
+    def silence(self) -> tuple[int, int] | None:
+        """Days since the last claim row, and the most that would be unremarkable."""
+        days = self.pull.claim_rows["known"].unique().sort().to_physical().to_numpy()[-730:]
+        if self.period == "year" or len(days) < 60 or self.in_force[-1] < 0.25 * self.in_force.max():
+            return None
+        today = (self.ends[-1] - date(1970, 1, 1)).days
+        return int(today - days[-1]), max(10, 2 * int(np.diff(days).max()))
+
+    def claims_missing_at_start(self) -> float:
+        """Claims to expect from cover that ended before the extract's first accident."""
+        snapshot = self.pull.snapshot
+        if snapshot.claims.is_empty():
+            return 0.0
+        ended = int((snapshot.policies["end_date"] < snapshot.claims["accident_date"].min()).sum())
+        long_before = snapshot.policies["start_date"][0] < month_end(
+            snapshot.claims.select(pl.min("accident_date")).item(), -11
+        )
+        return long_before * ended * snapshot.claims.height / max(snapshot.policies.height - ended, 1)
+
+    @cached_property
+    def new_rows(self) -> dict[str, pl.DataFrame]:
+        return {
+            "policies": self.pull.snapshot.policies[int(self._written[-2]) :],
+            "claims": self.pull.claim_rows.filter(pl.col("known") > self.ends[-2]),
+        }
+
+    @cached_property
+    def earlier_rows(self) -> dict[str, pl.DataFrame]:
+        """An even sample of the twelve periods before."""
+        policies = self.pull.snapshot.policies[int(self._written[-14]) : int(self._written[-2])]
+        claims = self.pull.claim_rows.select("known", "^incurred$").filter(
+            pl.col("known").is_between(self.ends[-14], self.ends[-2], "right")
+        )
+        return {"policies": policies.gather_every(1 + policies.height // HISTORY_ROWS), "claims": claims}
+
+    def features(self) -> pl.DataFrame:
+        """For each feature, how many more of the new rows lack it, and how many leave its past range."""
+        new, earlier = (features_of(rows["policies"]) for rows in (self.new_rows, self.earlier_rows))
+        everything = self.pull.snapshot.features
+        comparable = min(new.height, earlier.height) >= 50
+        profile = []
+        for column in everything:
+            now, before = new[column.name], earlier[column.name]
+            rise = now.null_count() / len(now) - before.null_count() / len(before) if comparable else 0.0
+            ranged = comparable and column.dtype.is_numeric() and before.count()
+            outside = (~now.is_between(before.min(), before.max())).sum() / len(now) if ranged else 0.0
+            profile.append((column.name, rise if column.count() else 1.0, outside))
+        return pl.DataFrame(
+            profile, {"feature": pl.String, "missing": pl.Float64, "outside": pl.Float64}, orient="row"
+        )

@@ -1,0 +1,189 @@
+"""What has changed in, or gone from, the periods that an earlier run reported on."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.findings import Finding
+from insurance_monitor.intake.policies import earned_by
+from insurance_monitor.intake.snapshot import Snapshot, read_periods
+from insurance_monitor.store.objects import Objects
+
+COVER_KEY = ["policy_id", "start_date"]
+# Standard errors by which new prices must favour the policies that claimed before we call it hindsight.
+HINDSIGHT = 5
+
+
+def restatements(
+    objects: Objects,
+    now: Snapshot,
+    manifest: Mapping[str, Any],
+    earlier: Mapping[str, Any],
+    *,
+    limit: float,
+    rescorable_through: date,
+) -> list[Finding]:
+    """Compares two snapshots, reading only the earlier one's tables and periods whose digests differ.
+
+    More than ``limit`` of the claims gone blocks the run. Predictions for cover that began by
+    ``rescorable_through`` may change freely, as they do when the model is refitted.
+    """
+    then = date.fromisoformat(earlier["cut_off"])
+    stale = {
+        table: {
+            start: name for start, name in periods.items() if name != manifest["tables"][table].get(start)
+        }
+        for table, periods in earlier["tables"].items()
+    }
+    findings = (
+        list(_policies(objects, now, earlier, stale["policies"], then, rescorable_through))
+        if stale["policies"]
+        else []
+    )
+    if stale["claims"] or stale["positions"]:
+        before = (read_periods(objects, earlier["tables"][table]) for table in ("claims", "positions"))
+        findings += _claims(*before, now, then, limit)
+    return findings or [
+        Finding("data_quality", "restatement", "pass", f"Nothing reported up to {then} has changed.")
+    ]
+
+
+def _policies(
+    objects: Objects,
+    now: Snapshot,
+    earlier: Mapping[str, Any],
+    stale: Mapping[str, str],
+    then: date,
+    rescorable_through: date,
+) -> Iterator[Finding]:
+    starts = [*sorted(earlier["tables"]["policies"]), date.max.isoformat()]
+    numbered, joined = now.policies.with_row_index("cover"), []
+    for start in sorted(stale):  # a period at a time, to bound memory
+        within = pl.col("start_date").is_between(
+            date.fromisoformat(start), date.fromisoformat(starts[starts.index(start) + 1]), "left"
+        )
+        old, new = (
+            read_periods(objects, {start: stale[start]}),
+            numbered.filter(within, pl.col("start_date") <= then),
+        )
+        joined.append(_compared(old, new, then))
+    rows = pl.concat(joined)
+    gone, added = rows["earned"].is_null(), rows["earned before"].is_null()
+    changed = int(rows["changed"].sum())
+    if gone.any() or added.any() or changed:
+        moved = float(rows["earned"].sum()) - float(rows["earned before"].sum())
+        figures = {
+            "vanished": int(gone.sum()),
+            "added": int(added.sum()),
+            "changed": changed,
+            "exposure": moved,
+        }
+        message = (
+            "Of the policies reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
+            "arrived late. Earned exposure moved by {exposure:+,.1f} years."
+        )
+        yield Finding(
+            "data_quality", "policies_restated", "warn", message.format(then=then, **figures), figures=figures
+        )
+    rescored = rows.filter(pl.col("rescoring").abs() > 1e-6)
+    if rescored.height:
+        yield _rescoring(rescored, now, rescorable_through)
+
+
+def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
+    old, new = (rows.with_columns(earned=earned_by(rows, then)["exposure"]) for rows in (old, new))
+    new = new.cast({pl.selectors.enum(): pl.String})
+    alike = [
+        name for name in old.columns if old.schema[name] == new.schema.get(name) and name not in COVER_KEY
+    ]
+    both = new.join(
+        old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"
+    )
+    facts = [
+        name for name in alike if name not in (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count")
+    ]
+    differs = [both[name].ne_missing(both[f"{name} before"]) for name in facts]
+    moved = (pl.col("earned") - pl.col("earned before")).abs() > 1e-9
+    ratios = [(pl.col(name) / pl.col(f"{name} before")).log() for name in PREDICTIONS if name in alike]
+    return both.select(
+        "cover",
+        "start_date",
+        "earned",
+        "earned before",
+        changed=pl.any_horizontal(moved, *differs) & moved.is_not_null(),
+        rescoring=pl.sum_horizontal(ratios) if ratios else 0.0,
+        prediction=next(
+            (pl.col(f"{name} before") for name in ("frequency", "cost") if name in alike), pl.lit(1.0)
+        ),
+    )
+
+
+def _rescoring(rescored: pl.DataFrame, now: Snapshot, rescorable_through: date) -> Finding:
+    """A rebase or a refit moves prices for claimants and others alike. Hindsight raises the claimants'."""
+    judged = rescored.filter(pl.col("start_date") > rescorable_through)
+    claimed = judged["cover"].is_in(now.claims["cover"].implode()).to_numpy()
+    change, weight = judged["rescoring"].to_numpy(), (judged["earned"] * judged["prediction"]).to_numpy()
+    hindsight = False
+    if claimed.sum() >= 20:
+        middle = np.average(change, weights=weight)
+        lean, spread = (
+            change[claimed].mean() - middle,
+            np.sqrt(np.average((change - middle) ** 2, weights=weight)),
+        )
+        # An honest better model leans by about spread squared, and no more.
+        hindsight = bool(lean - 1.5 * spread**2 > max(HINDSIGHT * spread / np.sqrt(claimed.sum()), 0.01))
+        hindsight |= bool(claimed.mean() > 0.9 and weight.mean() < 0.5)
+    message = f"The predictions of {rescored.height:,} policies have changed since an earlier snapshot"
+    if hindsight:
+        action = (
+            "Restore the predictions made when cover began, or move trained_through to the refitted model's."
+        )
+        return Finding(
+            "leakage", "rescored", "fail", f"{message}, and rose most where claims followed.", action=action
+        )
+    action = "If the model was refitted, make sure that trained_through says so."
+    return Finding("leakage", "rescored", "warn", f"{message}, with no sign of hindsight.", action=action)
+
+
+def _claims(
+    claims: pl.DataFrame, positions: pl.DataFrame, now: Snapshot, then: date, limit: float
+) -> Iterator[Finding]:
+    key = "claim_id" if "claim_id" in claims and "claim_id" in now.claims else "accident_date"
+    old, new = _standing(claims, positions, then, key), _standing(now.claims, now.positions, then, key)
+    both = new.join(old, on=key, how="full", suffix=" before").drop(key, f"{key} before").fill_null(0)
+    more, moved = both["claims"] - both["claims before"], both["incurred"] - both["incurred before"]
+    figures = {
+        "vanished": int(-more.clip(upper_bound=0).sum()),
+        "added": int(more.clip(lower_bound=0).sum()),
+        "changed": int(((more == 0) & (moved.abs() > 0.005)).sum()),
+        "incurred": round(float(moved.sum()), 2),
+    }
+    if any(figures.values()):
+        message = (
+            "Of the claims reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
+            "arrived late. Incurred at that date moved by {incurred:+,.0f}."
+        ).format(then=then, **figures)
+        lost = figures["vanished"] - figures["added"] > max(limit * claims.height, 10)
+        action = "Load the whole extract again or, if they are rightly gone, add this month to [checks.accepted_months]."
+        yield Finding(
+            "data_quality",
+            "claims_restated",
+            "fail" if lost else "warn",
+            message,
+            action=action * lost,
+            figures=figures,
+        )
+
+
+def _standing(claims: pl.DataFrame, positions: pl.DataFrame, day: date, key: str) -> pl.DataFrame:
+    """Claims and incurred by ``key`` as they stood on ``day``. Each claim's positions are in date order."""
+    known = positions.filter(pl.col("valuation_date") <= day)
+    incurred = np.zeros(claims.height)
+    if "incurred" in known:
+        incurred[known["claim"].to_numpy()] = known["incurred"].to_numpy()  # the last write wins
+    reported = claims.with_columns(incurred=incurred).filter(pl.col("report_date") <= day)
+    return reported.group_by(key).agg(pl.sum("incurred"), claims=pl.len().cast(pl.Int64))

@@ -1,0 +1,253 @@
+"""The expectations that a month's data must meet: ours, from its history, and the user's own."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from insurance_monitor.config.book import Book
+from insurance_monitor.config.section import suggest
+from insurance_monitor.config.tables import ClaimSource, PolicySource
+from insurance_monitor.errors import ConfigError
+from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.intake.extract import FEATURE
+from insurance_monitor.intake.profile import Profile
+from insurance_monitor.intake.pull import book_sources
+from insurance_monitor.intake.sieve import Reconciliation
+
+RELOAD = "Check the extract and load it again. If the {period} really was like this, add it to [checks.accepted_months]."
+BETWEEN = "expect_column_values_to_be_between"
+# A median that moves by this factor is a change of units, not of risk.
+UNIT_CHANGE = 5
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An expectation on one frame, and what to say if it is met and if it is not."""
+
+    check: str
+    frame: str
+    expectation: dict[str, Any]
+    passed: str
+    failed: str
+    action: str
+    blocks: bool
+    acceptable: bool = True
+
+
+def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
+    """The frames to validate, which are the period's new rows and two small profiles, and their rules."""
+    load: dict[str, float] = {}
+    rules = []
+    for reconciliation in profile.pull.reconciliations:
+        rules += _set_aside(profile, reconciliation, book.checks.max_set_aside, load)
+        rules += _volume(profile, reconciliation)
+    rules += _claim_gaps(profile, load)
+    rules += _scales(profile)
+    frames = {"load": pl.DataFrame([load]), "features": profile.features()}
+    rules += _features(profile.period) if frames["features"].height else []
+    for table, source in book_sources(book).items():
+        frames[table] = _as_users_know_it(profile.new_rows[table], source, book)
+        rules += _users_own(table, own_expectations(source, folder), frames[table].columns)
+    return frames, rules
+
+
+def _at_most(column: str, limit: float) -> dict[str, Any]:
+    return {"type": BETWEEN, "column": column, "max_value": limit}
+
+
+def _set_aside(
+    profile: Profile, account: Reconciliation, limit: float, load: dict[str, float]
+) -> Iterator[Rule]:
+    table, aside = account.table, account.set_aside
+    recent = aside.filter(pl.col("known") > profile.ends[-2]).height
+    reasons = "; ".join(f"{reason['reason']}: {reason['rows']:,}" for reason in account.reasons()[:4])
+    action = "List the rows with `check --set-aside FILE`, mend them at the source, or raise [checks] max_set_aside."
+    tally = f"{aside.height:,} of {account.read:,} {table} rows were set aside" + (
+        f" ({reasons})" if reasons else ""
+    )
+    load[name := f"{table}_set_aside"] = aside.height / max(account.read, 1)
+    yield Rule(
+        name,
+        "load",
+        _at_most(name, limit),
+        f"{tally}.",
+        f"{tally}: over the limit of {limit:.1%}.",
+        action,
+        True,
+        False,
+    )
+
+    load[name := f"{table}_newly_set_aside"] = (
+        recent / (recent + profile.new_rows[table].height) if recent >= 10 else 0.0
+    )
+    tally = f"{recent:,} of this {profile.period}'s {table} rows were set aside"
+    yield Rule(
+        name,
+        "load",
+        _at_most(name, 3 * limit),
+        f"{tally}.",
+        f"{tally}, which is {load[name]:.0%} of them.",
+        action,
+        True,
+    )
+
+    if account.amount_read:
+        amount = float(aside["amount"].abs().sum())
+        load[name := f"{table}_amount_set_aside"] = amount / (amount + abs(account.amount_used))
+        tally = f"The {table} rows set aside hold {load[name]:.2%} of the {account.measure}."
+        yield Rule(
+            name, "load", _at_most(name, limit), tally, f"{tally} The results leave it out.", action, False
+        )
+
+
+def _volume(profile: Profile, account: Reconciliation) -> Iterator[Rule]:
+    table, period = account.table, profile.period
+    rows, usual, fewest = profile.new_rows[table].height, profile.usual(table), profile.fewest_rows(table)
+    if not fewest:
+        return
+    # A book in run-off writes nothing. If its policies were only left out, their claims are set aside.
+    run_off = table == "policies" and not rows
+    tally = f"This {period} has {rows:,} new {table} rows, where about {usual:,.0f} are usual"
+    failed = f"{tally}. {'The book may be closed to new business' if run_off else 'The extract looks part-loaded'}."
+    expectation = {"type": "expect_table_row_count_to_be_between", "min_value": fewest}
+    yield Rule(
+        f"{table}_volume", table, expectation, f"{tally}.", failed, RELOAD.format(period=period), not run_off
+    )
+    if rows > 1.8 * usual:
+        expectation = {
+            "type": "expect_table_row_count_to_be_between",
+            "max_value": int(1.5 * profile.volumes[table][:-1].max()),
+        }
+        yield Rule(
+            f"{table}_surge",
+            table,
+            expectation,
+            f"{tally}.",
+            f"{tally}.",
+            "Check that no rows were loaded twice.",
+            False,
+        )
+
+
+def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
+    reload = RELOAD.format(period=profile.period)
+    if silence := profile.silence():
+        load["days_without_claims"], longest = silence
+        tally = f"The last claim row is {silence[0]} days before the as-of date."
+        failed = f"{tally} The claims extract seems to end early."
+        yield Rule(
+            "claims_recency", "load", _at_most("days_without_claims", longest), tally, failed, reload, True
+        )
+    if (missing := profile.claims_missing_at_start()) > 1:
+        load["claims_missing_at_start"] = missing
+        failed = f"The claims begin long after the policies, whose earlier cover should have had about {missing:,.0f}."
+        action = "Extract both tables for the same years."
+        passed = "Claims and policies begin together."
+        yield Rule(
+            "claims_start",
+            "load",
+            _at_most("claims_missing_at_start", 50),
+            passed,
+            failed,
+            action,
+            True,
+            False,
+        )
+    for table in profile.volumes:
+        if gaps := profile.empty_periods(table):
+            load[name := f"{table}_gaps"] = len(gaps)
+            failed = f"There are no {table} rows for {', '.join(gaps)}."
+            yield Rule(name, "load", _at_most(name, 0), "", failed, "Check that no file is missing.", False)
+
+
+def _scales(profile: Profile) -> Iterator[Rule]:
+    for table, column in [*(("policies", name) for name in PREDICTIONS), ("claims", "incurred")]:
+        new, earlier = profile.new_rows[table], profile.earlier_rows[table]
+        if column not in new or min(new.height, earlier.height) < 50:
+            continue
+        lowest, usual, highest = (float(earlier[column].quantile(q) or 0) for q in (0.3, 0.5, 0.7))
+        if lowest > 0:
+            name = "incurred" if table == "claims" else f"predicted {column}"
+            tally = f"This {profile.period}'s median {name} is {new[column].median():,.6g}, against {usual:,.6g} before."
+            bounds = {"min_value": lowest / UNIT_CHANGE, "max_value": highest * UNIT_CHANGE}
+            expectation = {"type": "expect_column_median_to_be_between", "column": name} | bounds
+            failed = f"{tally} Its units seem to have changed."
+            yield Rule(
+                f"{column}_scale",
+                table,
+                expectation,
+                tally,
+                failed,
+                RELOAD.format(period=profile.period),
+                True,
+            )
+
+
+def _features(period: str) -> Iterator[Rule]:
+    action = "Check how the extract fills them."
+    passed, failed = (
+        "No feature is missing more often than before.",
+        "Always missing, or far more often than before:",
+    )
+    yield Rule("feature_nulls", "features", _at_most("missing", 0.15), passed, failed, action, False)
+    passed, failed = (
+        "Features stay within their past ranges.",
+        f"Outside their past range in much of this {period}:",
+    )
+    yield Rule("feature_ranges", "features", _at_most("outside", 0.2), passed, failed, action, False)
+
+
+def _as_users_know_it(rows: pl.DataFrame, source: PolicySource | ClaimSource, book: Book) -> pl.DataFrame:
+    """Columns under their standard names and under the user's own headers."""
+    if "open" in rows:
+        rows = rows.with_columns(
+            status=pl.col("open").replace_strict({True: "open", False: "closed"}, default=None)
+        )
+    names = {name: name for name in (*type(source.columns).model_fields, "accident_date")}
+    names |= {f"predicted {name}": name for name in PREDICTIONS} | {
+        header: name for name, header in book.model.columns.items()
+    }
+    names |= {header: name for name, header in source.columns if isinstance(header, str)}
+    names |= {name.removeprefix(FEATURE): name for name in rows.columns if name.startswith(FEATURE)}
+    return pl.DataFrame([rows[name].alias(shown) for shown, name in names.items() if name in rows])
+
+
+def own_expectations(source: PolicySource | ClaimSource, folder: Path) -> list[dict[str, Any]]:
+    """Those in the book file, then those of a suite saved by Great Expectations."""
+    if not source.suite:
+        return source.expectations
+    try:
+        saved = json.loads((folder / source.suite).read_text(encoding="utf-8-sig"))["expectations"]
+        listed = [
+            {"type": each["type"], "severity": each.get("severity", "critical"), **each["kwargs"]}
+            for each in saved
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ConfigError(
+            f"{source.suite} is not a Great Expectations suite in JSON ({error!r}). Check `suite`."
+        ) from None
+    return source.expectations + listed
+
+
+def _users_own(table: str, expectations: list[dict[str, Any]], columns: list[str]) -> Iterator[Rule]:
+    for number, expectation in enumerate(expectations, start=1):
+        column = expectation.get("column")
+        if column is not None and column not in columns:
+            raise ConfigError(
+                f"Expectation {number} of [{table}] names '{column}', which is not read. {suggest(str(column), columns)}"
+            )
+        subject = f"Your {expectation.get('type')} on {column or table}"
+        blocks = expectation.get("severity", "critical") == "critical"
+        yield Rule(
+            f"{table}_expectation_{number}",
+            table,
+            expectation,
+            f"{subject} is met.",
+            f"{subject} is not met:",
+            "Check the data.",
+            blocks,
+        )
