@@ -1,0 +1,71 @@
+"""What commands share: their arguments, and how they print. Users' text is never read as markup."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def parse_date(text: str) -> date:
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(
+            f"'{text}' is not a date. Write it as YYYY-MM-DD, such as 2025-12-31."
+        ) from None
+    if not 1900 < day.year < 2200:
+        raise typer.BadParameter(f"'{text}' is not between the years 1901 and 2199.")
+    return day
+
+
+def date_option(name: str, help: str) -> Any:
+    return typer.Option(name, parser=parse_date, metavar="DATE", help=help)
+
+
+BookPath = Annotated[Path, typer.Argument(metavar="BOOK", help="The book's TOML file.", show_default=False)]
+AsOf = Annotated[date, date_option("--as-of", "Use only what was known on this date.")]
+OptionalAsOf = Annotated[
+    date | None, date_option("--as-of", "Use only what was known on this date. By default, all the data.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Reason = Annotated[str, typer.Option(help="Why. It goes on the ledger.", show_default=False)]
+
+
+def _harmless(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    print(_harmless(text))
+
+
+def progress(text: str) -> None:
+    print(_harmless(text), file=sys.stderr, flush=True)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, default=str, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    """Columns whose cells all start with a digit or a sign are set to the right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [["" if cell is None else _harmless(str(cell)) for cell in row] for row in rows]
+    table = Table(
+        title=title and Text(_harmless(title)), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for n, header in enumerate(headers):
+        numeric = all(re.match(r"[-+−]?\d|$", row[n]) for row in cells)
+        table.add_column(Text(header), justify="right" if numeric else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)

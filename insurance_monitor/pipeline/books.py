@@ -1,0 +1,105 @@
+"""A book file, with the models, data and store that it points to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from insurance_monitor.config.book import Book, load_book
+from insurance_monitor.errors import ConfigError, InputError
+from insurance_monitor.experience import Experience
+from insurance_monitor.intake.pull import Pull, pull_book
+from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.modelling.pricing import PricingModel, model_inputs, predict
+from insurance_monitor.store.store import Store
+from insurance_monitor.store.urls import redact
+
+Progress = Callable[[str], None]
+
+
+def silently(_: str) -> None:
+    """Progress for callers that want none."""
+
+
+@dataclass(frozen=True)
+class OpenBook:
+    path: Path
+    settings: Book
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.settings, self.folder, create=True)
+
+    @cached_property
+    def model_files(self) -> dict[str, bytes]:
+        paths = {target: self.folder / name for target, name in self.settings.model.files.items()}
+        if absent := [path for path in paths.values() if not path.is_file()]:
+            raise ConfigError(
+                f"There is no model at {absent[0]}. Correct [model], or fit one with `train {self.path}`."
+            )
+        return {target: path.read_bytes() for target, path in paths.items()}
+
+    @cached_property
+    def models(self) -> dict[str, PricingModel]:
+        return load_models(self.settings, self.model_files)
+
+    @property
+    def recorded_settings(self) -> dict[str, Any]:
+        """The settings as the ledger keeps them: whole, but for passwords."""
+        document = self.settings.model_dump(mode="json")
+        for section in ("policies", "claims", "store"):
+            if document[section] and document[section]["database"]:
+                document[section]["database"] = redact(document[section]["database"])
+        return document
+
+    def pull(
+        self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
+    ) -> Pull:
+        inputs = model_inputs(self.settings.policies.features, self.models)
+        return pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
+
+    def experience(self, as_of: date | None = None) -> Experience:
+        """The book as it stood on a date, by default the last in its data. Nothing is stored."""
+        return experience_of(
+            self.pull(as_of or date.today()), self.settings, self.models, to_end_of_data=not as_of
+        )
+
+
+def open_book(path: Path | str) -> OpenBook:
+    path = Path(path)
+    path = path / "monitor.toml" if path.is_dir() else path
+    return OpenBook(path.absolute(), load_book(path))
+
+
+def load_models(settings: Book, files: dict[str, bytes]) -> dict[str, PricingModel]:
+    model = settings.model
+    return {
+        target: PricingModel(model.files[target], content, model.null_label)
+        for target, content in files.items()
+    }
+
+
+def experience_of(
+    pull: Pull, settings: Book, models: dict[str, PricingModel], *, to_end_of_data: bool
+) -> Experience:
+    """For work outside a monthly run, which has no suite to stop it when too much is set aside."""
+    for account in pull.reconciliations:
+        if account.set_aside.height > settings.checks.max_set_aside * account.read:
+            raise InputError(
+                f"{account.set_aside.height:,} of {account.read:,} {account.table} rows cannot be used "
+                f"({account.reasons()[0]['reason']}), which is over [checks] max_set_aside. `check` lists them."
+            )
+    snapshot = pull.snapshot
+    experience = snapshot.experience(predict(snapshot.policies, snapshot.features, models))
+    if not to_end_of_data or snapshot.positions.is_empty():
+        return experience
+    last = snapshot.positions.select(pl.max("valuation_date")).item()
+    return experience.rewind(last if snapshot.dated else date(last.year, 12, 31))
