@@ -1,0 +1,1 @@
+"""Checks on a book and its model. Each gives findings."""

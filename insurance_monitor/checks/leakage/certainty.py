@@ -1,0 +1,139 @@
+"""Finds values of a column that foretell claims more surely than any claim rate can.
+
+Whatever is known at inception, claims then arrive by chance. So among covers that share some values of an
+honest column, counts are a mixture of Poissons, and by Jensen's inequality on −p ln p
+
+    P(one claim) ≤ −P(none) ln P(none).
+
+A high rate that leaves few covers without a claim must give many of them two. This holds however strong the
+column is, and needs neither the model nor the exposures. A column that has seen the outcome breaks it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from insurance_monitor.experience import Experience
+
+Counts = NDArray[np.int64]
+MOST_CLAIMANTS, MOST_OTHERS = 10_000, 50_000
+MOST_BANDS, CLAIMANTS_PER_BAND, MOST_LEVELS = 12, 40, 40
+# Cover lapses and people take care after a claim, so an honest second claim may come this much slower.
+SECOND_CLAIM_RATE = 0.8
+# In log likelihood ratios: what a band must show to count at all, and what a column's bands must add up to.
+BAND_ALLOWANCE, CONVINCING = 2.0, 14.0
+SUSPECT_ODDS = 3.0
+RATES = np.geomspace(1e-4, 40, 400)
+
+
+@dataclass(frozen=True)
+class Certainty:
+    """The values that foretell claims hold ``claimants_found`` of them, and ``hit_rate`` of such covers claim."""
+
+    evidence: float
+    claimants_found: float
+    hit_rate: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Covers with no claim, one claim and more, in that order. ``kept`` is the share sampled of each."""
+
+    covers: Counts
+    sizes: Counts
+    kept: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, experience: Experience, first_cover: int = 0) -> Self:
+        claims = np.bincount(experience.claims["cover"].to_numpy(), minlength=experience.covers.height)
+        rng = np.random.default_rng(0)
+        claimants, claimants_kept = _thinned(np.flatnonzero(claims[first_cover:]), MOST_CLAIMANTS, rng)
+        # Claimants drawn here are dropped, which spares listing every cover that has no claim.
+        size = len(claims) - first_cover
+        drawn = np.sort(rng.choice(size, min(size, MOST_OTHERS), replace=False))
+        counts = claims[first_cover:]
+        groups = [
+            drawn[counts[drawn] == 0],
+            claimants[counts[claimants] == 1],
+            claimants[counts[claimants] > 1],
+        ]
+        kept = np.array([len(drawn) / size if size else 1.0, claimants_kept, claimants_kept])
+        return cls(np.concatenate(groups) + first_cover, np.array([len(group) for group in groups]), kept)
+
+    @property
+    def claimants(self) -> int:
+        return int(self.sizes[1:].sum())
+
+    @property
+    def claim_share(self) -> float:
+        return float(_claim_share(self.sizes / self.kept))
+
+    def certainty(self, column: pl.Series) -> Certainty | None:
+        """How far the column foretells claims, or None if chance and a high rate can explain it."""
+        if not self.claimants:
+            return None
+        values = column.gather(self.covers)
+        table = self._by_band(values) if values.dtype.is_numeric() else self._by_level(values)
+        table = table[table[:, 1] > 0]
+        table = table[_claim_share(table / self.kept) >= self._suspect_share()]
+        evidence = np.maximum(self._excess_of_single_claims(table) - BAND_ALLOWANCE, 0)
+        if evidence.sum() < CONVINCING:
+            return None
+        found = table[evidence > 0].sum(axis=0)
+        hit_rate = _claim_share(found / self.kept)
+        return Certainty(float(evidence.sum()), float(found[1:].sum() / self.claimants), float(hit_rate))
+
+    def _suspect_share(self) -> float:
+        """Where covers seldom or never claim twice the bound is no guide, and only near certainty is suspect."""
+        share = min(self.claim_share, 0.999)
+        repeats_expected = self.claimants * (1 + (1 - share) * np.log1p(-share) / share)
+        odds = SUSPECT_ODDS * share / (1 - share)
+        if self.sizes[2] + 2 * np.sqrt(repeats_expected) < SECOND_CLAIM_RATE * repeats_expected:
+            odds = max(odds, SUSPECT_ODDS)
+        return odds / (1 + odds)
+
+    def _excess_of_single_claims(self, table: Counts) -> NDArray[np.float64]:
+        """Each band's log likelihood ratio against the rate that fits it best, if it has too many single claims."""
+        none = np.exp(-RATES)
+        one = (np.exp(-SECOND_CLAIM_RATE * RATES) - none) / (1 - SECOND_CLAIM_RATE)
+        honest = np.column_stack([none, one, 1 - none - one]) * self.kept
+        honest /= honest.sum(axis=1, keepdims=True)
+        shares = table / table.sum(axis=1, keepdims=True)
+        fits = (table[:, None, :] * np.log(honest)).sum(axis=2)
+        ratio = (table * np.log(np.where(table > 0, shares, 1))).sum(axis=1) - fits.max(axis=1)
+        return np.where(shares[:, 1] > honest[fits.argmax(axis=1), 1], ratio, 0.0)
+
+    def _by_band(self, values: pl.Series) -> Counts:
+        """Bands with equal shares of claimants. Each edge is a band too, so a common value stands alone."""
+        numbers = values.cast(pl.Float32).fill_nan(None).fill_null(np.inf).to_numpy()
+        bands = int(np.clip(self.claimants // CLAIMANTS_PER_BAND, 2, MOST_BANDS))
+        shares = np.append(np.arange(bands + 1) / bands, [0.02, 0.98] if bands == MOST_BANDS else [])
+        edges = np.unique(np.sort(numbers[self.sizes[0] :])[(shares * (self.claimants - 1)).astype(int)])
+        columns = []
+        for group in map(np.sort, np.split(numbers, self.sizes.cumsum()[:2])):
+            cuts = np.column_stack([group.searchsorted(edges, "left"), group.searchsorted(edges, "right")])
+            columns.append(np.diff(cuts.ravel(), prepend=0, append=len(group)))
+        return np.column_stack(columns)
+
+    def _by_level(self, values: pl.Series) -> Counts:
+        """The commonest levels, and the rest as one: a claim reference is rare, and still a leak."""
+        codes = values.to_physical() if values.dtype == pl.Enum else values.cast(pl.String).rank("dense")
+        level = (codes.cast(pl.Int64) + 1).fill_null(0).to_numpy()
+        cells = level * 3 + np.repeat(np.arange(3), self.sizes)
+        table = np.bincount(cells, minlength=3 * (level.max() + 1)).reshape(-1, 3)
+        table = table[np.argsort(-table.sum(axis=1), kind="stable")]
+        common = min(MOST_LEVELS, int((table.sum(axis=1) >= 10).sum()))
+        return np.vstack([table[:common], table[common:].sum(axis=0)])
+
+
+def _thinned(rows: Counts, most: int, rng: np.random.Generator) -> tuple[Counts, float]:
+    if len(rows) <= most:
+        return rows, 1.0
+    return np.sort(rng.choice(rows, most, replace=False)), most / len(rows)
+
+
+def _claim_share(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 1 - table[..., 0] / table.sum(axis=-1)

@@ -1,0 +1,129 @@
+"""Training, calibration and judged periods must be apart, and far enough apart."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import partial
+
+import polars as pl
+
+from insurance_monitor.config.book import Line
+from insurance_monitor.experience import Experience, days_covered
+from insurance_monitor.findings import Finding, Status
+from insurance_monitor.validation.buffers import (
+    ShareDeveloped,
+    is_developed,
+    line_defaults,
+    recommended_buffer,
+)
+
+Judged = Sequence[tuple[Sequence[int], int]]
+# Even if the model had memorised this share of the rows, a 90% interval would lose half a point.
+MATERIAL = 0.05
+
+
+def listed(years: Sequence[int]) -> str:
+    return ", ".join(map(str, years))
+
+
+def exposure_in(covers: pl.DataFrame, years: Sequence[int], through: date | pl.Expr = date.max) -> float:
+    """What the covers earned in those accident years, up to a date that may differ by cover."""
+    total = 0.0
+    for year in years:
+        first, last = date(year, 1, 1), date(year, 12, 31)
+        on_risk = covers.filter(pl.col("start_date") <= last, pl.col("end_date") >= first)
+        span = pl.min_horizontal("end_date", last, through) - pl.max_horizontal("start_date", first)
+        earned = pl.col("exposure") * (span.dt.total_days() + 1).clip(0) / days_covered()
+        total += float(on_risk.select(earned).to_series().to_numpy().sum())
+    return total
+
+
+def check_periods(
+    experience: Experience, trained_through: date, years: Sequence[int], judged: Judged
+) -> list[Finding]:
+    """An overlap with the calibration blocks. One that only flatters a judged table warns."""
+    return [
+        _calibration_period(experience, trained_through, years),
+        *_judged_periods(trained_through, judged),
+    ]
+
+
+def _calibration_period(experience: Experience, trained_through: date, years: Sequence[int]) -> Finding:
+    finding = partial(Finding, "leakage", "periods")
+    if not years:
+        return finding("too_little_data", "No accident year is complete, so none is calibrated on.")
+    figures = {"trained_through": trained_through.isoformat(), "calibration_years": list(years)}
+    if trained_through.year < years[0]:
+        on_both = (pl.col("start_date") <= trained_through) & (pl.col("end_date") >= date(years[0], 1, 1))
+        straddling = experience.covers.select(on_both.sum()).item()
+        message = f"Training ends on {trained_through}, before the calibration period ({listed(years)})."
+        if straddling:
+            message += (
+                f" {straddling:,} policies were on cover in both; only the part of each earned in the "
+                "calibration period is used."
+            )
+        return finding("pass", message, figures=figures | {"straddling_covers": straddling})
+    whole = exposure_in(experience.covers, years)
+    share = exposure_in(experience.covers, years, trained_through) / whole if whole else 0.0
+    status: Status = "fail" if share > MATERIAL else "warn"
+    return finding(
+        status,
+        f"The model was trained on accidents to {trained_through}, which takes in {share:.0%} of the exposure "
+        f"of the calibration period ({listed(years)}). Intervals set on claims it has seen are too narrow.",
+        action=f"Use a model trained through {years[0] - 1} or earlier, or run again once {trained_through.year + 1} "
+        "is complete. If [model] trained_through is wrong, correct it.",
+        figures=figures | {"share_in_training": share},
+    )
+
+
+def _judged_periods(trained_through: date, judged: Judged) -> list[Finding]:
+    faults = {}
+    for years, year in judged:
+        if year in years:
+            faults[f"{year} is judged by intervals that were calibrated on it."] = year
+        elif year <= trained_through.year:
+            faults[f"The model was trained on accidents of {year}, which is judged."] = year
+        elif min(years, default=year) <= trained_through.year:
+            faults[
+                f"The intervals judged on {year} were calibrated on accidents that the model was trained on."
+            ] = year
+    if not faults:
+        return []
+    message = " ".join(faults) + " That coverage is not a test on unseen data."
+    action = "Rely on coverage from later accident years."
+    figures = {"judged_years": sorted(set(faults.values()))}
+    return [Finding("leakage", "judged_periods", "warn", message, None, action, figures)]
+
+
+def check_buffer(
+    experience: Experience,
+    line: Line,
+    chosen: int | None,
+    trained_through: date,
+    first_year: int,
+    share_developed: ShareDeveloped | None,
+) -> Finding:
+    """Whether the last training accidents had developed when the calibration period began.
+
+    The book's own pattern decides where it has one, and the line's default otherwise.
+    """
+    finding = partial(Finding, "leakage", "buffer")
+    after = trained_through + timedelta(days=1)
+    gap = (first_year - after.year) * 12 - (after.month - 1) - (after.day > 1)
+    message = f"{gap} months separate training from the calibration period"
+    figures: dict[str, float] = {"gap_months": gap}
+    if experience.final:
+        return finding("pass", f"{message}. Amounts are final, so no buffer is needed.", figures=figures)
+    wanted = line_defaults(line).buffer_months if chosen is None else chosen
+    if share_developed:
+        figures["share_developed"] = share = share_developed(gap)
+        wanted = max(chosen or 0, 0 if is_developed(share) else recommended_buffer(share_developed))
+        message += f", and claims of that age stand at {share:.0%} of ultimate"
+    if gap >= wanted:
+        return finding("pass", f"{message}.", figures=figures)
+    return finding(
+        "warn",
+        f"{message}. This book needs {wanted}: the model learned either from immature claims or from "
+        "valuations made during the calibration period.",
+        action=f"At the next refit, end training {wanted} months before the calibration period or develop its claims.",
+        figures=figures | {"recommended_months": wanted},
+    )

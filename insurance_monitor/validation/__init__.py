@@ -1,0 +1,1 @@
+"""Walk-forward validation: splits that respect time and claims development."""
