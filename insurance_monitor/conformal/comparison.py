@@ -1,0 +1,150 @@
+"""A new calibration against the one in force, and the path of the width from run to run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from math import exp, hypot, log
+from typing import Any
+
+import numpy as np
+
+from insurance_monitor.config.intervals import IntervalSettings
+from insurance_monitor.conformal.book import risks_on_covers
+from insurance_monitor.conformal.calibration import Calibration
+from insurance_monitor.conformal.coverage import Trial
+from insurance_monitor.conformal.judgement import TAIL_LEVEL, YEARLY_NOISE, tallies
+from insurance_monitor.conformal.samples import Target
+from insurance_monitor.conformal.widths import NINETY, reference_rows, width_range
+from insurance_monitor.experience import Experience, Targets
+from insurance_monitor.findings import Finding, Status
+
+REFERENCE_COVERS = 20_000
+CREEP_RUNS = 24
+MATERIAL = log(1.25)
+SIGNIFICANT = 3.0
+
+
+def compare(
+    new: Calibration,
+    in_force: Calibration,
+    experience: Experience,
+    targets: Targets,
+    settings: IntervalSettings,
+) -> dict[str, Any]:
+    """Both calibrations' width and coverage on the rows of ``targets``, and their reference widths."""
+    shared = tallies(new, experience, targets)
+    compared = {}
+    for target, tally in tallies(in_force, experience, targets).items():
+        if target not in shared:
+            continue
+        now = Trial(new.parts[target].predictor, shared[target].sample, settings.level).summary()
+        before = Trial(in_force.parts[target].predictor, tally.sample, settings.level).summary()
+        compared[target] = {
+            "new": now,
+            "in_force": before,
+            "width_change": now["width"] / before["width"] - 1
+            if now["width"] is not None and before["width"]
+            else None,
+            "coverage_change": (now["coverage"] or 0) - (before["coverage"] or 0),
+            "reference": _reference(new, in_force, experience, target, settings.level),
+        }
+    return {
+        "level": settings.level,
+        "years": list(new.years),
+        "in_force_years": list(in_force.years),
+        "targets": compared,
+    }
+
+
+def _reference(
+    new: Calibration, in_force: Calibration, experience: Experience, target: Target, level: float
+) -> dict[str, Any]:
+    """Widths for a full year on the book's earliest covers, which later business cannot change.
+
+    Cost and count are read at 99%: at lower levels most of their intervals are the single point zero.
+    """
+    start = experience.covers["start_date"]
+    first_year = int((start.head(REFERENCE_COVERS).dt.year() == start[0].year).sum())
+    cover = reference_rows(first_year)
+    features = sorted({*new.features, *in_force.features})
+    risks = risks_on_covers(experience, target, cover, np.ones(len(cover)), features)
+    risks = risks.take(np.flatnonzero(risks.usable))
+    level = level if target == "severity" else max(level, TAIL_LEVEL)
+
+    def width(calibration: Calibration) -> dict[str, Any]:
+        count_error = hypot(calibration.count_error, YEARLY_NOISE)
+        return width_range(
+            calibration.parts[target].predictor, risks, level, count_error, calibration.amount_error
+        )
+
+    rows = sha256(risks.rate.astype(np.float32).tobytes() + str(level).encode()).hexdigest()[:12]
+    return {"rows": rows, "level": level, "new": width(new), "in_force": width(in_force)}
+
+
+@dataclass(frozen=True)
+class _Move:
+    target: str
+    check: str
+    change: float
+    error: float
+
+    @property
+    def real(self) -> bool:
+        return abs(self.change) > max(MATERIAL, SIGNIFICANT * self.error)
+
+
+def width_findings(history: Sequence[Mapping[str, Any]]) -> list[Finding]:
+    """Test the last of these comparisons for a jump in width, and the last two years of them for creep.
+
+    Widening fails. Narrowing only warns, because the coverage tests will say if it went too far.
+    """
+    if not history:
+        return []
+    moves = [move for target in history[-1]["targets"] for move in _moves(history[-CREEP_RUNS:], target)]
+    if not moves:
+        return [
+            Finding(
+                "coverage",
+                "width",
+                "too_little_data",
+                "There is too little data to follow the intervals' width.",
+            )
+        ]
+    real = [move for move in moves if move.real]
+    move = max(
+        real, key=lambda move: (move.change > 0, move.check == "jump", abs(move.change)), default=moves[0]
+    )
+    status: Status = "pass" if not real else "fail" if move.change > 0 else "warn"
+    since = "those in force" if move.check == "jump" else f"{min(len(history), CREEP_RUNS)} runs ago"
+    message = (
+        f"On the same risks, the new {move.target} intervals are {abs(exp(move.change) - 1):.0%} "
+        f"{'wider' if move.change > 0 else 'narrower'} than {since}."
+    )
+    action = "Find what moved: claim sizes, frequency, reserving or the model." if real else ""
+    figures = {"target": move.target, "test": move.check, "change": exp(move.change) - 1, "error": move.error}
+    return [Finding("coverage", "width", status, message, action=action, figures=figures)]
+
+
+def _moves(history: Sequence[Mapping[str, Any]], target: str) -> Iterator[_Move]:
+    references = [run["targets"][target]["reference"] for run in history if target in run["targets"]]
+    latest = _log_width(references[-1]["new"])
+    if latest is None:
+        return
+    if before := _log_width(references[-1]["in_force"]):
+        yield _Move(target, "jump", latest[0] - before[0], hypot(latest[1], before[1]))
+    # Where the reference rows changed, the calibration in force was measured on both sets and links them.
+    shift = 0.0
+    for earlier, later in zip(references, references[1:], strict=False):
+        if earlier["rows"] != later["rows"]:
+            old, new = _log_width(earlier["new"]), _log_width(later["in_force"])
+            if old is None or new is None:
+                return
+            shift += new[0] - old[0]
+    if len(references) > 1 and (first := _log_width(references[0]["in_force"])):
+        yield _Move(target, "creep", latest[0] - first[0] - shift, hypot(latest[1], first[1]))
+
+
+def _log_width(width: Mapping[str, float | None]) -> tuple[float, float] | None:
+    """The log of a width and its standard error."""
+    middle, low, high = width["width"], width["low"], width["high"]
+    return (log(middle), log(high / low) / (2 * NINETY)) if middle and low and high else None

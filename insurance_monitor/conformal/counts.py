@@ -1,0 +1,94 @@
+"""The distribution of a claim count: negative binomial around a corrected prediction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from scipy.special import betainc, betaincinv, nbdtrik
+
+from insurance_monitor.conformal.amounts import HAZARD, MAX_FITTED, REFERENCE_MISS
+from insurance_monitor.conformal.regression import LogLinear, fit_log_linear, negative_binomial
+from insurance_monitor.conformal.samples import Floats, Risks, Sample
+
+POISSON_SIZE = 1e6
+SIZE_RANGE = (0.05, POISSON_SIZE)
+TABLED_COUNTS = 64
+LOWER_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class CountModel:
+    """Variance is mean + mean² / ``size``."""
+
+    mean: LogLinear
+    size: float
+    kind: Literal["count"] = "count"
+
+    @classmethod
+    def fit(cls, sample: Sample) -> Self:
+        rows = sample.at_most(MAX_FITTED)
+        covariates = rows.risks.log_rate, rows.risks.log_exposure
+        # A size of 1 keeps a few large fleets from deciding the fit, and costs small risks nothing.
+        mean = fit_log_linear(covariates, HAZARD["cost"], rows.outcome, rows.weight, negative_binomial(1.0))
+        expected = mean(covariates)
+        weight = rows.weight / (1 + expected) ** 2
+        excess = (weight * ((rows.outcome - expected) ** 2 - rows.outcome)).sum()
+        size = (weight * expected**2).sum() / excess if excess > 0 else POISSON_SIZE
+        return cls(mean, float(np.clip(size, *SIZE_RANGE)))
+
+    def given(self, risks: Risks) -> "Counts":
+        return Counts(self.mean((risks.log_rate, risks.log_exposure)), self.size)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One distribution a row."""
+
+    mean: Floats
+    size: float
+
+    @cached_property
+    def chance(self) -> Floats:
+        """P(N > 0)."""
+        return -np.expm1(-self.size * np.log1p(self.mean / self.size))
+
+    @cached_property
+    def lower_share(self) -> Floats:
+        """The share of the misses that falls below the interval: none where zero would take it all."""
+        return LOWER_SHARE * (1 - self.chance < LOWER_SHARE * REFERENCE_MISS)
+
+    def tails(self, outcome: Floats) -> tuple[Floats, Floats]:
+        """P(N < outcome) and P(N > outcome)."""
+        return 1 - self._above(outcome - 1), self._above(outcome)
+
+    def upper(self, above: Floats) -> Floats:
+        """The least count that is exceeded with at most this chance."""
+        bound = np.empty(len(above))
+        # Rows differ only in whether they have a lower tail, so there are few distinct chances.
+        for chance in np.unique(above):
+            rows = above == chance
+            bound[rows] = self._quantile(self.mean[rows], float(chance))
+        return bound
+
+    def lower(self, below: Floats) -> Floats:
+        return self.upper(1 - below) if below.any() else np.zeros(len(below))
+
+    def supports(self, miss: float) -> np.ndarray:
+        return np.full(len(self.mean), True)
+
+    def _above(self, count: Floats) -> Floats:
+        above = np.where(count < 0, 1.0, self.chance)
+        some = np.flatnonzero(count > 0)
+        above[some] = betainc(count[some] + 1, self.size, self.mean[some] / (self.size + self.mean[some]))
+        return above
+
+    def _quantile(self, mean: Floats, above: float) -> Floats:
+        """Look up the means at which the bound steps up; solve only for rows beyond the table."""
+        if not 0 < above < 1:
+            return np.full(len(mean), 0.0 if above else np.inf)
+        steps = betaincinv(np.arange(1, TABLED_COUNTS + 1), self.size, above)
+        bound = np.searchsorted(steps, mean / (self.size + mean)).astype(np.float64)
+        large = bound == TABLED_COUNTS
+        bound[large] = np.ceil(nbdtrik(1 - above, self.size, self.size / (self.size + mean[large])))
+        return bound

@@ -1,0 +1,204 @@
+"""Calibrated intervals for one target. The monthly run and the notebook API both use this."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self, get_args
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+from scipy.special import ndtri
+
+from insurance_monitor.config.intervals import IntervalSettings, Method
+from insurance_monitor.conformal.amounts import MAX_FITTED, AmountModel
+from insurance_monitor.conformal.counts import CountModel
+from insurance_monitor.conformal.methods import Bounds, ByProbability, ByResidual
+from insurance_monitor.conformal.ranks import Ranks, rows_needed
+from insurance_monitor.conformal.residuals import Residual
+from insurance_monitor.conformal.samples import (
+    Floats,
+    Indices,
+    Outcomes,
+    Risks,
+    Sample,
+    Side,
+    Target,
+    group_codes,
+)
+from insurance_monitor.conformal.spread import SpreadModel
+from insurance_monitor.errors import InputError, TooLittleDataError
+
+DEFAULT_POWER = {"cost": 1.5, "severity": 2.0, "count": 1.0}
+MAX_SEGMENTS = 50
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Everything needed to issue intervals at any level.
+
+    Attributes:
+        model: The outcome's distribution. Every method has one, to say what coverage is attainable.
+        dispersion: The standard deviation of the Tweedie-Pearson residual, for the parametric baseline.
+        signed: Whether outcomes can be negative. If not, no bound is.
+        ranks: The calibration scores of the whole book, for each side.
+        segments: The same for each level of the feature ``segment``.
+    """
+
+    target: Target
+    method: Method
+    residual: Residual
+    model: Annotated[AmountModel | CountModel, Field(discriminator="kind")]
+    spread: SpreadModel | None
+    dispersion: float
+    signed: bool
+    uses_frequency: bool
+    ranks: dict[Side, Ranks]
+    segment: str | None
+    segments: dict[str, dict[Side, Ranks]]
+    set_aside: int
+
+    @classmethod
+    def calibrate(
+        cls, target: Target, outcomes: Outcomes, settings: IntervalSettings, training: Sample | None = None
+    ) -> Self:
+        """Fit the outcome's distribution, then rank the scores of ``outcomes``.
+
+        A spread model learns from ``training``, or failing that from half the rows, which then take no
+        part in the ranking.
+        """
+        names, codes = _segments(outcomes.risks, settings.segment)
+        sample = outcomes.sample(codes)
+        if not sample.size:
+            raise TooLittleDataError(
+                f"There is no row with a prediction and an outcome to calibrate {target} on."
+            )
+        power = DEFAULT_POWER[target] if settings.power is None else settings.power
+        residual, spread = Residual(settings.score, power), None
+        model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target)
+        pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
+        centred = pearson - np.average(pearson, weights=sample.weight)
+        dispersion = float(np.sqrt(np.average(centred**2, weights=sample.weight)))
+        if settings.method == "locally_weighted":
+            if training is None:
+                odd = (sample.row if outcomes.policy is None else outcomes.policy[sample.row]) % 2 == 1
+                training, sample = sample.where(odd), sample.where(~odd)
+            training = training.at_most(MAX_FITTED)
+            spread = SpreadModel.fit(
+                training.risks, residual.of(training.outcome, training.risks), training.weight
+            )
+        unranked = cls(
+            target,
+            settings.method,
+            residual,
+            model,
+            spread,
+            dispersion,
+            signed=bool((outcomes.value < 0).any()),
+            uses_frequency=sample.risks.frequency is not None,
+            ranks={},
+            segment=settings.segment,
+            segments={},
+            set_aside=outcomes.set_aside,
+        )
+        return unranked._ranked(sample, names, codes)
+
+    def _ranked(self, sample: Sample, names: list[str], codes: Indices | None) -> Self:
+        scores = self._method(sample.risks).scores(sample.outcome)
+
+        def ranks(rows: slice | np.ndarray) -> dict[Side, Ranks]:
+            return {side: Ranks.of(values[rows], sample.weight[rows]) for side, values in scores.items()}
+
+        segments = {} if codes is None else {n: ranks(codes[sample.row] == at) for at, n in enumerate(names)}
+        return replace(self, ranks=ranks(slice(None)), segments=segments)
+
+    @property
+    def size(self) -> int:
+        return self.ranks["upper"].size
+
+    @property
+    def features(self) -> list[str]:
+        """The features that scoring needs."""
+        names = [] if self.spread is None else [*self.spread.numeric, *self.spread.text]
+        return names + [self.segment] if self.segment is not None and self.segment not in names else names
+
+    def bounds(self, risks: Risks, level: float, side: Side = "two-sided") -> Bounds:
+        """The upper bound is infinite where the sample is too small to place it."""
+        if not 0 < level < 1:
+            raise InputError(f"The level is {level}, but must lie between 0 and 1. Write 90% as 0.9.")
+        if side not in get_args(Side):
+            raise InputError(f"The side is '{side}', but must be 'two-sided' or 'upper'.")
+        if self.method == "parametric":
+            return self.baseline(risks, level, side)
+        method, threshold = self._method(risks), self._thresholds(risks, level, side)
+        lower, upper = method.bounds(threshold, side)
+        if isinstance(method, ByProbability):
+            upper[~method.law.supports(1 - level)] = np.inf
+        lower[np.isinf(threshold)], upper[np.isinf(threshold)] = -np.inf, np.inf
+        return self._possible(lower, upper, risks)
+
+    def baseline(self, risks: Risks, level: float, side: Side = "two-sided") -> Bounds:
+        """The parametric interval, e μ ± z σ √e μ^(p/2)."""
+        reach = self.dispersion * ndtri(level if side == "upper" else (1 + level) / 2)
+        method = ByResidual(Residual("tweedie", self.residual.power), risks)
+        lower, upper = method.bounds(
+            np.full(len(risks), reach if self.size >= rows_needed(level) else np.inf), side
+        )
+        return self._possible(lower, upper, risks)
+
+    def attainable(self, risks: Risks, level: float, side: Side = "two-sided") -> Floats:
+        """The coverage each row should have: the level, or more where zero or a whole count overshoots it."""
+        method = ByProbability(self.model.given(risks), self.signed)
+        own = self.method == "distributional"
+        threshold = self._thresholds(risks, level, side) if own else np.full(len(risks), level - 1)
+        lower, upper = method.bounds(threshold, side)
+        miss = method.law.tails(upper)[1]
+        if (lower > -np.inf).any() and (self.signed or lower.any()):
+            miss += method.law.tails(lower)[0]
+        exact = miss > -threshold * (1 - 1e-6)
+        return np.where(exact, level, np.maximum(1 - miss, level))
+
+    def intervals(self, risks: Risks, level: float, side: Side) -> pl.DataFrame:
+        if not (usable := risks.usable).all():
+            raise InputError(
+                f"{(~usable).sum():,} rows (the first is row {usable.argmin() + 1:,}) have a prediction or an "
+                "exposure that is missing, negative or infinite. Mend them or leave them out."
+            )
+        lower, upper = self.bounds(risks, level, side)
+        return pl.DataFrame({"lower": lower, "point": risks.point, "upper": upper})
+
+    def _method(self, risks: Risks) -> ByProbability | ByResidual:
+        if self.method == "distributional":
+            return ByProbability(self.model.given(risks), self.signed)
+        spread = 1.0 if self.spread is None else self.spread(risks)
+        return ByResidual(
+            self.residual, risks, spread, 1.0 if self.signed else self.model.given(risks).chance
+        )
+
+    def _thresholds(self, risks: Risks, level: float, side: Side) -> Floats:
+        """A segment that is new, or too small for the level, takes the whole book's threshold."""
+        book = self.ranks[side].threshold(level)
+        if self.segment is None:
+            return np.full(len(risks), book)
+        names, codes = group_codes(risks.columns([self.segment]).to_series())
+        own = np.array([self.segments.get(name, self.ranks)[side].threshold(level) for name in names])
+        return np.where(np.isinf(own), book, own)[codes]
+
+    def _possible(self, lower: Floats, upper: Floats, risks: Risks) -> Bounds:
+        """Drop values that the outcome cannot take."""
+        if self.target == "count":
+            lower, upper = np.ceil(lower - 1e-9), np.floor(upper + 1e-9)
+        if not self.signed:
+            lower, upper = np.maximum(lower, 0) + 0.0, np.maximum(upper, 0)
+        covered = risks.exposure > 0
+        return np.where(covered, np.minimum(lower, upper), 0), np.where(covered, upper, 0)
+
+
+def _segments(risks: Risks, feature: str | None) -> tuple[list[str], Indices | None]:
+    if feature is None:
+        return [], None
+    names, codes = group_codes(risks.columns([feature]).to_series())
+    if len(names) > MAX_SEGMENTS:
+        raise InputError(
+            f"The segment '{feature}' has {len(names):,} levels, but at most {MAX_SEGMENTS} can each have "
+            "their own calibration. Band it, or name another feature."
+        )
+    return names, codes

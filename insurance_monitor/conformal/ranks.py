@@ -1,0 +1,55 @@
+"""The conformal step: which calibration score bounds a new one at each level."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import ceil
+from typing import Self
+
+import numpy as np
+
+from insurance_monitor.conformal.samples import Floats
+
+UNBOUNDED = 1e300  # JSON holds no infinity
+TOP_RANKS = 50
+EXACT_LEVELS = (
+    np.concatenate([np.arange(50, 9000, 50), np.arange(9000, 9990, 10), np.arange(9990, 10_000)]) / 1e4
+)
+
+
+def conformal_rank(size: int, level: float) -> int:
+    """⌈(n + 1) × level⌉ (Lei et al., 2018), guarded against 0.9 × 20 coming to 18.000000000000004."""
+    return max(1, ceil((size + 1) * level * (1 - 1e-13)))
+
+
+def rows_needed(level: float) -> int:
+    """The smallest sample that can give a finite bound."""
+    return ceil(level / (1 - level) - 1e-7)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """A few hundred order statistics of ``size`` scores.
+
+    They give the exact rank at every half point of level, every tenth of a point from 90% and every
+    hundredth from 99.9%. A level in between takes the next rank that was kept, which errs on the wide side.
+    """
+
+    size: int
+    ranks: tuple[int, ...]
+    scores: tuple[float, ...]
+
+    @classmethod
+    def of(cls, scores: Floats, weight: Floats) -> Self:
+        size = round(float(weight.sum()))
+        wanted = {conformal_rank(size, level) for level in EXACT_LEVELS} | set(
+            range(size - TOP_RANKS, size + 1)
+        )
+        ranks = sorted(rank for rank in wanted if 1 <= rank <= size)
+        order = np.argsort(scores)
+        at = np.searchsorted(np.cumsum(weight[order]), np.array(ranks) - 1e-4).clip(max=len(order) - 1)
+        return cls(size, tuple(ranks), tuple(scores[order[at]].clip(-UNBOUNDED, UNBOUNDED).tolist()))
+
+    def threshold(self, level: float) -> float:
+        """Infinite where the sample is too small for the level."""
+        at = bisect_left(self.ranks, conformal_rank(self.size, level))
+        return self.scores[at] if at < len(self.ranks) and self.scores[at] < UNBOUNDED else np.inf
