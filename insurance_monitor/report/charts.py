@@ -1,0 +1,118 @@
+"""Charts as inline SVG. Series differ in marker and line as well as in colour."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from insurance_monitor.report.formats import Format, figure
+
+COLOURS = ("#1f5fa8", "#c2571a", "#2b7a57", "#6b4fa0", "#5b6673")
+MARKERS, DASHES = "osD^v", ("-", "--", "-.", ":", "-")
+GREY = "#5b6673"
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "chart",
+    "text.parse_math": False,  # a $ in a label is a dollar
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.edgecolor": "#aab3bd",
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "axes.labelcolor": GREY,
+}
+WIDTHS = {"full": 11.0, "half": 5.4, "third": 3.6}
+HEIGHT = 2.7
+
+
+@dataclass(frozen=True)
+class Series:
+    """Values for each label, None where there is none. ``low`` and ``high`` give error bars or a band."""
+
+    name: str
+    values: Sequence[float | None]
+    kind: Literal["line", "points", "bars", "band", "target"] = "line"
+    low: Sequence[float | None] = ()
+    high: Sequence[float | None] = ()
+
+
+def chart(
+    labels: Sequence[Any],
+    series: Sequence[Series],
+    y_format: Format = figure,
+    x_title: str = "",
+    size: Literal["full", "half", "third"] = "half",
+) -> Markup:
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
+        width = WIDTHS[size]
+        canvas = Figure(figsize=(width, HEIGHT))
+        axes = canvas.add_axes(
+            (0.62 / width, 0.17 if x_title else 0.11, 1 - 0.85 / width, 0.71 if x_title else 0.77)
+        )
+        bars = [each for each in series if each.kind == "bars"]
+        coloured = 0
+        for each in series:
+            _draw(axes, each, coloured % len(COLOURS), bars)
+            coloured += each.kind not in ("band", "target")
+        names = [str(label) if len(str(label)) <= 16 else f"{str(label)[:15]}…" for label in labels]
+        step = int(np.ceil(len(names) * (max(map(len, names), default=1) + 1.5) / (width * 12.5))) or 1
+        shown = range((len(names) - 1) % step, len(names), step)
+        axes.set_xticks(shown, [names[n] for n in shown])
+        axes.set_xlim(-0.6, len(names) - 0.4)
+        axes.set_xlabel(x_title)
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: y_format(float(value))))
+        axes.grid(axis="y", color="#e4e8ec")
+        axes.set_axisbelow(True)
+        axes.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1.01),
+            ncols=len(series),
+            frameon=False,
+            borderaxespad=0,
+            borderpad=0,
+            columnspacing=1.2,
+        )
+        svg = io.StringIO()
+        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])  # Matplotlib escapes the text
+
+
+def _draw(axes: Any, series: Series, style: int, bars: list[Series]) -> None:
+    values, low, high = (np.array(each, dtype=float) for each in (series.values, series.low, series.high))
+    x, look = np.arange(max(len(values), len(low))), {"color": COLOURS[style], "label": series.name}
+    if series.kind == "band":
+        axes.fill_between(x, low, high, color="#dde3e9", linewidth=0, label=series.name)
+    elif series.kind == "target":
+        axes.stairs(
+            values, np.arange(len(x) + 1) - 0.5, baseline=None, color=GREY, linestyle="--", label=series.name
+        )
+    elif series.kind == "bars":
+        width = 0.8 / len(bars)
+        x = x + (bars.index(series) - (len(bars) - 1) / 2) * width
+        axes.bar(x, values, width, hatch="////" * (style % 2), edgecolor="white", linewidth=0, **look)
+    else:
+        line = DASHES[style] if series.kind == "line" else "none"
+        axes.plot(
+            x,
+            values,
+            marker=MARKERS[style],
+            markersize=4 if len(x) < 30 else 2.5,
+            linestyle=line,
+            linewidth=1.3,
+            **look,
+        )
+    if len(low) and series.kind != "band":
+        axes.vlines(x, low, high, color="#222" if series.kind == "bars" else COLOURS[style], linewidth=1.1)

@@ -1,0 +1,62 @@
+"""One way to write each kind of number. A figure that is absent is a dash."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import wraps
+from typing import Any
+
+Format = Callable[[Any], str]
+ABSENT = "–"
+
+
+def _or_dash(write: Format) -> Format:
+    @wraps(write)
+    def formatted(value: Any) -> str:
+        return write(value).replace("-", "−") if isinstance(value, int | float) else ABSENT
+
+    return formatted
+
+
+whole = _or_dash(lambda value: f"{value:z,.0f}")
+decimal = _or_dash(lambda value: f"{value:z,.2f}")
+factor = _or_dash(lambda value: f"{value:z,.3f}")
+percent = _or_dash(lambda value: f"{value:z.1%}")
+change = _or_dash(lambda value: f"{value:+z.1%}")
+whole_percent = _or_dash(lambda value: f"{value:z.0%}")
+# For columns that hold claims a year in one table and money in the next.
+figure = _or_dash(
+    lambda value: (
+        f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z,.2f}" if abs(value) >= 1 else f"{value:z.3f}"
+    )
+)
+
+
+def text(value: Any) -> str:
+    return ABSENT if value is None else str(value)
+
+
+def money(currency: str, *, short: bool = False) -> Format:
+    """``short`` rounds to three figures, for headlines and axes."""
+    sign = f"{currency} " if currency[-1:].isalpha() else currency
+
+    def write(value: float) -> str:
+        size = abs(value)
+        for unit, suffix in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
+            if short and size >= 0.9995 * unit:
+                return f"{'-' * (value < 0)}{sign}{size / unit:.3g}{suffix}"
+        return f"{'-' * (value <= -0.5)}{sign}{size:,.0f}"
+
+    return _or_dash(write)
+
+
+def long_date(day: str) -> str:
+    parsed = date.fromisoformat(day[:10])
+    return f"{parsed.day} {parsed:%B %Y}"
+
+
+def month(day: str) -> str:
+    return f"{date.fromisoformat(f'{day[:7]}-01'):%b %Y}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,77 @@
+"""Renders templates, and the tables and figures that go in them. Everything is escaped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from insurance_monitor.report import formats
+from insurance_monitor.report.formats import Format
+
+
+class Column(NamedTuple):
+    header: str
+    key: str
+    format: Format = formats.text
+
+
+@dataclass(frozen=True)
+class Table:
+    """Shown formatted on the page, and exported unformatted. A ``folded`` one opens on a click."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Mapping[str, Any]]
+    note: str = ""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: Markup
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """``blocks`` are paragraphs, tables, and lists of charts that stand side by side."""
+
+    title: str
+    blocks: Sequence[str | Table | list[Chart]] = field(default_factory=list)
+
+
+@cache
+def environment() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("insurance_monitor.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    names = (
+        "whole",
+        "decimal",
+        "factor",
+        "percent",
+        "change",
+        "figure",
+        "long_date",
+        "month",
+        "words",
+        "text",
+    )
+    templates.filters |= {name: getattr(formats, name) for name in names}
+    templates.tests |= {
+        "table": lambda block: isinstance(block, Table),
+        "numeric": lambda c: c.format not in (formats.text, formats.words, formats.month, formats.long_date),
+    }
+    return templates
+
+
+def render(template: str, **context: Any) -> str:
+    return environment().get_template(template).render(**context)
