@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,20 @@ import polars as pl
 from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.findings import Finding
-from insurance_monitor.intake.suite import Rule
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An expectation on one frame, and what to say if it is met and if it is not."""
+
+    check: str
+    frame: str
+    expectation: dict[str, Any]
+    passed: str
+    failed: str
+    action: str
+    blocks: bool
+    acceptable: bool = True
 
 
 def validate(

@@ -30,8 +30,6 @@ def build_histories(
         rows = rows.with_columns(
             AMOUNTS.fill_null(0.0).cum_sum().over(CLAIM).round(6), pl.col("open").forward_fill().over(CLAIM)
         )
-    else:
-        _refuse_what_is_not_a_history(rows)
     if "paid" in rows and rows["paid"].has_nulls():
         rows = rows.with_columns(pl.col("paid").forward_fill().over(CLAIM).fill_null(0.0))
 
@@ -93,25 +91,24 @@ def _history_start(rows: pl.DataFrame, shape: Shape, as_of: date) -> date | None
     return None
 
 
-def _refuse_what_is_not_a_history(rows: pl.DataFrame) -> None:
-    """Movements read as positions, or an id that is no key, would give plausible wrong totals."""
-    follows = CLAIM.shift(1) == CLAIM
-    amount = pl.col("paid" if "paid" in rows else "incurred")
-    falls = amount < amount.shift(1) if "paid" in rows else amount < 0
+def refuse_doubtful_histories(rows: pl.DataFrame, *, shape_is_stated: bool) -> None:
+    """An id that is no key, or movements read as positions, would give plausible wrong totals."""
+    follows = pl.col("claim_id") == pl.col("claim_id").shift(1)
+    falls = [pl.col("incurred") < 0] * ("incurred" in rows) + [pl.col("paid").diff() < 0] * ("paid" in rows)
     moves, moved_policy, fell = rows.select(
         moves=follows.sum(),
         moved=(follows & (pl.col("policy_id") != pl.col("policy_id").shift(1))).sum(),
-        fell=(follows & falls).sum() if "incurred" in rows else 0,
+        fell=(follows & pl.any_horizontal(False, *falls)).sum(),
     ).row(0)
     if moved_policy > max(0.2 * moves, 5):
         raise InputError(
             "claim_id does not identify a claim: many ids stand under several policies. Under [claims.columns], "
             'give every column of the key, as in claim_id = ["PolicyNo", "ClaimNo"].'
         )
-    if fell > max(0.15 * moves, 10):
+    if fell > max(0.12 * moves, 10) and not shape_is_stated:
         raise InputError(
-            f"Claim amounts fall or are negative in {fell / moves:.0%} of valuations, so the rows look like movements, "
-            'not cumulative positions. Set shape = "transactions" under [claims].'
+            f"In {fell / moves:.0%} of later valuations, paid falls or incurred is negative, so the rows look like "
+            'movements. Set shape = "transactions" under [claims], or shape = "positions" if they are cumulative.'
         )
 
 

@@ -103,7 +103,7 @@ def _set_aside_repeated_cover(sieve: Sieve, file: str) -> None:
         follows=follows,
         copy=follows
         & pl.all_horizontal(pl.nth(n).eq_missing(pl.nth(n).shift(1)) for n in range(1, shared.width)),
-        overlap=follows & (START <= END.shift(1)),
+        overlap=follows & (START <= END.cum_max().over("policy_id").shift(1)),
         by_a_day=follows & (END.shift(1) == START),
     )
     if verdicts["by_a_day"].sum() > max(verdicts["follows"].sum() / 2, 2):

@@ -13,7 +13,12 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import Table
-from insurance_monitor.intake.histories import add_counted_claims, build_histories, continue_histories
+from insurance_monitor.intake.histories import (
+    add_counted_claims,
+    build_histories,
+    continue_histories,
+    refuse_doubtful_histories,
+)
 from insurance_monitor.intake.policies import has_cover_dates, read_policies
 from insurance_monitor.intake.sieve import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
@@ -75,6 +80,8 @@ def pull_book(
     if claims_read:
         rows, reconciliation = read_claims(claims_read, shape, cut_off, policies, book.model.needs_amounts)
         reconciliations.append(reconciliation)
+        if "claim_id" in rows:
+            refuse_doubtful_histories(rows, shape_is_stated="shape" in claims_read.source.model_fields_set)
     if rows is None or "claim_count" in policies:
         rows = add_counted_claims(rows, policies)
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from insurance_monitor.config.section import suggest
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.intake.expectations import Rule
 from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import book_sources
@@ -22,20 +22,6 @@ RELOAD = "Check the extract and load it again. If the {period} really was like t
 BETWEEN = "expect_column_values_to_be_between"
 # A median that moves by this factor is a change of units, not of risk.
 UNIT_CHANGE = 5
-
-
-@dataclass(frozen=True)
-class Rule:
-    """An expectation on one frame, and what to say if it is met and if it is not."""
-
-    check: str
-    frame: str
-    expectation: dict[str, Any]
-    passed: str
-    failed: str
-    action: str
-    blocks: bool
-    acceptable: bool = True
 
 
 def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, pl.DataFrame], list[Rule]]:

@@ -1,0 +1,64 @@
+"""A throw-away PostgreSQL server on loopback, whether or not the tests run as root."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg2
+import pytest
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def missing(what):
+    """A missing program skips a test on a laptop, and fails it in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+class Postgres:
+    def __init__(self):
+        found = [
+            *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True),
+            shutil.which("initdb"),
+        ]
+        self.bin = Path(found[0]).resolve().parent if found[0] else missing("PostgreSQL")
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="postgres-")), free_port()
+        self.user = "postgres" if os.geteuid() == 0 else None  # initdb refuses root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--no-sync", "-A", "trust", "-U", "monitor", "-E", "UTF8", "--no-locale")
+        self.start()
+
+    def _run(self, program, *arguments):
+        command = [self.bin / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off -c timezone=UTC"
+        self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        connection = psycopg2.connect(host="127.0.0.1", port=self.port, user="monitor", dbname="postgres")
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+        connection.close()
+        return f"postgresql://monitor:hunter2@127.0.0.1:{self.port}/{name}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
