@@ -46,3 +46,12 @@ def recommended_buffer(share_developed: ShareDeveloped) -> int:
     """
     ages = range(0, LONGEST_BUFFER, 3)
     return max((age + 3 for age in ages if not is_developed(share_developed(age))), default=0)
+
+
+def buffer_advice(buffer_months: int, share_developed: ShareDeveloped) -> str:
+    share, better = share_developed(buffer_months), recommended_buffer(share_developed)
+    advice = f"After {buffer_months} months, claims stand at {share:.0%} of ultimate."
+    if better > buffer_months or (better < buffer_months - 3 and is_developed(share)):
+        verb = "Use" if better > buffer_months else "It would be enough to use"
+        advice += f" {verb} {better} months, after which they stand at {share_developed(better):.0%}."
+    return advice

@@ -1,0 +1,116 @@
+"""Time splits of a book, in which a cover counts in each period for the part earned there."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from typing import Any, Literal
+
+import polars as pl
+
+from insurance_monitor.config.book import Line
+from insurance_monitor.experience import Experience
+from insurance_monitor.periods import month_end
+from insurance_monitor.validation.buffers import (
+    ShareDeveloped,
+    buffer_advice,
+    line_defaults,
+    recommended_buffer,
+)
+from insurance_monitor.validation.folds import Fold, Schedule, few_folds, last_developed_year, years_left_out
+
+By = Literal["month", "accident-year", "policy-year"]
+
+
+@dataclass(frozen=True)
+class BookSplits:
+    """``buffer_months`` is the gap in a split by month, and the development asked of each year otherwise."""
+
+    by: By
+    buffer_months: int
+    min_train_months: int
+    share_developed: float | None
+    recommended_buffer_months: int | None
+    folds: list[dict[str, Any]]
+    cautions: list[str]
+
+
+def book_schedule(
+    experience: Experience, line: Line, buffer_months: int | None, test_months: int = 3
+) -> Schedule:
+    """The line's schedule. Year-only data takes whole years, and with final amounts spares a part year of buffer."""
+    defaults = line_defaults(line)
+    if buffer_months is None:
+        spared = defaults.buffer_months % 12 if experience.final and not experience.dated else 0
+        buffer_months = defaults.buffer_months - spared
+    schedule = Schedule(defaults.min_train_months, test_months, test_months, buffer_months)
+    return schedule if experience.dated else schedule.in_whole_years()
+
+
+def book_span(experience: Experience) -> tuple[date, date]:
+    first, last = experience.covers.select(pl.min("start_date"), pl.max("end_date")).row(0)
+    return first, min(month_end(last), experience.as_of)
+
+
+def split_book(
+    experience: Experience,
+    line: Line,
+    by: By = "month",
+    buffer_months: int | None = None,
+    share_developed: ShareDeveloped | None = None,
+) -> BookSplits:
+    """The folds of a book, with the policies, exposure and reported claims on each side."""
+    schedule, (first, last) = book_schedule(experience, line, buffer_months), book_span(experience)
+    buffer, cautions = schedule.buffer_months, []
+    if by == "month":
+        folds = schedule.folds(first, last)
+    else:
+        # A year's last annual policies are on cover through the next.
+        wait = buffer + 12 * (by == "policy-year" and _runs_past_year_end(experience))
+        latest = experience.covers["start_date"][-1].year if by == "policy-year" else last.year
+        developed = min(last_developed_year(experience.as_of, wait), latest)
+        yearly = replace(schedule, buffer_months=0).in_whole_years()
+        folds = yearly.folds(date(first.year, 1, 1), date(developed, 12, 31))
+        cautions += years_left_out(developed, latest, buffer)
+        if wait > buffer:
+            cautions.append(
+                "Training policies are still on cover in the test year. Cut them at the end of training."
+            )
+    if share_developed:
+        cautions.append(buffer_advice(buffer, share_developed))
+    return BookSplits(
+        by,
+        buffer,
+        schedule.min_train_months,
+        share_developed(buffer) if share_developed else None,
+        recommended_buffer(share_developed) if share_developed else None,
+        [{"fold": n, **_described(experience, fold, by)} for n, fold in enumerate(folds, 1)],
+        cautions + few_folds(len(folds)),
+    )
+
+
+def _runs_past_year_end(experience: Experience) -> bool:
+    return experience.covers.select(
+        (pl.col("end_date").dt.year() > pl.col("start_date").dt.year()).any()
+    ).item()
+
+
+def _described(experience: Experience, fold: Fold, by: By) -> dict[str, Any]:
+    described = asdict(fold) | {"gap_days": (fold.test_start - fold.train_end).days}
+    for side, period in (("train", fold.train), ("test", fold.test)):
+        if by == "policy-year":
+            written = experience.covers["start_date"].is_between(*period)
+            exposure, claims = (
+                experience.covers["exposure"].filter(written),
+                written.gather(experience.claims["cover"]),
+            )
+        else:
+            exposure, claims = (
+                experience.earned(*period)["exposure"],
+                experience.claims["accident_date"].is_between(*period),
+            )
+        sizes = {
+            "rows": len(exposure),
+            "exposure": float(exposure.to_numpy().sum()),
+            "claims": int(claims.sum()),
+        }
+        described |= {f"{side}_{name}": size for name, size in sizes.items()}
+    return described
