@@ -4,14 +4,18 @@ from insurance_monitor.conformal.book import calibration_years
 from insurance_monitor.conformal.calibration import Calibration, Quote, calibrate_book
 from insurance_monitor.conformal.comparison import compare, width_findings
 from insurance_monitor.conformal.judgement import Judgement, judge
+from insurance_monitor.conformal.notebook import ConformalIntervals
+from insurance_monitor.conformal.splitting import temporal_split
 
 __all__ = [
     "Calibration",
+    "ConformalIntervals",
     "Judgement",
     "Quote",
     "calibrate_book",
     "calibration_years",
     "compare",
     "judge",
+    "temporal_split",
     "width_findings",
 ]

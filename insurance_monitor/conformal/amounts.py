@@ -36,7 +36,7 @@ HAZARD = {
 }
 # Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
 LOCATION = (Prior(1 / 3, 0.08), Prior(0.05, 0.05), Prior(0.0, 0.02))
-SPREAD = (Prior(0.0, 0.15), Prior(-0.3, 0.15), Prior(0.0, 0.04))
+SPREAD = (Prior(0.0, 0.15, 0.1), Prior(-0.3, 0.15), Prior(0.0, 0.04))
 
 
 @dataclass(frozen=True)
@@ -160,10 +160,11 @@ class Amounts:
 
     def lower(self, below: Floats) -> Floats:
         """The greatest amount that is undershot with at most this chance."""
-        if not self.model.signed and not below.any():
+        above_zero = below > np.maximum(1 - self.chance, TINY)
+        if not self.model.signed and not above_zero.any():
             return np.zeros(len(below))
         bound = np.maximum(self._amount(logit(np.clip(1 - (1 - below) / self.chance, 0, 1))), 0)
-        bound *= below > np.maximum(1 - self.chance, TINY)
+        bound *= above_zero
         if self.model.signed:
             bound += np.minimum(self._amount(logit(np.minimum(below / self.chance, 1))), 0)
         return bound - 1e-9 * np.abs(bound)

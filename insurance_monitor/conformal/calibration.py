@@ -133,8 +133,8 @@ class Calibration:
             yield finding(
                 "calibration",
                 "too_little_data",
-                f"With {points}, some {self.level * 100:g}% {target} intervals have no upper bound. That level "
-                f"needs at least {rows_needed(self.level):,}, and enough claims among them.",
+                f"With {points}, some {self.level * 100:g}% {target} intervals have no upper bound. That "
+                f"level needs at least {rows_needed(self.level):,}, and enough claims among them.",
             )
         elif (
             size < self.min_points

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import pairwise
 from math import exp, hypot, log
 from typing import Any
 
@@ -32,12 +33,9 @@ def compare(
     settings: IntervalSettings,
 ) -> dict[str, Any]:
     """Both calibrations' width and coverage on the rows of ``targets``, and their reference widths."""
-    shared = tallies(new, experience, targets)
     compared = {}
-    for target, tally in tallies(in_force, experience, targets).items():
-        if target not in shared:
-            continue
-        now = Trial(new.parts[target].predictor, shared[target].sample, settings.level).summary()
+    for target, tally in tallies(experience, targets, new, in_force).items():
+        now = Trial(new.parts[target].predictor, tally.sample, settings.level).summary()
         before = Trial(in_force.parts[target].predictor, tally.sample, settings.level).summary()
         compared[target] = {
             "new": now,
@@ -134,7 +132,7 @@ def _moves(history: Sequence[Mapping[str, Any]], target: str) -> Iterator[_Move]
         yield _Move(target, "jump", latest[0] - before[0], hypot(latest[1], before[1]))
     # Where the reference rows changed, the calibration in force was measured on both sets and links them.
     shift = 0.0
-    for earlier, later in zip(references, references[1:], strict=False):
+    for earlier, later in pairwise(references):
         if earlier["rows"] != later["rows"]:
             old, new = _log_width(earlier["new"]), _log_width(later["in_force"])
             if old is None or new is None:

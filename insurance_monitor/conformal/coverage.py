@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from math import inf
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy.special import ndtri
 
 from insurance_monitor.conformal.methods import Bounds
@@ -92,7 +93,7 @@ class Trial:
         }
         return {name: values * sample.weight for name, values in columns.items()}
 
-    def table(self, groups: Groups) -> pl.DataFrame:
+    def table(self, groups: Groups) -> dict[str, list[Any]]:
         """One row a group. The interval score is that of Gneiting and Raftery (2007): lower is better."""
         weight = np.bincount(groups.codes, self.sample.weight, len(groups.names))
         seen = weight > 0
@@ -101,21 +102,22 @@ class Trial:
         below, above = (np.minimum(sums[name] / rows, 1) for name in ("below", "above"))
         miss = np.minimum(below + above, 1)
         least, most = _band(miss, rows, self.error)
-        return pl.DataFrame(
-            {
-                "group": [name for name, kept in zip(groups.names, seen, strict=True) if kept],
-                "rows": np.rint(rows).astype(np.int64),
-                "mean_prediction": sums["mean_prediction"] / weight,
-                "coverage": 1 - miss,
-                "coverage_low": 1 - most,
-                "coverage_high": 1 - least,
-                "attainable": sums["attainable"] / weight,
-                "below": below,
-                "above": above,
-                "width": sums["width"] / weight,
-                "interval_score": sums["interval_score"] / weight,
-            }
-        )
+        columns = {
+            "mean_prediction": sums["mean_prediction"] / weight,
+            "coverage": 1 - miss,
+            "coverage_low": 1 - most,
+            "coverage_high": 1 - least,
+            "attainable": sums["attainable"] / weight,
+            "below": below,
+            "above": above,
+            "width": sums["width"] / weight,
+            "interval_score": sums["interval_score"] / weight,
+        }
+        return {
+            "group": list(compress(groups.names, seen)),
+            "rows": np.rint(rows).astype(np.int64).tolist(),
+            **{name: values.tolist() for name, values in columns.items()},
+        }
 
     def summary(self, bounds: Bounds | None = None) -> dict[str, float | None]:
         """Coverage, coverage of the rows with a claim, and mean width, of these or other bounds."""
@@ -142,5 +144,7 @@ def finite(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def records(table: pl.DataFrame) -> list[dict[str, Any]]:
-    return [{k: finite(v) if isinstance(v, float) else v for k, v in row.items()} for row in table.to_dicts()]
+def records(table: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """A table's rows, for JSON."""
+    rows = zip(*table.values(), strict=True)
+    return [{name: None if x == inf else x for name, x in zip(table, row, strict=True)} for row in rows]

@@ -118,7 +118,7 @@ class Predictor:
     def features(self) -> list[str]:
         """The features that scoring needs."""
         names = [] if self.spread is None else [*self.spread.numeric, *self.spread.text]
-        return names + [self.segment] if self.segment is not None and self.segment not in names else names
+        return [*names, self.segment] if self.segment is not None and self.segment not in names else names
 
     def bounds(self, risks: Risks, level: float, side: Side = "two-sided") -> Bounds:
         """The upper bound is infinite where the sample is too small to place it."""
@@ -126,6 +126,10 @@ class Predictor:
             raise InputError(f"The level is {level}, but must lie between 0 and 1. Write 90% as 0.9.")
         if side not in get_args(Side):
             raise InputError(f"The side is '{side}', but must be 'two-sided' or 'upper'.")
+        if self.uses_frequency != (risks.frequency is not None):
+            raise InputError(
+                "Give the predicted frequency both when calibrating and when scoring, or at neither."
+            )
         if self.method == "parametric":
             return self.baseline(risks, level, side)
         method, threshold = self._method(risks), self._thresholds(risks, level, side)
@@ -147,11 +151,12 @@ class Predictor:
     def attainable(self, risks: Risks, level: float, side: Side = "two-sided") -> Floats:
         """The coverage each row should have: the level, or more where zero or a whole count overshoots it."""
         method = ByProbability(self.model.given(risks), self.signed)
-        own = self.method == "distributional"
-        threshold = self._thresholds(risks, level, side) if own else np.full(len(risks), level - 1)
+        if self.method != "distributional":
+            return np.maximum(1 - method.law.chance, level)
+        threshold = self._thresholds(risks, level, side)
         lower, upper = method.bounds(threshold, side)
         miss = method.law.tails(upper)[1]
-        if (lower > -np.inf).any() and (self.signed or lower.any()):
+        if side == "two-sided" and lower.any():
             miss += method.law.tails(lower)[0]
         exact = miss > -threshold * (1 - 1e-6)
         return np.where(exact, level, np.maximum(1 - miss, level))
@@ -159,8 +164,8 @@ class Predictor:
     def intervals(self, risks: Risks, level: float, side: Side) -> pl.DataFrame:
         if not (usable := risks.usable).all():
             raise InputError(
-                f"{(~usable).sum():,} rows (the first is row {usable.argmin() + 1:,}) have a prediction or an "
-                "exposure that is missing, negative or infinite. Mend them or leave them out."
+                f"A prediction or exposure is missing, negative or infinite on {(~usable).sum():,} rows, "
+                f"first on row {usable.argmin() + 1:,}. Mend them or leave them out."
             )
         lower, upper = self.bounds(risks, level, side)
         return pl.DataFrame({"lower": lower, "point": risks.point, "upper": upper})

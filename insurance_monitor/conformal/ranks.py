@@ -11,9 +11,7 @@ from insurance_monitor.conformal.samples import Floats
 
 UNBOUNDED = 1e300  # JSON holds no infinity
 TOP_RANKS = 50
-EXACT_LEVELS = (
-    np.concatenate([np.arange(50, 9000, 50), np.arange(9000, 9990, 10), np.arange(9990, 10_000)]) / 1e4
-)
+EXACT_LEVELS = np.r_[50:8500:50, 8500:9850:10, 9850:9990:2, 9990:10_000] / 10_000
 
 
 def conformal_rank(size: int, level: float) -> int:
@@ -30,8 +28,8 @@ def rows_needed(level: float) -> int:
 class Ranks:
     """A few hundred order statistics of ``size`` scores.
 
-    They give the exact rank at every half point of level, every tenth of a point from 90% and every
-    hundredth from 99.9%. A level in between takes the next rank that was kept, which errs on the wide side.
+    They give the exact rank at every half point of level, every tenth of a point from 85%, and more finely
+    from 98.5%. A level in between takes the next rank that was kept, which errs on the wide side.
     """
 
     size: int
@@ -41,9 +39,8 @@ class Ranks:
     @classmethod
     def of(cls, scores: Floats, weight: Floats) -> Self:
         size = round(float(weight.sum()))
-        wanted = {conformal_rank(size, level) for level in EXACT_LEVELS} | set(
-            range(size - TOP_RANKS, size + 1)
-        )
+        wanted = {conformal_rank(size, level) for level in EXACT_LEVELS}
+        wanted.update(range(size - TOP_RANKS, size + 1))
         ranks = sorted(rank for rank in wanted if 1 <= rank <= size)
         order = np.argsort(scores)
         at = np.searchsorted(np.cumsum(weight[order]), np.array(ranks) - 1e-4).clip(max=len(order) - 1)

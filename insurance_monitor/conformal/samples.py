@@ -36,10 +36,12 @@ def group_codes(labels: pl.Series) -> tuple[list[str], Indices]:
     if labels.dtype.is_numeric():
         names = names.str.strip_suffix(".0")
     if isinstance(labels.dtype, pl.Enum):
-        labels, levels = labels.to_physical(), levels.to_physical()
-    places = pl.int_range(len(levels), eager=True)
-    codes = labels.replace_strict(levels, places, default=len(levels), return_dtype=pl.Int64)
-    return names.to_list() + [MISSING] * labels.has_nulls(), codes.to_numpy().astype(np.intp)
+        places = np.full(len(labels.dtype.categories) + 1, len(levels))
+        places[levels.to_physical().to_numpy()] = np.arange(len(levels))
+        codes = places[labels.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()]
+    else:
+        codes = labels.rank("dense").fill_null(len(levels) + 1).to_numpy().astype(np.intp) - 1
+    return names.to_list() + [MISSING] * labels.has_nulls(), codes
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class Cell:
 
 
 def coverage_findings(cells: Sequence[Cell], years: Sequence[int], provisional: bool) -> list[Finding]:
-    """One finding for the book and one for each segment. At most one fails, since the rest would echo it."""
+    """One finding for the book and one a segment. At most one fails, since the rest would echo it."""
     period = "In accident year" + "s" * (len(years) > 1) + " " + ", ".join(map(str, years))
     caveat = " This is provisional while the claims develop." if provisional else ""
 

@@ -1,0 +1,49 @@
+"""Polars, pandas, NumPy and plain lists, brought to one form without importing pandas."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.conformal.samples import Floats
+from insurance_monitor.errors import InputError
+
+
+def _is_pandas(data: Any) -> bool:
+    return type(data).__module__.partition(".")[0] == "pandas"
+
+
+def as_frame(data: Any, rows: int) -> pl.DataFrame:
+    """An array's columns are named ``column_0``, ``column_1`` and so on."""
+    frame = pl.from_pandas(data) if _is_pandas(data) else pl.DataFrame(data)
+    if frame.height != rows:
+        raise InputError(f"X has {frame.height:,} rows, but there are {rows:,} predictions.")
+    # An array that mixes text and numbers holds both as objects.
+    mixed = [name for name, dtype in frame.schema.items() if dtype == pl.Object]
+    return frame.with_columns(pl.Series(name, frame[name].to_list(), strict=False) for name in mixed)
+
+
+def as_series(values: Any, name: str, table: Any = None, rows: int | None = None) -> pl.Series:
+    """``values``, or the column of ``table`` that it names. One value stands for every row."""
+    if isinstance(values, str):
+        if values not in list(getattr(table, "columns", [])):
+            raise InputError(f"{name} is '{values}', but the table has no such column.")
+        values = table[values]
+    if np.isscalar(values):
+        values = np.full(1 if rows is None else rows, values)
+    if not isinstance(values, pl.Series | list) and np.ndim(values) > 1:
+        if np.shape(values)[1:] != (1,):
+            raise InputError(f"{name} has shape {np.shape(values)}, but must hold one value a row.")
+        values = np.asarray(values).ravel()
+    series = pl.Series(values, strict=False)
+    if rows is not None and len(series) != rows:
+        raise InputError(f"{name} has {len(series):,} values, but there are {rows:,} rows.")
+    return series
+
+
+def as_numbers(values: Any, name: str, table: Any = None, rows: int | None = None) -> Floats:
+    """Missing values become NaN."""
+    series = as_series(values, name, table, rows)
+    if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
+        raise InputError(f"{name} must hold numbers, but holds {series.dtype}.")
+    return series.cast(pl.Float64).to_numpy()
