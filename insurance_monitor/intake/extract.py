@@ -158,8 +158,7 @@ class Extract:
                 )
             if not as_text and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
                 return values.parse_numbers(raw).cast(pl.Float32).alias(name)
-            raw = raw if raw.dtype.is_numeric() else raw.cast(pl.String)
-            spellings = raw.unique().drop_nulls()
+            spellings = raw.unique().drop_nulls().cast(pl.String)
             parsed = None if as_text else self._numbers_if_numeric(spellings, raw)
             if parsed is None:
                 text = values.parse_keys(spellings) if as_text else values.parse_text(spellings)
@@ -170,7 +169,7 @@ class Extract:
                         "Group them, or take it out of `features` if it is an identifier."
                     )
                 parsed = text.cast(pl.Enum(levels))
-            return raw.replace_strict(spellings, parsed, default=None, return_dtype=parsed.dtype).alias(name)
+            return parsed.gather(raw.cast(pl.String).cast(pl.Enum(spellings)).to_physical()).alias(name)
 
     def _numbers_if_numeric(self, spellings: pl.Series, raw: pl.Series) -> pl.Series | None:
         """Text is numeric if every value is, or all but a few stray ones; "007" is a code."""
@@ -186,7 +185,7 @@ class Extract:
             return None
         numbers = self._parse_numbers(spellings)
         if len(stray := spellings.filter(numbers.is_null() & ~blank)):
-            stray_rows = int(raw.is_in(stray.implode()).sum())
+            stray_rows = int(raw.cast(pl.String).is_in(stray.implode()).sum())
             if numbers.count() <= 12 or stray_rows > 0.01 * len(raw):
                 return None
             self.notes.append(f"{stray_rows:,} values of '{raw.name}' are not numbers and count as missing.")

@@ -82,8 +82,10 @@ class Sieve:
             self.rows = pl.DataFrame([columns.pop(0).filter(~mask) for _ in range(len(columns))])
 
     def reorder(self, order: pl.Series) -> None:
+        if order.is_sorted():
+            return
         columns, self.rows = self.rows.get_columns(), pl.DataFrame()
-        self.rows = pl.DataFrame([columns.pop(0).gather(order) for _ in range(len(columns))])
+        self.rows = pl.DataFrame([columns.pop(0).rechunk().gather(order) for _ in range(len(columns))])
 
     def reconcile(self, filtered_out: int, later: int) -> Reconciliation:
         aside = pl.concat(self._parts).sort("index")

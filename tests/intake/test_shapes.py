@@ -150,7 +150,7 @@ def test_every_missing_column_is_reported_at_once(tmp_path):
 
 
 def test_an_unknown_setting_suggests_the_right_one(tmp_path):
-    with pytest.raises(ConfigError, match="claims: unknown key 'finale'. Did you mean 'final'"):
+    with pytest.raises(ConfigError, match=r"claims: unknown key 'finale'. Did you mean 'final'"):
         pull(tmp_path, on_claims="finale = true")
 
 
