@@ -5,7 +5,6 @@ from datetime import date
 
 from insurance_monitor.checks.leakage import check_outcomes
 from insurance_monitor.development import develop_book
-from insurance_monitor.development.pattern import FULLY_DEVELOPED
 from insurance_monitor.experience import Experience
 from insurance_monitor.modelling.backtest import Backtest, backtest
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
@@ -14,9 +13,7 @@ from insurance_monitor.validation.book import BookSplits, By, split_book
 
 def book_splits(book: OpenBook, as_of: date | None, by: By) -> BookSplits:
     settings, experience = book.settings, _experience(book, as_of)
-    development = develop_book(experience, settings.development)
-    has_triangle = development.leading.pattern is not FULLY_DEVELOPED
-    share_developed = development.share_developed if has_triangle else None
+    share_developed = develop_book(experience, settings.development).share_developed
     return split_book(experience, settings.line, by, settings.checks.buffer_months, share_developed)
 
 

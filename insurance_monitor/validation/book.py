@@ -13,6 +13,7 @@ from insurance_monitor.validation.buffers import (
     ShareDeveloped,
     buffer_advice,
     line_defaults,
+    measured,
     recommended_buffer,
 )
 from insurance_monitor.validation.folds import Fold, Schedule, few_folds, last_developed_year, years_left_out
@@ -74,7 +75,7 @@ def split_book(
             cautions.append(
                 "Training policies are still on cover in the test year. Cut them at the end of training."
             )
-    if share_developed:
+    if share_developed := measured(share_developed):
         cautions.append(buffer_advice(buffer, share_developed))
     return BookSplits(
         by,

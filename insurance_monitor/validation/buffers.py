@@ -33,6 +33,11 @@ def line_defaults(line: Line) -> LineDefaults:
     return _DEFAULTS[line]
 
 
+def measured(share_developed: ShareDeveloped | None) -> ShareDeveloped | None:
+    """A book with no triangle is given a pattern that is complete at once, which is no evidence."""
+    return share_developed if share_developed and share_developed(0) != 1 else None
+
+
 def is_developed(share: float) -> bool:
     """Within a tenth of ultimate. Over-reserved claims are above it, and no nearer for that."""
     return abs(1 - share) <= 1 - DEVELOPED_ENOUGH + 1e-9

@@ -98,7 +98,8 @@ def walk_forward(
         cautions.append("The dates give only years, so each period is rounded up to whole years.")
     if share_developed:
         cautions.append(buffer_advice(schedule.buffer_months, share_developed))
-    return _with_rows(timeline, schedule.folds(timeline.first, _last_day(timeline)), cautions)
+    first = date(timeline.first.year, 1, 1) if timeline.yearly else timeline.first
+    return _with_rows(timeline, schedule.folds(first, _last_day(timeline)), cautions)
 
 
 def accident_year_splits(
@@ -147,7 +148,7 @@ def policy_year_splits(
 
 def _last_day(timeline: Timeline) -> date:
     """The end of the last month, or year, that has a row."""
-    return month_end(timeline.last, 11 if timeline.yearly else 0)
+    return date(timeline.last.year, 12, 31) if timeline.yearly else month_end(timeline.last)
 
 
 def _by_year(timeline: Timeline, schedule: Schedule, last_year: int, development_months: int) -> Splits:

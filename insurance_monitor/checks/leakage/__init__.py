@@ -48,5 +48,5 @@ def check_leakage(
         findings.append(check_moved_claims(experience, first_accident_dates, trained_through, years, judged))
     if watched and priced_at is not None:
         findings.append(check_pricing_dates(experience, priced_at, years, watched))
-    unseen_after = max([trained_through, *(date(year - 1, 12, 31) for year in watched[:1])])
-    return findings + check_outcomes(experience, unseen_after, settings.accepted_features)
+    first_in_use = min(watched, default=None)
+    return findings + check_outcomes(experience, trained_through, settings.accepted_features, first_in_use)

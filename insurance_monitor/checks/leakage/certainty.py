@@ -26,6 +26,7 @@ SECOND_CLAIM_RATE = 0.8
 # In log likelihood ratios: what a band must show to count at all, and what a column's bands must add up to.
 BAND_ALLOWANCE, CONVINCING = 2.0, 14.0
 SUSPECT_ODDS = 3.0
+FEWEST_TO_POOL = 10
 RATES = np.geomspace(1e-4, 40, 400)
 
 
@@ -47,21 +48,24 @@ class Sample:
     kept: NDArray[np.float64]
 
     @classmethod
-    def of(cls, experience: Experience, first_cover: int = 0) -> Self:
+    def from_each(cls, experience: Experience, first_covers: list[int]) -> list[Self]:
+        """A sample of the covers from each of those on."""
         claims = np.bincount(experience.claims["cover"].to_numpy(), minlength=experience.covers.height)
-        rng = np.random.default_rng(0)
-        claimants, claimants_kept = _thinned(np.flatnonzero(claims[first_cover:]), MOST_CLAIMANTS, rng)
-        # Claimants drawn here are dropped, which spares listing every cover that has no claim.
-        size = len(claims) - first_cover
-        drawn = np.sort(rng.choice(size, min(size, MOST_OTHERS), replace=False))
-        counts = claims[first_cover:]
+        return [cls._of(claims[first:], first) for first in first_covers]
+
+    @classmethod
+    def _of(cls, counts: Counts, first_cover: int) -> Self:
+        rng, claimed = np.random.default_rng(0), np.flatnonzero(counts > 0)
+        drawn, drawn_share = _thinned(len(counts), MOST_OTHERS, rng)
+        chosen, chosen_share = _thinned(len(claimed), MOST_CLAIMANTS, rng)
+        claimants = claimed[chosen]
         groups = [
             drawn[counts[drawn] == 0],
             claimants[counts[claimants] == 1],
             claimants[counts[claimants] > 1],
         ]
-        kept = np.array([len(drawn) / size if size else 1.0, claimants_kept, claimants_kept])
-        return cls(np.concatenate(groups) + first_cover, np.array([len(group) for group in groups]), kept)
+        sizes, kept = [len(group) for group in groups], [drawn_share, chosen_share, chosen_share]
+        return cls(np.concatenate(groups) + first_cover, np.array(sizes), np.array(kept))
 
     @property
     def claimants(self) -> int:
@@ -79,12 +83,21 @@ class Sample:
         table = self._by_band(values) if values.dtype.is_numeric() else self._by_level(values)
         table = table[table[:, 1] > 0]
         table = table[_claim_share(table / self.kept) >= self._suspect_share()]
-        evidence = np.maximum(self._excess_of_single_claims(table) - BAND_ALLOWANCE, 0)
-        if evidence.sum() < CONVINCING:
+        # Together, bands are still a mixture, and a small book may have too few claims in each.
+        together = table[table[:, 1:].sum(axis=1) >= FEWEST_TO_POOL].sum(axis=0, keepdims=True)
+        evidence, found = max(self._evidence(table), self._evidence(together), key=lambda each: each[0])
+        if evidence < CONVINCING:
             return None
-        found = table[evidence > 0].sum(axis=0)
-        hit_rate = _claim_share(found / self.kept)
-        return Certainty(float(evidence.sum()), float(found[1:].sum() / self.claimants), float(hit_rate))
+        return Certainty(
+            round(evidence, 1),
+            float(found[1:].sum() / self.claimants),
+            float(_claim_share(found / self.kept)),
+        )
+
+    def _evidence(self, table: Counts) -> tuple[float, Counts]:
+        """The bands' evidence, and the covers in those that gave any."""
+        excess = np.maximum(self._excess_of_single_claims(table) - BAND_ALLOWANCE, 0)
+        return float(excess.sum()), table[excess > 0].sum(axis=0)
 
     def _suspect_share(self) -> float:
         """Where covers seldom or never claim twice the bound is no guide, and only near certainty is suspect."""
@@ -101,7 +114,7 @@ class Sample:
         one = (np.exp(-SECOND_CLAIM_RATE * RATES) - none) / (1 - SECOND_CLAIM_RATE)
         honest = np.column_stack([none, one, 1 - none - one]) * self.kept
         honest /= honest.sum(axis=1, keepdims=True)
-        shares = table / table.sum(axis=1, keepdims=True)
+        shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
         fits = (table[:, None, :] * np.log(honest)).sum(axis=2)
         ratio = (table * np.log(np.where(table > 0, shares, 1))).sum(axis=1) - fits.max(axis=1)
         return np.where(shares[:, 1] > honest[fits.argmax(axis=1), 1], ratio, 0.0)
@@ -129,10 +142,10 @@ class Sample:
         return np.vstack([table[:common], table[common:].sum(axis=0)])
 
 
-def _thinned(rows: Counts, most: int, rng: np.random.Generator) -> tuple[Counts, float]:
-    if len(rows) <= most:
-        return rows, 1.0
-    return np.sort(rng.choice(rows, most, replace=False)), most / len(rows)
+def _thinned(rows: int, most: int, rng: np.random.Generator) -> tuple[Counts, float]:
+    if rows <= most:
+        return np.arange(rows), 1.0
+    return np.sort(rng.choice(rows, most, replace=False)), most / rows
 
 
 def _claim_share(table: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from insurance_monitor.checks.leakage.certainty import Certainty, Sample
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.findings import Finding
 
-FEWEST_CLAIMANTS = 20
+FEWEST_CLAIMANTS = 30
 MATERIAL_CLAIMANTS = 0.02
 SIZE_CORRELATION = 0.8
 REMOVE = (
@@ -22,27 +22,35 @@ REMOVE = (
 
 
 def check_outcomes(
-    experience: Experience, unseen_after: date, accepted: Mapping[str, str] | None = None
+    experience: Experience,
+    trained_through: date,
+    accepted: Mapping[str, str] | None = None,
+    first_year_in_use: int | None = None,
 ) -> list[Finding]:
-    """Look for the outcome in each feature, and in the predictions for cover begun after ``unseen_after``.
+    """Look for the outcome in each feature, and in the predictions for cover begun after ``trained_through``.
 
     A model may fit its own training rows too well without any leak, so its predictions there are not tested.
-    Features are tested on the later covers and on the whole book, since a leak may be in only one.
+    Cover from ``first_year_in_use`` is also tested alone, lest a long honest history hide a new leak.
     """
-    accepted = accepted or {}
-    first_unseen = int(experience.covers["start_date"].search_sorted(unseen_after, side="right"))
-    whole, unseen = Sample.of(experience), Sample.of(experience, first_unseen)
+    accepted, starts = accepted or {}, experience.covers["start_date"]
+    first_unseen = int(starts.search_sorted(trained_through, side="right"))
+    first_recent = max(
+        first_unseen, int(starts.search_sorted(date(first_year_in_use or 1, 1, 1), side="left"))
+    )
+    whole, unseen, recent = Sample.from_each(experience, [0, first_unseen, first_recent])
     predictions = experience.covers.select(name for name in PREDICTIONS if name in experience.covers)
-    leaks = _foretelling(experience.features, [unseen, whole])
-    refused = {name: leak for name, leak in leaks.items() if name not in accepted}
-    findings = [_acceptance(name, accepted[name], name in leaks) for name in sorted(accepted)]
+    leaks, priced = (
+        _foretelling(experience.features, [recent, whole]),
+        _foretelling(predictions, [recent, unseen]),
+    )
+    refused, mispriced = (
+        {name: each[name] for name in each if name not in accepted} for each in (leaks, priced)
+    )
+    findings = [_acceptance(name, accepted[name], name in leaks | priced) for name in sorted(accepted)]
     if experience.features.width:
         findings.append(_verdict("feature", refused, whole))
-    priced = {
-        name: leak for name, leak in _foretelling(predictions, [unseen]).items() if name not in accepted
-    }
     # A model that uses an accepted feature foretells claims as that feature does.
-    findings.append(_verdict("prediction", priced, unseen, excused=len(refused) < len(leaks)))
+    findings.append(_verdict("prediction", mispriced, unseen, excused=len(refused) < len(leaks)))
     if experience.has_amounts:
         answered = {*leaks, *priced, *accepted}
         columns = [column for column in (*experience.features, *predictions) if column.name not in answered]

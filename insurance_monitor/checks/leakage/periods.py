@@ -13,6 +13,7 @@ from insurance_monitor.validation.buffers import (
     ShareDeveloped,
     is_developed,
     line_defaults,
+    measured,
     recommended_buffer,
 )
 
@@ -114,7 +115,7 @@ def check_buffer(
     if experience.final:
         return finding("pass", f"{message}. Amounts are final, so no buffer is needed.", figures=figures)
     wanted = line_defaults(line).buffer_months if chosen is None else chosen
-    if share_developed:
+    if share_developed := measured(share_developed):
         figures["share_developed"] = share = share_developed(gap)
         wanted = max(chosen or 0, 0 if is_developed(share) else recommended_buffer(share_developed))
         message += f", and claims of that age stand at {share:.0%} of ultimate"
