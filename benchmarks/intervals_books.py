@@ -1,33 +1,27 @@
-"""Simulated data that the interval benchmarks share."""
+"""Simulated data and reporting that the interval benchmarks share."""
 
 import numpy as np
 from catboost import CatBoostRegressor
 
 
 def gamma_book(rows, seed):
-    """Features, losses, and each loss's true mean and shape. Dearer risks are also more variable."""
+    """Vehicle age, driver age, mileage, no-claims years and area; and the losses."""
     rng = np.random.default_rng(seed)
-    vehicle_age, age = rng.integers(0, 16, rows), rng.integers(18, 81, rows)
-    mileage, ncd, area = rng.uniform(3_000, 25_000, rows), rng.integers(0, 9, rows), rng.integers(0, 6, rows)
+    ages = rng.integers(0, 16, rows), rng.integers(18, 81, rows)
+    mileage = rng.uniform(3_000, 25_000, rows)
+    features = np.column_stack([*ages, mileage, rng.integers(0, 9, rows), rng.integers(0, 6, rows)])
+    mean, shape = gamma_truth(features)
+    return features, rng.gamma(shape, mean / shape)
+
+
+def gamma_truth(features):
+    """Each loss's mean and shape. Dearer risks are also more variable."""
+    vehicle_age, age, mileage, ncd, area = features.T
     young, old = np.clip(25 - age, 0, 10), np.clip(vehicle_age - 8, 0, 7)
     far = np.clip((mileage - 15_000) / 10_000, 0, 1)
-    mean = np.exp(
-        7.2
-        + 0.025 * young
-        - 0.005 * (age - 45)
-        + 0.018 * old
-        + 0.15 * far
-        - 0.045 * ncd
-        + 0.11 * area
-        + 0.004 * young * old
-    )
-    shape = np.clip(2 / (1 + 1.2 * (mean / np.median(mean)) ** 0.7), 0.4, 6)
-    return (
-        np.column_stack([vehicle_age, age, mileage, ncd, area]),
-        rng.gamma(shape, mean / shape),
-        mean,
-        shape,
-    )
+    driver = 0.025 * young - 0.005 * (age - 45) - 0.045 * ncd
+    mean = np.exp(7.2 + driver + 0.018 * old + 0.15 * far + 0.11 * area + 0.004 * young * old)
+    return mean, np.clip(2 / (1 + 1.2 * (mean / np.median(mean)) ** 0.7), 0.4, 6)
 
 
 def gamma_model(features, losses):
@@ -45,4 +39,18 @@ def gamma_model(features, losses):
     )
     return model.fit(
         features[:30_000], losses[:30_000], eval_set=(features[30_000:40_000], losses[30_000:40_000])
+    )
+
+
+def print_table(header, rows):
+    for cells in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()
+
+
+def decile_coverage(prediction, outcome, lower, upper):
+    """Counted here, not by the product, so that every method is scored alike."""
+    inside = (lower <= outcome) & (outcome <= upper)
+    return np.array(
+        [part.mean() for part in np.array_split(inside[np.argsort(prediction, kind="stable")], 10)]
     )

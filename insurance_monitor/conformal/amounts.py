@@ -35,7 +35,7 @@ HAZARD = {
     "severity": (Prior(0.0, 0.25), Prior(0.0, 0.0)),
 }
 # Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
-LOCATION = (Prior(1 / 3, 0.08), Prior(0.05, 0.05), Prior(0.0, 0.02))
+LOCATION = (Prior(1 / 3, 0.08, 0.02), Prior(0.05, 0.05), Prior(0.0, 0.02))
 SPREAD = (Prior(0.0, 0.15, 0.1), Prior(-0.3, 0.15), Prior(0.0, 0.04))
 
 

@@ -37,13 +37,12 @@ def compare(
     for target, tally in tallies(experience, targets, new, in_force).items():
         now = Trial(new.parts[target].predictor, tally.sample, settings.level).summary()
         before = Trial(in_force.parts[target].predictor, tally.sample, settings.level).summary()
+        comparable = now["width"] is not None and before["width"]
         compared[target] = {
             "new": now,
             "in_force": before,
-            "width_change": now["width"] / before["width"] - 1
-            if now["width"] is not None and before["width"]
-            else None,
-            "coverage_change": (now["coverage"] or 0) - (before["coverage"] or 0),
+            "width_change": now["width"] / before["width"] - 1 if comparable else None,
+            "coverage_change": now["coverage"] - before["coverage"],
             "reference": _reference(new, in_force, experience, target, settings.level),
         }
     return {
@@ -98,7 +97,9 @@ def width_findings(history: Sequence[Mapping[str, Any]]) -> list[Finding]:
     """
     if not history:
         return []
-    moves = [move for target in history[-1]["targets"] for move in _moves(history[-CREEP_RUNS:], target)]
+    # A count's width moves in whole claims, so it is followed only where there is nothing smoother.
+    followed = [target for target in history[-1]["targets"] if target != "count"] or history[-1]["targets"]
+    moves = [move for target in followed for move in _moves(history[-CREEP_RUNS:], target)]
     if not moves:
         return [
             Finding(

@@ -56,7 +56,7 @@ class Counts:
     @cached_property
     def lower_share(self) -> Floats:
         """The share of the misses that falls below the interval: none where zero would take it all."""
-        return LOWER_SHARE * (1 - self.chance < LOWER_SHARE * REFERENCE_MISS)
+        return np.where(1 - self.chance < LOWER_SHARE * REFERENCE_MISS, LOWER_SHARE, 0.0)
 
     def tails(self, outcome: Floats) -> tuple[Floats, Floats]:
         """P(N < outcome) and P(N > outcome)."""

@@ -37,7 +37,7 @@ class Tally:
 
     def by(self, names: list[str], codes: Indices) -> Groups:
         rows = np.bincount(codes, self.outcomes.usable, minlength=len(names)) * self.outcomes.share
-        return Groups(names, rows, codes[self.sample.row])
+        return Groups(names, rows.astype(np.float64), codes[self.sample.row])
 
     @cached_property
     def overall(self) -> Groups:
@@ -119,7 +119,7 @@ class Trial:
             **{name: values.tolist() for name, values in columns.items()},
         }
 
-    def summary(self, bounds: Bounds | None = None) -> dict[str, float | None]:
+    def summary(self, bounds: Bounds | None = None) -> dict[str, Any]:
         """Coverage, coverage of the rows with a claim, and mean width, of these or other bounds."""
         (lower, upper), outcome, weight = bounds or self.bounds, self.sample.outcome, self.sample.weight
         inside, claimant = (lower <= outcome) & (outcome <= upper), outcome != 0

@@ -37,7 +37,7 @@ class Predictor:
 
     Attributes:
         model: The outcome's distribution. Every method has one, to say what coverage is attainable.
-        dispersion: The standard deviation of the Tweedie-Pearson residual, for the parametric baseline.
+        dispersion: The root mean square Tweedie-Pearson residual, for the parametric baseline.
         signed: Whether outcomes can be negative. If not, no bound is.
         ranks: The calibration scores of the whole book, for each side.
         segments: The same for each level of the feature ``segment``.
@@ -75,8 +75,7 @@ class Predictor:
         residual, spread = Residual(settings.score, power), None
         model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target)
         pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
-        centred = pearson - np.average(pearson, weights=sample.weight)
-        dispersion = float(np.sqrt(np.average(centred**2, weights=sample.weight)))
+        dispersion = float(np.sqrt(np.average(pearson**2, weights=sample.weight)))
         if settings.method == "locally_weighted":
             if training is None:
                 odd = (sample.row if outcomes.policy is None else outcomes.policy[sample.row]) % 2 == 1
@@ -103,9 +102,13 @@ class Predictor:
 
     def _ranked(self, sample: Sample, names: list[str], codes: Indices | None) -> Self:
         scores = self._method(sample.risks).scores(sample.outcome)
+        # The distribution has seen these rows. That flatters it by under one rank, which is given back.
+        spare = int(self.method == "distributional")
 
         def ranks(rows: slice | np.ndarray) -> dict[Side, Ranks]:
-            return {side: Ranks.of(values[rows], sample.weight[rows]) for side, values in scores.items()}
+            return {
+                side: Ranks.of(values[rows], sample.weight[rows], spare) for side, values in scores.items()
+            }
 
         segments = {} if codes is None else {n: ranks(codes[sample.row] == at) for at, n in enumerate(names)}
         return replace(self, ranks=ranks(slice(None)), segments=segments)

@@ -37,13 +37,16 @@ class Ranks:
     scores: tuple[float, ...]
 
     @classmethod
-    def of(cls, scores: Floats, weight: Floats) -> Self:
+    def of(cls, scores: Floats, weight: Floats, spare: int = 0) -> Self:
+        """Each rank holds the score ``spare`` places above it, as far as the sample reaches."""
         size = round(float(weight.sum()))
         wanted = {conformal_rank(size, level) for level in EXACT_LEVELS}
         wanted.update(range(size - TOP_RANKS, size + 1))
         ranks = sorted(rank for rank in wanted if 1 <= rank <= size)
         order = np.argsort(scores)
-        at = np.searchsorted(np.cumsum(weight[order]), np.array(ranks) - 1e-4).clip(max=len(order) - 1)
+        at = np.searchsorted(np.cumsum(weight[order]), np.array(ranks) + spare - 1e-4).clip(
+            max=len(order) - 1
+        )
         return cls(size, tuple(ranks), tuple(scores[order[at]].clip(-UNBOUNDED, UNBOUNDED).tolist()))
 
     def threshold(self, level: float) -> float:

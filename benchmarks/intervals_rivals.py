@@ -1,0 +1,82 @@
+"""Our methods and the peers', each as (model, training, calibration) -> (features, level) -> bounds."""
+
+import warnings
+
+import numpy as np
+from crepes import ConformalRegressor
+from insurance_conformal import InsuranceConformalPredictor, LocallyWeightedConformal
+from mapie.regression import SplitConformalRegressor
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from insurance_monitor.conformal import ConformalIntervals
+
+warnings.filterwarnings("ignore", module="insurance_conformal|mapie|crepes")
+
+
+class Known(RegressorMixin, BaseEstimator):
+    """A model whose prediction is the first column, so that no method is charged for model time."""
+
+    fitted_ = True
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, 0]
+
+
+def ours(**settings):
+    def calibrate(model, training, calibration):
+        fitted = ConformalIntervals(model, **settings).fit(*training).calibrate(*calibration)
+        return lambda X, level: _ends(fitted.intervals(X, level))
+
+    return calibrate
+
+
+def peer_pearson(model, training, calibration):
+    fitted = InsuranceConformalPredictor(model, tweedie_power=1.5).calibrate(*calibration)
+    return lambda X, level: _ends(fitted.predict_interval(X, alpha=1 - level))
+
+
+def peer_locally_weighted(model, training, calibration):
+    quiet = {"allow_writing_files": False}
+    fitted = LocallyWeightedConformal(model, spread_model_params=quiet).fit(*training).calibrate(*calibration)
+    return lambda X, level: _ends(fitted.predict_interval(X, alpha=1 - level))
+
+
+def mapie(model, training, calibration):
+    def bounds(X, level):
+        fitted = SplitConformalRegressor(Known(), confidence_level=level)
+        fitted.conformalize(model.predict(calibration[0])[:, None], calibration[1])
+        return np.maximum(fitted.predict_interval(model.predict(X)[:, None])[1][:, :, 0], 0).T
+
+    return bounds
+
+
+def crepes(model, training, calibration):
+    """Normalised by the Tweedie standard deviation, with one quantile a decile."""
+    predicted = model.predict(calibration[0])
+    edges = np.quantile(predicted, np.arange(1, 10) / 10)
+    fitted = ConformalRegressor().fit(
+        calibration[1] - predicted, sigmas=predicted**0.75, bins=np.digitize(predicted, edges)
+    )
+
+    def bounds(X, level):
+        new = model.predict(X)
+        return fitted.predict_int(
+            new, sigmas=new**0.75, bins=np.digitize(new, edges), confidence=level, y_min=0
+        ).T
+
+    return bounds
+
+
+def _ends(frame):
+    return frame["lower"].to_numpy(), frame["upper"].to_numpy()
+
+
+PEERS = {
+    "insurance-conformal, Tweedie-Pearson": peer_pearson,
+    "insurance-conformal, locally weighted": peer_locally_weighted,
+    "MAPIE, absolute": mapie,
+    "crepes, normalised and by decile": crepes,
+}
