@@ -29,8 +29,15 @@ def destinations(variable: str) -> dict[str, Any]:
     return found
 
 
-def send(notifier: Any, title: str, body: str) -> bool:
+def _send(notifier: Any, title: str, body: str) -> bool:
     return bool(notifier.notify(title=title, body=body, body_format="text"))
+
+
+def send_now(variable: str, title: str, body: str) -> list[bool]:
+    """Sends past the outbox, for a test or when the store itself may be what failed."""
+    if not has_destinations(variable):
+        raise ConfigError(f"{variable} is not set. Put one or more Apprise URLs in it, separated by spaces.")
+    return [_send(notifier, title, body) for notifier in destinations(variable).values()]
 
 
 def deliver_outbox(store: Store, variable: str) -> int:
@@ -45,7 +52,7 @@ def deliver_outbox(store: Store, variable: str) -> int:
         for message, checkpoint in waiting:
             body = f"{message['body']}\n\nKeep this checkpoint of the audit trail:\n{checkpoint.to_bytes().decode()}"
             due = [name for name in notifiers if name not in message["delivered_to"]]
-            reached = [name for name in due if send(notifiers[name], message["title"], body)]
+            reached = [name for name in due if _send(notifiers[name], message["title"], body)]
             undelivered += reached != due
             with store.write() as ledger:
                 ledger.append(

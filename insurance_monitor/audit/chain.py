@@ -190,10 +190,9 @@ def read_checkpoints(paths: Iterable[Path]) -> list[Checkpoint]:
             for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])
         ]
         quoted = [match for text in texts for match in re.findall(r'\{"book":.*?"signature":"\w+"\}', text)]
-        try:
-            found += [Checkpoint(**json.loads(match)) for match in quoted or [""]]
-        except (ValueError, TypeError):
+        if not quoted:
             raise InputError(
                 f"{path} holds no checkpoint. Give a checkpoint file, or one book's folder of them."
-            ) from None
+            )
+        found += map(Checkpoint.from_bytes, quoted)
     return found

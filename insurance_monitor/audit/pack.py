@@ -86,7 +86,7 @@ def verify_pack(path: Path, evidence: Evidence | None = None) -> Verdict:
         return conclude(_checked_members(_unpack(path)), evidence or Evidence())
     except Broken as failure:
         return broken(failure)
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
+    except (KeyError, ValueError, TypeError, AttributeError, TamperError) as error:
         return broken(Broken(None, f"a member of the pack is missing or malformed ({error})"))
 
 
@@ -113,7 +113,7 @@ def _checked_members(members: Mapping[str, bytes]) -> Chain:
         raise Broken(None, f"the pack claims format {manifest['format']}, which this release does not know")
     chain = follow_chain(manifest["book"], members["ledger.jsonl"].splitlines())
     check_signatures(
-        chain, [Checkpoint(**json.loads(line)) for line in members["checkpoints.jsonl"].splitlines()]
+        chain, [Checkpoint.from_bytes(line) for line in members["checkpoints.jsonl"].splitlines()]
     )
     public_key = chain.keys()[-1]["data"]["public_key"]
     signature = members[SIGNATURE].decode()

@@ -107,8 +107,14 @@ def _accident_column(extract: Extract) -> str:
 
 
 def _refuse_hindsight(extract: Extract, columns: list[str], as_of: date) -> None:
-    taken = extract.dates(columns[0], "end").quantile(0.995, "lower")
-    if isinstance(taken, date) and taken > as_of + EXTRACT_GRACE:
+    taken = (
+        extract.dates(columns[0], "end")
+        .drop_nulls()
+        .to_frame()
+        .select(pl.first().quantile(0.995, "lower").cast(pl.Date))
+        .item()
+    )
+    if taken and taken > as_of + EXTRACT_GRACE:
         raise InputError(
             f"{extract.name} shows claims as they stood in {taken:%B %Y} or later and has no history, so it cannot "
             f"say what was known on {as_of}. Run as of the date of the extract, or use an extract from {as_of}."

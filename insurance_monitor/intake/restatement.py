@@ -89,9 +89,10 @@ def _policies(
         yield Finding(
             "data_quality", "policies_restated", "warn", message.format(then=then, **figures), figures=figures
         )
-    rescored = rows.filter(pl.col("rescoring").abs() > 1e-6)
-    if rescored.height:
-        yield _rescoring(rescored, now, rescorable_through)
+    if rescored := int((rows["rescoring"].abs() > 1e-6).sum()):
+        yield _rescoring(
+            rescored, rows.filter(~gone & ~added, pl.col("start_date") > rescorable_through), now
+        )
 
 
 def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
@@ -122,22 +123,20 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
     )
 
 
-def _rescoring(rescored: pl.DataFrame, now: Snapshot, rescorable_through: date) -> Finding:
+def _rescoring(rescored: int, rows: pl.DataFrame, now: Snapshot) -> Finding:
     """A rebase or a refit moves prices for claimants and others alike. Hindsight raises the claimants'."""
-    judged = rescored.filter(pl.col("start_date") > rescorable_through)
-    claimed = judged["cover"].is_in(now.claims["cover"].implode()).to_numpy()
-    change, weight = judged["rescoring"].to_numpy(), (judged["earned"] * judged["prediction"]).to_numpy()
+    claimed = rows["cover"].is_in(now.claims["cover"].implode()).to_numpy()
     hindsight = False
     if claimed.sum() >= 20:
-        middle = np.average(change, weights=weight)
-        lean, spread = (
-            change[claimed].mean() - middle,
-            np.sqrt(np.average((change - middle) ** 2, weights=weight)),
-        )
+        # Within each month written, since newer business has had less time to claim.
+        weight, month = pl.col("earned") * pl.col("prediction"), pl.col("start_date").dt.truncate("1mo")
+        usual = ((pl.col("rescoring") * weight).sum() / weight.sum()).over(month)
+        change, weights = rows.select(pl.col("rescoring") - usual, weight).to_numpy().T
+        spread = np.sqrt(np.average(change**2, weights=weights))
         # An honest better model leans by about spread squared, and no more.
-        hindsight = bool(lean - 1.5 * spread**2 > max(HINDSIGHT * spread / np.sqrt(claimed.sum()), 0.01))
-        hindsight |= bool(claimed.mean() > 0.9 and weight.mean() < 0.5)
-    message = f"The predictions of {rescored.height:,} policies have changed since an earlier snapshot"
+        lean = change[claimed].mean() - min(1.5 * spread**2, spread)
+        hindsight = lean > max(HINDSIGHT * spread / np.sqrt(claimed.sum()), 0.01)
+    message = f"The predictions of {rescored:,} policies have changed since an earlier snapshot"
     if hindsight:
         action = (
             "Restore the predictions made when cover began, or move trained_through to the refitted model's."

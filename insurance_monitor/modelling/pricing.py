@@ -92,8 +92,8 @@ def predict(
     """``frequency``, ``severity`` and ``cost``, as far as the book's model gives them."""
     columns = {name: policies[name] for name in PREDICTIONS if name in policies}
     columns |= {name: pl.Series(model.predict(features)) for name, model in models.items()}
-    if "severity" in columns:
+    if columns.keys() == {"frequency", "severity"}:
         columns["cost"] = columns["frequency"] * columns["severity"]
-    elif "cost" in columns and "frequency" in columns:
+    elif columns.keys() == {"frequency", "cost"}:
         columns["severity"] = columns["cost"] / columns["frequency"]
     return pl.DataFrame({name: columns[name] for name in PREDICTIONS if name in columns})

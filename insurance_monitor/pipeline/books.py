@@ -15,6 +15,7 @@ from insurance_monitor.experience import Experience
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.modelling.pricing import PricingModel, model_inputs, predict
+from insurance_monitor.periods import month_end
 from insurance_monitor.store.store import Store
 from insurance_monitor.store.urls import redact
 
@@ -27,8 +28,11 @@ def silently(_: str) -> None:
 
 @dataclass(frozen=True)
 class OpenBook:
+    """An ``unfitted`` book is read without its `.cbm` files, which need not exist."""
+
     path: Path
     settings: Book
+    unfitted: bool = False
 
     @property
     def folder(self) -> Path:
@@ -49,7 +53,7 @@ class OpenBook:
 
     @cached_property
     def models(self) -> dict[str, PricingModel]:
-        return load_models(self.settings, self.model_files)
+        return {} if self.unfitted else load_models(self.settings, self.model_files)
 
     @property
     def recorded_settings(self) -> dict[str, Any]:
@@ -102,4 +106,6 @@ def experience_of(
     if not to_end_of_data or snapshot.positions.is_empty():
         return experience
     last = snapshot.positions.select(pl.max("valuation_date")).item()
-    return experience.rewind(last if snapshot.dated else date(last.year, 12, 31))
+    return experience.rewind(
+        min(month_end(last) if snapshot.dated else date(last.year, 12, 31), snapshot.cut_off)
+    )

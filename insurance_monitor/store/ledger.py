@@ -24,8 +24,7 @@ class Ledger(Records):
         head = self.last(schema.ledger)
         self.sequence, self.hash = (head["sequence"], head["hash"]) if head else (0, GENESIS)
         self._sealed_through = self.sequence
-        key = self.last(schema.signing_keys)
-        self.public_key: str | None = key["public_key"] if key else None
+        self.public_key = self.public_key_in_force()
         self.signer: Ed25519PrivateKey | None = None
 
     def append(self, kind: str, /, **data: Any) -> int:

@@ -35,6 +35,10 @@ class Records:
             Checkpoint(**row) for row in self.rows(schema.checkpoints, schema.checkpoints.c.sequence >= start)
         ]
 
+    def public_key_in_force(self) -> str | None:
+        key = self.last(schema.signing_keys)
+        return key["public_key"] if key else None
+
     def runs(self) -> list[Row]:
         """Every version of every run, by as-of date."""
         return sorted(self.rows(schema.runs), key=lambda run: (run["as_of"], run["version"]))

@@ -1,5 +1,6 @@
 """Ed25519 keys, and the checkpoints they sign."""
 
+import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from insurance_monitor.errors import ConfigError, StoreError
+from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store.documents import canonical
 from insurance_monitor.store.objects import write_whole
 
@@ -55,6 +56,13 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         return canonical(asdict(self))
+
+    @classmethod
+    def from_bytes(cls, content: bytes | str) -> Self:
+        try:
+            return cls(**json.loads(content))
+        except (ValueError, TypeError):
+            raise TamperError("A checkpoint is malformed.") from None
 
 
 def _statement(book: str, sequence: int, entry_hash: str) -> bytes:

@@ -1,0 +1,139 @@
+"""Writes a first book file for two extracts."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from insurance_monitor.config.tables import MAX_FEATURES
+from insurance_monitor.errors import InputError
+from insurance_monitor.intake import guesses
+from insurance_monitor.intake.files import ROW, explained, read_file
+from insurance_monitor.intake.values import parse_dates, parse_status
+
+
+def write_draft(policy_file: Path, claim_file: Path, output: Path, encoding: str = "utf-8") -> None:
+    if output.exists():
+        raise InputError(f"{output} already exists. Name another file with --output.")
+    policies, claims = (_read(path, encoding) for path in (policy_file, claim_file))
+    cover = guesses.match_headers(policies.columns, guesses.POLICY_PATTERNS)
+    if "start_date" in cover:
+        cover.pop("year", None)
+    reported = _claim_columns(claims)
+    predictions = guesses.match_headers(policies.columns, guesses.PREDICTION_PATTERNS)
+    period = [cover.get("start_date") or cover["year"]] if cover.keys() & {"start_date", "year"} else []
+    left, right = guesses.join_key(policies, claims, period)
+
+    taken = {
+        *left,
+        *cover.values(),
+        *predictions.values(),
+        *guesses.match_headers(policies.columns, guesses.POLICY_PATTERNS).values(),
+    }
+    claimed = guesses.has_claims(policies, claims, left, right) if left else None
+    verdicts = {
+        column.name: guesses.why_no_feature(column, claimed)
+        for column in policies
+        if column.name not in taken
+    }
+
+    def source(path: Path) -> list[str]:
+        relative = Path(os.path.relpath(path.absolute(), output.absolute().parent)).as_posix()
+        return [f"source = {_toml(relative)}", *[f"encoding = {_toml(encoding)}"] * (encoding != "utf-8")]
+
+    lines = [
+        "# Paths are relative to this file. Read each GUESS, then run `insurance-monitor check` on it.",
+        f"name = {_toml(output.absolute().parent.name[:100] or 'book')}  # GUESS",
+        'line = "other"  # or motor_damage, motor_bi, home_water, home_subsidence, employers_liability',
+        "\n[policies]",
+        *source(policy_file),
+        f"features = {_toml([name for name, why in verdicts.items() if not why][:MAX_FEATURES])}  # GUESS",
+        *(f"# Left out: {_toml(name)} {why}." for name, why in verdicts.items() if why),
+        *_columns("policies", {"policy_id": left, **cover}, ["start_date", "year"]),
+        "\n[claims]",
+        *source(claim_file),
+        *_history(claims, reported),
+        *_columns("claims", {"policy_id": right, **reported}, ["accident_date", "accident_year"]),
+        "\n[model]",
+        *_model(predictions, has_amounts=bool(reported.keys() & {"incurred", "outstanding"})),
+        f"trained_through = {_training_year(policies, period)}-12-31  # GUESS: the last accident date the model saw",
+    ]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _read(path: Path, encoding: str) -> pl.DataFrame:
+    with explained(path.name):
+        rows = (
+            read_file(path, ["policy_id"], encoding).rows.drop(ROW).select(~pl.selectors.nested()).collect()
+        )
+    if rows.is_empty():
+        raise InputError(f"{path.name} has a header but no rows.")
+    return rows
+
+
+def _toml(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _claim_columns(claims: pl.DataFrame) -> dict[str, str]:
+    found = guesses.match_headers(claims.columns, guesses.CLAIM_PATTERNS)
+    if "accident_date" in found:
+        found.pop("accident_year", None)
+    if "incurred" in found:
+        found.pop("outstanding", None)
+    repeats_allowed = 100 if "valuation_date" in found else 1.05
+    if "claim_id" in found and claims.height > repeats_allowed * claims[found["claim_id"]].n_unique():
+        del found["claim_id"]  # too few values to be a key
+    return found
+
+
+def _columns(table: str, found: dict[str, Any], one_of: list[str]) -> Iterator[str]:
+    lines = []
+    if not found.keys() & set(one_of):
+        lines.append(f'# {one_of[0]} = ""  # NOT FOUND: name the column, or give {one_of[1]}')
+    for name, header in found.items():
+        header = header[0] if isinstance(header, list) and len(header) == 1 else header
+        if not header:
+            lines.append(f'# {name} = ""  # NOT FOUND: name the column')
+        elif header != name or name == "exposure":
+            lines.append(f"{name} = {_toml(header)}  # GUESS")
+    if lines:
+        yield f"\n[{table}.columns]"
+        yield from lines
+
+
+def _history(claims: pl.DataFrame, found: dict[str, str]) -> Iterator[str]:
+    """Whether amounts are final is the user's to say, unless the extract says that every claim is closed."""
+    if {"claim_id", "valuation_date"} <= found.keys() and claims[found["claim_id"]].is_duplicated().any():
+        yield '# shape = "transactions"  # GUESS: rows are cumulative. Uncomment this if they are movements'
+    elif "status" in found and not parse_status(claims[found["status"]]).fill_null(True).any():
+        yield "final = true  # GUESS: every claim is closed"
+    else:
+        yield "# These claims have no valuation history. Uncomment one:"
+        yield "# final = true       # the amounts are at ultimate"
+        yield '# shape = "current"  # the amounts are as they stand today; monthly runs build the history'
+
+
+def _model(predictions: dict[str, str], has_amounts: bool) -> Iterator[str]:
+    if "severity" in predictions and "frequency" in predictions:
+        predictions.pop("cost", None)
+    elif "cost" in predictions:
+        predictions.pop("severity", None)
+    if predictions.keys() & {"frequency", "cost"}:
+        yield from (f"{target} = {_toml(header)}  # GUESS" for target, header in predictions.items())
+        return
+    yield "# No prediction columns were found. Name yours, or let `insurance-monitor train` fit these:"
+    yield from (f'{target} = "{target}.cbm"' for target in ("frequency", "severity")[: 1 + has_amounts])
+
+
+def _training_year(policies: pl.DataFrame, period: list[str]) -> int:
+    """Early enough to leave a year to calibrate on and a year to judge."""
+    years = (
+        parse_dates(policies[period[0]], day_first=True).dt.year() if period else pl.Series(dtype=pl.Int32)
+    )
+    first, last = (int(years.quantile(q, "nearest") or 2000) for q in (0.01, 0.99))
+    return max(min((first + last) // 2, last - 2), first - (first == last))

@@ -1,0 +1,125 @@
+"""Guesses what the columns of two unfamiliar extracts are."""
+
+import re
+from itertools import combinations
+
+import polars as pl
+
+from insurance_monitor.intake.files import header_key
+from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
+
+# Matched against whole headers, without case or punctuation. An earlier pattern wins.
+_DATE = "(date|dt|day|on)?"
+POLICY_KEY = [r"policyid", r"pol(icy)?(id|no|num|number|nbr|ref|key)?|idpol(icy)?|contract(id|no|number)?"]
+POLICY_PATTERNS = {
+    "start_date": [
+        rf"(cover|policy|term)?(start|begin|incept(ion)?|effective|eff|from){_DATE}|(date|valid)(from|start)"
+    ],
+    "end_date": [rf"(cover|policy|term)?(end|expiry|expiration|exp|to){_DATE}|(date|valid)(to|end)"],
+    "year": [r"(policy|calendar|accident|exposure)?(year|yr)"],
+    "exposure": [r"(earned)?expo(sure)?(years)?|duration|policyyears"],
+}
+CLAIM_PATTERNS = {
+    "claim_id": [r"(claim|clm)(id|no|num|number|nbr|ref|key)|idclaim"],
+    "accident_date": [
+        rf"(accident|acc|loss|incident|occurrence|event|claim){_DATE.rstrip('?')}|dateof(loss|accident)|dol"
+    ],
+    "accident_year": [r"(accident|acc|loss)(year|yr)|ay", r"year|yr"],
+    "report_date": [rf"(report(ed)?|notifi(ed|cation)|advised){_DATE.rstrip('?')}|date(reported|notified)"],
+    "valuation_date": [
+        rf"(valuation|val|evaluation|eval|asat|asof|snapshot|(last)?trans(action)?|movement){_DATE}"
+    ],
+    "incurred": [
+        r"(total|gross)?incurred(loss|amount|cost)?",
+        r"(claim|loss)(amount|charge|cost|size)?|amount|cost|ultimate",
+    ],
+    "paid": [r"(total|gross|amount)?paid(loss|amount|todate)?|payments?"],
+    "outstanding": [r"(outstanding|os|case)(reserve|estimate|amount)?|reserve"],
+    "status": [r"(claim)?(status|state)"],
+}
+PREDICTION_PATTERNS = {
+    target: [
+        rf"(pred(icted|iction)?|expected|exp|model(led)?|fitted)({word})|({word})(pred(icted|iction)?|hat|model)"
+    ]
+    for target, word in (
+        ("frequency", "freq(uency)?"),
+        ("severity", "sev(erity)?"),
+        ("cost", "cost|loss(cost)?|(pure|risk)premium"),
+    )
+}
+OUTCOME = re.compile(
+    r"(ln|log)?y(avg)?|freq(uency)?|target|severity|(n|nb|num|numberof|has)?(claims?|loss(es)?|clm)(nb|n|no|num|count|cnt|amount|cost|ratio|flag|ind)?|.*incurred.*|paid.*"
+)
+MOST_LEVELS = 1_000
+
+
+def match_headers(headers: list[str], patterns: dict[str, list[str]]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, alternatives in patterns.items():
+        free = [header for header in headers if header not in found.values()]
+        matches = [
+            h
+            for pattern in (header_key(name), *alternatives)
+            for h in free
+            if re.fullmatch(pattern, header_key(h))
+        ]
+        if matches and not (
+            name in PREDICTION_PATTERNS and header_key(matches[0]) == name and len(matches) == 1
+        ):
+            found[name] = matches[-1] if name in PREDICTION_PATTERNS else matches[0]
+    return found
+
+
+def join_key(policies: pl.DataFrame, claims: pl.DataFrame, period: list[str]) -> tuple[list[str], list[str]]:
+    """The policy id in each table, with the shared columns that it takes to tell one period's rows apart."""
+    left, right = (match_headers(table.columns, {"id": POLICY_KEY}).get("id") for table in (policies, claims))
+    in_claims = {header_key(name): name for name in claims.columns}
+    shared = [name for name in policies.columns if header_key(name) in in_claims and name != left]
+    if not (left and right) and shared:
+        left = max(shared, key=lambda name: policies[name].n_unique())
+        right = in_claims[header_key(left)]
+    if not (left and right):
+        return [], []
+    for extra in (list(more) for size in range(4) for more in combinations(shared[:8], size)):
+        if policies.n_unique({left, *extra, *period}) >= 0.999 * policies.height:
+            return [left, *extra], [right, *(in_claims[header_key(name)] for name in extra)]
+    return [left], [right]
+
+
+def why_no_feature(column: pl.Series, claimed: pl.Series | None) -> str | None:
+    """Why a column should not be a feature, if it should not."""
+    distinct = column.n_unique()
+    if OUTCOME.fullmatch(header_key(column.name)) or (
+        claimed is not None and _tells_claimants(column, claimed)
+    ):
+        return "looks like an outcome"
+    if distinct == 1:
+        return "never varies"
+    if column.dtype.is_temporal() or header_key(column.name).endswith("date"):
+        return "is a date"
+    is_text = parse_numbers(column.head(1_000), ".").count() < 0.9 * (~is_blank(column.head(1_000))).sum()
+    if (is_text and distinct > MOST_LEVELS) or (
+        re.search(r"(?i)(^|[_\s])id$|[a-z](Id|ID)$", column.name) and distinct > MOST_LEVELS
+    ):
+        return "looks like an identifier"
+    return None
+
+
+def has_claims(policies: pl.DataFrame, claims: pl.DataFrame, left: list[str], right: list[str]) -> pl.Series:
+    def key(table: pl.DataFrame, names: list[str]) -> pl.Series:
+        return pl.select(
+            pl.concat_str([parse_keys(table[name]) for name in names], separator="|")
+        ).to_series()
+
+    return key(policies, left).is_in(key(claims, right).implode()).fill_null(False)
+
+
+def _tells_claimants(column: pl.Series, claimed: pl.Series) -> bool:
+    """One value marks the policies without claims, and those with claims seldom have it."""
+    if min(claimed.sum(), (~claimed).sum()) < 20:
+        return False
+    usual = column.eq_missing(column.filter(~claimed).mode().sort()[0])
+    return bool(
+        usual.filter(~claimed).sum() > 0.95 * (~claimed).sum()
+        and usual.filter(claimed).sum() < 0.5 * claimed.sum()
+    )

@@ -1,0 +1,55 @@
+"""Decisions on calibrations: approving, rejecting and rolling back."""
+
+from insurance_monitor.alerts.lifecycle import required
+from insurance_monitor.errors import InputError
+from insurance_monitor.store.ledger import Ledger
+from insurance_monitor.store.records import Row
+from insurance_monitor.store.store import Store
+
+
+def decide_calibration(
+    store: Store, version: int, approve: bool, reason: str, actor: str | None = None
+) -> None:
+    with store.write(actor) as ledger:
+        states = {row["version"]: row["state"] for row in ledger.calibrations()}
+        if states.get(version) != "pending":
+            raise InputError(
+                f"Calibration {version} is {states.get(version, 'not on record')}, and only a pending one can be "
+                "decided. `calibrations list` shows them."
+            )
+        ledger.append(
+            "calibration_approved" if approve else "calibration_rejected",
+            version=version,
+            reason=required(reason),
+        )
+        if approve:
+            ledger.append("calibration_put_in_force", version=version)
+
+
+def roll_back(store: Store, reason: str, actor: str | None = None) -> Row:
+    """Withdraws the calibration in force, and returns the one before it, which applies again."""
+    with store.write(actor) as ledger:
+        issued = [row for row in ledger.calibrations() if row["state"] == "issued"]
+        if len(issued) < 2:
+            raise InputError("There is no earlier calibration to go back to.")
+        ledger.append("calibration_rolled_back", version=issued[-1]["version"], reason=required(reason))
+    return issued[-2]
+
+
+def lapse_pending(ledger: Ledger, reason: str) -> None:
+    for row in ledger.calibrations():
+        if row["state"] == "pending":
+            ledger.append("calibration_lapsed", version=row["version"], reason=reason)
+
+
+def describe_changes(store: Store, calibration: Row) -> list[str]:
+    """What putting a calibration in force would change, for whoever must approve it."""
+    with store.read() as records:
+        run = next(run for run in records.runs() if run["run_id"] == calibration["run_id"])
+    comparisons = store.objects.get_json(run["result"])["steps"]["recalibrate"]["figures"]["comparisons"]
+    changes = [
+        f"{target}: mean width {'unbounded' if each['width_change'] is None else format(each['width_change'], '+.1%')}, "
+        f"coverage {each['coverage_change'] * 100:+.1f} points, against the calibration in force"
+        for target, each in (comparisons[-1]["targets"] if comparisons else {}).items()
+    ]
+    return changes or ["No calibration is in force to compare it with."]

@@ -1,0 +1,61 @@
+"""Simulated books on disk, for the demo, the tests and the benchmarks."""
+
+import json
+from datetime import date
+from pathlib import Path
+
+from insurance_monitor.errors import InputError
+from insurance_monitor.simulation import Drift, Scenario, SimulatedBook, simulate
+from insurance_monitor.simulation.policies import FEATURES
+
+DRIFT = Drift("segment", date(2025, 4, 1), 1.6)
+SCENARIO = Scenario(policies_per_year=60_000, first_year=2019, years=7, tail="short", drifts=(DRIFT,))
+FIRST_RUN, LAST_RUN = date(2024, 12, 31), date(2025, 12, 31)
+MARK = "# A simulated book"
+BOOK_FILE = """\
+{mark}: no real policy or claim is in it.
+name = {name}
+line = "{line}"
+currency = "£"
+
+[policies]
+source = "policies.parquet"
+features = {features}
+
+[claims]
+source = "claims.parquet"
+
+[model]
+frequency = "pred_frequency"
+severity = "pred_severity"
+trained_through = {year}-12-31
+"""
+
+
+def write_book(book: SimulatedBook, folder: Path, name: str = "motor") -> Path:
+    """The two extracts and a book file, whose model was trained on the first two years."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path, line = folder / "monitor.toml", "motor_bi" if book.scenario.tail == "long" else "motor_damage"
+    settings = {
+        "name": json.dumps(name),
+        "features": json.dumps(FEATURES),
+        "year": book.scenario.first_year + 1,
+    }
+    path.write_text(BOOK_FILE.format(mark=MARK, line=line, **settings), encoding="utf-8")
+    book.policies.write_parquet(folder / "policies.parquet")
+    book.claims.write_parquet(folder / "claims.parquet")
+    return path
+
+
+def write_demo(folder: Path) -> Path:
+    """Writes over an earlier demo, and never over anyone's own files."""
+    path = folder / "monitor.toml"
+    is_demo = path.is_file() and path.read_bytes().startswith(MARK.encode())
+    taken = [
+        name
+        for name in ("monitor.toml", "policies.parquet", "claims.parquet", "store")
+        if (folder / name).exists()
+    ]
+    if taken and not is_demo:
+        raise InputError(f"{folder / taken[0]} is not the demo's. Name an empty or new folder.")
+    return write_book(simulate(SCENARIO), folder, "demo-motor")

@@ -1,0 +1,56 @@
+"""The audit trail as the command line and the dashboard offer it."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from insurance_monitor.audit.chain import Evidence, Verdict, read_checkpoints
+from insurance_monitor.audit.narration import narrate
+from insurance_monitor.audit.pack import build_pack, verify_pack
+from insurance_monitor.audit.verify import verify_store
+from insurance_monitor.errors import InputError
+from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.store.store import Store
+
+
+def verify_trail(path: Path, public_key: str | None = None, checkpoints: Sequence[Path] = ()) -> Verdict:
+    """Verifies a pack or a book's store, against any evidence held elsewhere."""
+    if public_key and Path(public_key).is_file():
+        public_key = Path(public_key).read_text(errors="replace")
+    if public_key is not None and not re.fullmatch(r"[0-9a-f]{64}", public_key := public_key.strip().lower()):
+        raise InputError(
+            "--public-key must be 64 hexadecimal digits, or a file of them, as `audit public-key` prints."
+        )
+    held = read_checkpoints(checkpoints)
+    if path.suffix.lower() == ".zip":
+        return verify_pack(path, Evidence(public_key, held))
+    store = open_store(path)
+    if store.outside_folder and any(store.outside_folder.glob("*.json")):
+        held += read_checkpoints([store.outside_folder])
+    return verify_store(store, Evidence(public_key, held))
+
+
+def export_pack(store: Store, first: date | None = None, last: date | None = None) -> bytes:
+    from insurance_monitor.report.pack_index import pack_index
+
+    return build_pack(store, first or date.min, last or date.max, partial(pack_index, store.objects))
+
+
+def read_log(
+    store: Store,
+    kind: str = "",
+    actor: str | None = None,
+    first: date | None = None,
+    last: date | None = None,
+) -> list[dict[str, Any]]:
+    """Ledger entries, each with its ``text`` in plain words. The dates are those of the events."""
+    with store.read() as records:
+        return [
+            entry | {"text": narrate(entry)}
+            for entry in records.entries()
+            if kind in entry["type"] and actor in (None, entry["actor"])
+            if (first or date.min) <= date.fromisoformat(entry["time"][:10]) <= (last or date.max)
+        ]

@@ -1,0 +1,163 @@
+"""Intervals for a file of policies, from the calibration in force and the model it was made for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from insurance_monitor.config.tables import PolicySource
+from insurance_monitor.conformal import Calibration
+from insurance_monitor.conformal.ranks import rows_needed
+from insurance_monitor.errors import InputError, StoreError
+from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
+from insurance_monitor.intake.extract import FEATURE, Extract
+from insurance_monitor.intake.files import ROW, Table, explained, read_file
+from insurance_monitor.intake.policies import read_cover, read_rating
+from insurance_monitor.intake.sieve import MAX_HISTORY_YEARS
+from insurance_monitor.intake.snapshot import features_of
+from insurance_monitor.intake.sources import expected_headers
+from insurance_monitor.modelling.pricing import model_inputs, predict
+from insurance_monitor.pipeline.books import OpenBook
+from insurance_monitor.pipeline.run import Run
+from insurance_monitor.store.records import Row
+from insurance_monitor.store.store import Store
+
+Target = Literal["cost", "severity", "count"]
+Side = Literal["two-sided", "upper"]
+NEEDS = {"cost": PREDICTIONS, "severity": ("severity",), "count": ("frequency",)}
+COVER_COLUMNS = ("start_date", "end_date", "year", "exposure")
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: pl.DataFrame
+    calibration: Row
+    notes: list[str]
+
+
+def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run]:
+    with store.read() as records:
+        row = records.calibration_in_force(on)
+        if row is None:
+            raise StoreError(
+                f"No calibration is in force{f' on {on}' if on else ''}. Complete a `run`, and approve it if the book requires that."
+            )
+        run = next(run for run in records.runs() if run["run_id"] == row["run_id"])
+    return row, Run(store, store.objects.get_json(run["inputs"]))
+
+
+def score_file(
+    book: OpenBook,
+    path: Path,
+    target: Target,
+    level: float,
+    side: Side,
+    on: date | None,
+    spelling: Mapping[str, object],
+) -> Scored:
+    """The file's rows in order, with ``lower``, ``point`` and ``upper``. ``spelling`` overrides the book's."""
+    if not 0 < level < 1:
+        raise InputError(f"--level is {level:g} and must be between 0 and 1, such as 0.9.")
+    row, run = calibration_in_force(Store(book.settings, book.folder), on)
+    calibration = Calibration.from_json(run.store.objects.get_json(row["file"]))
+    if target not in calibration.targets:
+        raise InputError(
+            f"This book's calibration has no {target} intervals. Choose from: {', '.join(calibration.targets)}."
+        )
+    source = book.settings.policies.model_copy(update={"filter": {}, "sheet": None, **spelling})
+    table = read_file(path, expected_headers(source), source.encoding, source.sheet)
+    if taken := [name for name in ("lower", "point", "upper") if name in table.headers]:
+        raise InputError(f"{path.name} already has a column called '{taken[0]}'. Rename or remove it.")
+
+    model = run.settings.model
+    needed = PREDICTIONS if model.cost and target == "severity" else NEEDS[target]
+    models = {name: each for name, each in run.models.items() if name in needed}
+    columns = {name: header for name, header in model.columns.items() if name in needed}
+    inputs = model_inputs(calibration.features, models)
+    extract = Extract(
+        "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
+    )
+    notes: list[str] = []
+    rated = pl.DataFrame([_exposure(extract, target, notes), *read_rating(extract, inputs)])
+    _refuse_unusable(extract, rated)
+    features = features_of(rated)
+    rows = predict(rated, features, models).with_columns(rated["exposure"])
+    intervals = calibration.intervals(rows, target, level, side, features)
+    if unbounded := int(intervals["upper"].is_infinite().sum()):
+        notes.append(
+            f"{unbounded:,} rows have no upper bound (inf): this level needs at least {rows_needed(level):,} calibration rows, with enough claims among them."
+        )
+    notes += _unseen_levels(features, run.inputs["levels"])
+    with explained(path.name):
+        return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, notes + extract.notes)
+
+
+def _cover_only(source: PolicySource, table: Table) -> PolicySource:
+    """Quotes need no id, and may give their cover in another form than the book does."""
+    present = {
+        name: header
+        for name, header in source.columns
+        if name in COVER_COLUMNS and header and table.find(header)
+    }
+    return source.model_copy(update={"columns": type(source.columns)(**present)})
+
+
+def _exposure(extract: Extract, target: Target, notes: list[str]) -> pl.Series:
+    full_year = pl.repeat(1.0, extract.tables[0].rows.select(pl.len()).collect().item(), eager=True).alias(
+        "exposure"
+    )
+    if target == "severity":
+        return full_year
+    if "start_date" in extract or "year" in extract:
+        cover = read_cover(extract)
+        return (
+            cover["exposure"]
+            if "exposure" in cover
+            else cover.select(exposure=exposure_from_dates()).to_series()
+        )
+    if "exposure" in extract:
+        return extract.numbers("exposure")
+    if "end_date" in extract:
+        extract.require(["start_date"])
+    notes.append(
+        "The file has no start_date, year or exposure, so each row is scored as a full year's cover."
+    )
+    return full_year
+
+
+def _refuse_unusable(extract: Extract, rated: pl.DataFrame) -> None:
+    for column in rated.select(f"^(exposure|{'|'.join(PREDICTIONS)})$"):
+        is_cover = column.name == "exposure"
+        longest = (
+            MAX_HISTORY_YEARS
+            if is_cover and not extract.source.columns.model_dump()["exposure"]
+            else float("inf")
+        )
+        unusable = (~column.is_between(0, longest, "right").fill_null(False)).arg_true()
+        if len(unusable):
+            rule = (
+                f"cover that ends after it starts, within {MAX_HISTORY_YEARS} years"
+                if is_cover
+                else f"a positive predicted {column.name}"
+            )
+            raise InputError(
+                f"{extract.name}, row {extract.origins(unusable.head(1))['row'][0]}: every row needs {rule}. "
+                f"Mend or remove the {len(unusable):,} that lack it."
+            )
+
+
+def _unseen_levels(features: pl.DataFrame, known: dict[str, list[str]]) -> list[str]:
+    """CatBoost prices a level that it has never seen without complaint, so count them."""
+    counts = {
+        name: int((~features[name].cast(pl.String).is_in(known[name])).sum())
+        for name in known
+        if name in features
+    }
+    return [
+        f"{rows:,} rows have a '{name}' that was not seen up to trained_through."
+        for name, rows in counts.items()
+        if rows
+    ]

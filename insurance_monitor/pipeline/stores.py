@@ -1,0 +1,25 @@
+"""Finds a book's store without needing its data, its model or the rest of its settings."""
+
+from pathlib import Path
+
+from insurance_monitor.config.book import BookAddress, StoreSettings, load_address
+from insurance_monitor.errors import ConfigError
+from insurance_monitor.store.signing import Checkpoint
+from insurance_monitor.store.store import Store
+
+
+def open_store(path: Path) -> Store:
+    """From the book file or, once that has gone, from a SQLite store's folder or a book's subfolder of it."""
+    path = path.absolute()
+    path = path / "monitor.toml" if (path / "monitor.toml").is_file() else path
+    if path.is_file():
+        return Store(load_address(path), path.parent)
+    place = path if path.is_dir() else path.parent / "store"
+    patterns = ("checkpoints", "*/checkpoints", "store/*/checkpoints")
+    found = [folder for pattern in patterns for folder in place.glob(pattern) if any(folder.glob("*.json"))]
+    if len(found) != 1:
+        raise ConfigError(
+            f"There is no book file at {path}. Give one, or the book's own folder inside the store."
+        )
+    name = Checkpoint.from_bytes(min(found[0].glob("*.json")).read_bytes()).book
+    return Store(BookAddress(name=name, store=StoreSettings(folder=".")), found[0].parents[1])

@@ -1,0 +1,66 @@
+"""Fits the `.cbm` files of a book that has no model yet."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.errors import ConfigError
+from insurance_monitor.modelling.training import accidents_through, fit_models
+from insurance_monitor.pipeline.books import OpenBook, Progress, silently
+from insurance_monitor.store.documents import sha256
+from insurance_monitor.store.objects import write_whole
+
+
+def train_book(
+    book: OpenBook, as_of: date | None = None, *, overwrite: bool = False, progress: Progress = silently
+) -> dict[str, Path]:
+    """Fits on accidents up to ``trained_through``, developed with what was known on ``as_of``."""
+    model = book.settings.model
+    paths = {target: book.folder / name for target, name in model.files.items()}
+    if not paths:
+        raise ConfigError(
+            '[model] names no .cbm file to fit. Write, for example, frequency = "frequency.cbm".'
+        )
+    if len(set(paths.values())) < len(paths):
+        raise ConfigError("[model] names one file for two models. Give each its own.")
+    if (existing := [path for path in paths.values() if path.exists()]) and not overwrite:
+        raise ConfigError(f"{existing[0]} already exists. Pass --overwrite to replace it.")
+    if not book.settings.policies.features:
+        raise ConfigError("[policies] features is empty. List the columns that the model may use.")
+
+    progress("Reading the data")
+    known = replace(book, unfitted=True).experience(as_of)
+    if known.covers["start_date"][0] > model.trained_through:
+        raise ConfigError(f"No cover begins by trained_through ({model.trained_through}). Move it later.")
+    # Development weighs policies by their predictions, and without a model all weigh the same.
+    flat = known.covers.with_columns(pl.lit(1.0).alias(name) for name in ("frequency", "severity", "cost"))
+    experience = accidents_through(replace(known, covers=flat), model.trained_through)
+    years = [year for year in experience.accident_years if year <= model.trained_through.year]
+    settings = book.settings.development.model_copy(update={"trend": 0.0})
+    targets, _ = develop_targets(
+        experience, develop_book(experience, settings), settings, years, trend_to=None
+    )
+
+    progress(
+        f"Fitting on {targets.units['exposure'].sum():,.0f} years of cover and {targets.claims.height // targets.draws:,} claims"
+    )
+    fitted = {}
+    with TemporaryDirectory() as scratch:
+        for target, each in fit_models(experience, targets, paths).items():
+            each.save_model(file := f"{scratch}/{target}.cbm")
+            fitted[target] = Path(file).read_bytes()
+    with book.store.write() as ledger:
+        ledger.append(
+            "model_trained",
+            models=" and ".join(fitted),
+            trained_through=model.trained_through,
+            known_on=known.as_of,
+            digests={model.files[target]: sha256(content) for target, content in fitted.items()},
+        )
+        for target, content in fitted.items():
+            write_whole(paths[target], content)
+    return paths
