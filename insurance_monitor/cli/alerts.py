@@ -1,0 +1,118 @@
+"""`alerts`: list, acknowledge, silence, resolve and deliver."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+
+app = typer.Typer(
+    help="See and decide on alerts, and send messages.", no_args_is_help=True, rich_markup_mode=None
+)
+Number = Annotated[int, typer.Argument(metavar="ALERT", help="Its number in `alerts list`.")]
+
+
+@app.command("list")
+def list_alerts(
+    book: BookPath,
+    resolved: Annotated[bool, typer.Option("--all", help="Resolved alerts too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the open alerts."""
+    from insurance_monitor.alerts.message import alert_name
+    from insurance_monitor.pipeline.stores import open_store
+
+    with open_store(book).read() as records:
+        alerts = records.alerts(resolved_too=resolved)
+    if as_json:
+        return print_json(alerts)
+    rows = [
+        (
+            a["alert"],
+            alert_name(a),
+            a["opened_on"],
+            a["state"],
+            a["silenced_until"],
+            a["finding"]["message"],
+            a["finding"]["action"],
+        )
+        for a in alerts
+    ]
+    return (
+        print_table(["Alert", "What", "Opened", "State", "Silenced until", "Finding", "Action"], rows)
+        if rows
+        else say("No alert is open.")
+    )
+
+
+@app.command()
+def acknowledge(book: BookPath, alert: Number, reason: Reason) -> None:
+    """Say that you have seen an alert. It stays open."""
+    _decide(book, alert, "acknowledged", reason)
+
+
+@app.command()
+def silence(
+    book: BookPath,
+    alert: Number,
+    until: Annotated[date, date_option("--until", "The last day of silence.")],
+    reason: Reason,
+) -> None:
+    """Leave an alert out of messages for a while. Reports still show it."""
+    if until < date.today():
+        raise typer.BadParameter("--until is in the past.")
+    _decide(book, alert, "silenced", reason, until)
+
+
+@app.command()
+def resolve(book: BookPath, alert: Number, reason: Reason) -> None:
+    """Close an alert by decision. If its check fails again, a new one opens."""
+    _decide(book, alert, "resolved", reason)
+
+
+def _decide(
+    book: Path,
+    alert: int,
+    decision: Literal["acknowledged", "resolved", "silenced"],
+    reason: str,
+    until: date | None = None,
+) -> None:
+    from insurance_monitor.alerts.lifecycle import decide
+    from insurance_monitor.pipeline.stores import open_store
+
+    with open_store(book).write() as ledger:
+        decide(ledger, alert, decision, reason, until)
+    say(f"Alert {alert} is {decision}.")
+
+
+@app.command()
+def deliver(book: BookPath) -> None:
+    """Send the messages that wait in the outbox."""
+    from insurance_monitor.alerts.delivery import deliver_outbox
+    from insurance_monitor.pipeline.books import open_book
+
+    opened = open_book(book)
+    waiting = deliver_outbox(opened.store, opened.settings.alerts.urls_from)
+    say(f"{waiting} message(s) could not be delivered and still wait." if waiting else "The outbox is empty.")
+    raise typer.Exit(bool(waiting))
+
+
+@app.command()
+def test(book: BookPath) -> None:
+    """Send a test message to every destination."""
+    from insurance_monitor.alerts.delivery import send_now
+    from insurance_monitor.pipeline.books import open_book
+
+    settings = open_book(book).settings
+    reached = send_now(
+        settings.alerts.urls_from,
+        f"{settings.name}: test message",
+        "Messages about this book will arrive here.",
+    )
+    for position, delivered in enumerate(reached, start=1):
+        say(
+            f"URL {position}: {'delivered' if delivered else 'NOT delivered. Check its host, port and credentials.'}"
+        )
+    raise typer.Exit(not all(reached))

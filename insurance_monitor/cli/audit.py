@@ -1,0 +1,146 @@
+"""`audit`: read, verify, replay, export and prune the trail."""
+
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+
+app = typer.Typer(
+    help="Read, verify, replay and export the audit trail.", no_args_is_help=True, rich_markup_mode=None
+)
+From = Annotated[date | None, date_option("--from", "The first date to include.")]
+To = Annotated[date | None, date_option("--to", "The last date to include.")]
+DIFFERENCES_SHOWN = 20
+
+
+@app.command()
+def verify(
+    path: Annotated[Path, typer.Argument(metavar="BOOK_OR_PACK")],
+    public_key: Annotated[
+        str | None, typer.Option(help="A public key held elsewhere: its digits, or a file of them.")
+    ] = None,
+    checkpoint: Annotated[
+        list[Path] | None, typer.Option(help="A checkpoint file, folder or saved message held elsewhere.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the chain, the signatures, every stored file and the working tables."""
+    from insurance_monitor.pipeline.evidence import verify_trail
+
+    verdict = verify_trail(path, public_key, checkpoint or [])
+    print_json(asdict(verdict)) if as_json else say("\n".join([verdict.message, *verdict.notes]))
+    raise typer.Exit(verdict.status == "broken")
+
+
+@app.command()
+def replay(
+    book: BookPath,
+    as_of: Annotated[date, date_option("--as-of", "The date of the run.")],
+    version: Annotated[int | None, typer.Option(help="By default, that date's latest.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Recompute a past run from the store alone, and compare the figures."""
+    from insurance_monitor.audit.narration import describe_change
+    from insurance_monitor.pipeline import replay as replaying
+    from insurance_monitor.pipeline.stores import open_store
+
+    outcome = replaying.replay(open_store(book), as_of, version)
+    if as_json:
+        print_json(asdict(outcome))
+    elif outcome.matches:
+        say(f"Run {outcome.run_id} replays to the same figures: {outcome.result_digest}")
+    else:
+        say(f"Run {outcome.run_id} replays to different figures, in {len(outcome.differences):,} places:")
+        for difference in outcome.differences[:DIFFERENCES_SHOWN]:
+            say(f"  {describe_change(difference)[:200]}")
+        say("Libraries that differ: " + ("; ".join(map(describe_change, outcome.libraries)) or "none"))
+    raise typer.Exit(not outcome.matches)
+
+
+@app.command()
+def export(
+    book: BookPath,
+    output: Annotated[Path, typer.Option(metavar="PACK.zip", help="The file to write.")],
+    first: From = None,
+    last: To = None,
+) -> None:
+    """Write the evidence pack for the runs of a period, by default all."""
+    from insurance_monitor.pipeline.evidence import export_pack
+    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.objects import write_whole
+
+    if output.suffix.lower() != ".zip":
+        raise typer.BadParameter("--output must end in .zip.")
+    write_whole(output, export_pack(open_store(book), first, last), mode=0o644)
+    say(f"Wrote {output}. Its index.html is the place to start.")
+
+
+@app.command()
+def log(
+    book: BookPath,
+    kind: Annotated[
+        str, typer.Option("--type", help="Only events whose type holds this, such as alert.")
+    ] = "",
+    actor: Annotated[str | None, typer.Option(help="Only this actor's events.")] = None,
+    first: From = None,
+    last: To = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read the ledger in plain words."""
+    from insurance_monitor.pipeline.evidence import read_log
+    from insurance_monitor.pipeline.stores import open_store
+
+    entries = read_log(open_store(book), kind, actor, first, last)
+    if as_json:
+        print_json(entries)
+    else:
+        print_table(
+            ["Entry", "Time (UTC)", "Actor", "Event"],
+            [(e["sequence"], e["time"][:19], e["actor"], e["text"]) for e in entries],
+        )
+
+
+@app.command()
+def erase(
+    book: BookPath,
+    before: Annotated[date, date_option("--before", "Erase the snapshots of runs as of earlier dates.")],
+    reason: Reason,
+) -> None:
+    """Erase old snapshots for good. Their runs stay on the record, but cannot be replayed."""
+    from insurance_monitor.alerts.lifecycle import required
+    from insurance_monitor.audit.custody import erase_snapshots
+    from insurance_monitor.pipeline.stores import open_store
+
+    erased = erase_snapshots(open_store(book), before, required(reason))
+    say(
+        f"Erased the snapshots of {len(erased)} runs. Rows that later runs also used remain in those runs' snapshots."
+    )
+
+
+@app.command()
+def public_key(book: BookPath) -> None:
+    """Print the public key, for a verifier to keep."""
+    from insurance_monitor.pipeline.stores import open_store
+
+    with open_store(book).read() as records:
+        say(records.public_key_in_force() or "")
+
+
+@app.command()
+def rotate_key(
+    book: BookPath,
+    reason: Reason,
+    lost: Annotated[
+        bool, typer.Option("--lost", help="The old key cannot sign the handover. Verifiers are told.")
+    ] = False,
+) -> None:
+    """Change to a new signing key."""
+    from insurance_monitor.alerts.lifecycle import required
+    from insurance_monitor.audit import custody
+    from insurance_monitor.pipeline.stores import open_store
+
+    say(f"The public key is now {custody.rotate_key(open_store(book), required(reason), lost=lost)}")

@@ -1,0 +1,84 @@
+"""`calibrations`: list, approve, reject, roll back and export."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+
+app = typer.Typer(help="See and decide on calibrations.", no_args_is_help=True, rich_markup_mode=None)
+Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.")]
+
+
+@app.command("list")
+def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
+    """List every calibration, and what a pending one would change."""
+    from insurance_monitor.pipeline.calibrations import describe_changes
+    from insurance_monitor.pipeline.stores import open_store
+
+    store = open_store(book)
+    with store.read() as records:
+        in_force = records.calibration_in_force()
+        rows = [row | {"state": "in force"} if row == in_force else row for row in records.calibrations()]
+    if as_json:
+        return print_json(rows)
+    columns = ("version", "as_of", "accident_year", "state", "decided_by", "reason")
+    print_table(
+        [name.replace("_", " ").capitalize() for name in columns],
+        [[row[name] for name in columns] for row in rows],
+    )
+    for row in rows:
+        if row["state"] == "pending":
+            say(
+                "\n  ".join([f"Calibration {row['version']} awaits approval:", *describe_changes(store, row)])
+            )
+    return None
+
+
+@app.command()
+def approve(book: BookPath, version: Version, reason: Reason) -> None:
+    """Put a pending calibration in force."""
+    from insurance_monitor.pipeline.calibrations import decide_calibration
+    from insurance_monitor.pipeline.stores import open_store
+
+    decide_calibration(open_store(book), version, True, reason)
+    say(f"Calibration {version} is in force.")
+
+
+@app.command()
+def reject(book: BookPath, version: Version, reason: Reason) -> None:
+    """Refuse a pending calibration. The one in force stays."""
+    from insurance_monitor.pipeline.calibrations import decide_calibration
+    from insurance_monitor.pipeline.stores import open_store
+
+    decide_calibration(open_store(book), version, False, reason)
+    say(f"Calibration {version} is rejected.")
+
+
+@app.command()
+def rollback(book: BookPath, reason: Reason) -> None:
+    """Withdraw the calibration in force, so that the one before applies again."""
+    from insurance_monitor.pipeline.calibrations import roll_back
+    from insurance_monitor.pipeline.stores import open_store
+
+    restored = roll_back(open_store(book), reason)
+    say(f"Calibration {restored['version']} of {restored['as_of']} is in force again.")
+
+
+@app.command()
+def export(
+    book: BookPath,
+    output: Annotated[Path, typer.Option(help="The JSON file to write.")],
+    on: Annotated[date | None, date_option("--on", "The one in force on this date.")] = None,
+) -> None:
+    """Write the calibration in force as a file that a pricing service can load."""
+    from insurance_monitor.pipeline.scoring import calibration_in_force
+    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.objects import write_whole
+
+    store = open_store(book)
+    row, _ = calibration_in_force(store, on)
+    write_whole(output, store.objects.get(row["file"]), mode=0o644)
+    say(f"Wrote calibration {row['version']} of {row['as_of']} to {output}.")

@@ -1,0 +1,116 @@
+"""`run`, `backfill` and `demo`."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from insurance_monitor.cli.terminal import (
+    AsJson,
+    AsOf,
+    BookPath,
+    date_option,
+    print_json,
+    print_table,
+    progress,
+    say,
+)
+
+
+def run(book: BookPath, as_of: AsOf, as_json: AsJson = False) -> None:
+    """Run one month, knowing only what was known on a date."""
+    from insurance_monitor.pipeline.libraries import second_process
+
+    with second_process():
+        from insurance_monitor.pipeline.books import open_book
+        from insurance_monitor.pipeline.monthly import run_month
+
+        summary = run_month(open_book(book), as_of, progress)
+    print_json(summary) if as_json else _print_summary(summary)
+    raise typer.Exit(summary["status"] == "blocked")
+
+
+def backfill(
+    book: BookPath,
+    first: Annotated[date, date_option("--from", "The first month end is on or after this date.")],
+    last: Annotated[date, date_option("--to", "The last month end is on or before this date.")],
+    as_json: AsJson = False,
+) -> None:
+    """Run every month end in a period, in order, sending no messages."""
+    summaries = _backfill(book, first, last)
+    print_json(summaries) if as_json else _print_months(summaries)
+    raise typer.Exit(any(summary["status"] == "blocked" for summary in summaries))
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where the book and its store go.")] = Path("demo"),
+) -> None:
+    """Simulate a motor book and monitor it through a drift."""
+    from insurance_monitor.pipeline.demo import DRIFT, FIRST_RUN, LAST_RUN, write_demo
+
+    progress(
+        f"Simulating a motor book. From {DRIFT.start:%B %Y}, electric cars claim {DRIFT.size - 1:.0%} more often than priced."
+    )
+    _print_months(_backfill(write_demo(folder), FIRST_RUN, LAST_RUN))
+
+
+def _backfill(book: Path, first: date, last: date) -> list[dict[str, Any]]:
+    from insurance_monitor.pipeline.libraries import second_process
+
+    with second_process():
+        from insurance_monitor.pipeline import monthly
+        from insurance_monitor.pipeline.books import open_book
+
+        return list(monthly.backfill(open_book(book), first, last, progress))
+
+
+def _print_months(summaries: list[dict[str, Any]]) -> None:
+    from insurance_monitor.alerts.message import alert_name
+
+    rows = [
+        (each["as_of"], each["status"], ", ".join(map(alert_name, each["alerts"])) or "none")
+        for each in summaries
+    ]
+    print_table(["As of", "Run", "Open alerts"], rows)
+    _print_summary(summaries[-1])
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    from insurance_monitor.alerts.message import alert_name
+    from insurance_monitor.audit.narration import describe_change
+
+    say(f"{summary['book']} as of {summary['as_of']}: {summary['status']}")
+    if years := summary["development"][-3:]:
+        rows = [
+            (
+                y["accident_year"],
+                *(y[n] if y[n] is None else f"{y[n]:,.0f}" for n in ("reported", "ultimate")),
+            )
+            for y in years
+        ]
+        print_table(
+            [
+                "Accident year",
+                "Reported" if years[0]["measure"] == "incurred" else "Claims reported",
+                "Ultimate",
+            ],
+            rows,
+        )
+    for target, coverage in summary["coverage"].items():
+        deciles = " ".join(f"{share * 100:.0f}" for share in coverage["deciles"] if share is not None)
+        say(
+            f"Coverage of {target} in {coverage['accident_year']}: {coverage['overall']:.1%} (by decile: {deciles})"
+        )
+    if made := summary["calibration"]:
+        state = "in force" if made["in_force"] else made["state"]
+        say(f"Calibration {made['version']}, on accident year {made['accident_year']}: {state}")
+    for change in summary["restated"] or []:
+        say(f"Changed since version {summary['version'] - 1} of this month: {describe_change(change)}")
+    for alert in summary["alerts"]:
+        say(
+            f"ALERT {alert_name(alert)}: {alert['message']}"
+            + f"\n  Action: {alert['action']}" * bool(alert["action"])
+        )
+    say(f"Open alerts: {len(summary['alerts'])}. Warnings in the report: {len(summary['warnings'])}.")
+    say(f"Report: {summary['report']}")
