@@ -1,6 +1,11 @@
+import shutil
+from datetime import date
+
 import pytest
 from hypothesis import settings
 
+from insurance_monitor.pipeline.books import open_book
+from tests.books import make_book
 from tests.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -19,3 +24,23 @@ def store_settings(request):
     if request.param == "sqlite":
         return ""
     return f'[store]\ndatabase = "{request.getfixturevalue("postgres").new_database()}"\n'
+
+
+@pytest.fixture(scope="session")
+def _monitored(tmp_path_factory):
+    from insurance_monitor.pipeline.monthly import backfill
+
+    book = make_book(tmp_path_factory.mktemp("monitored"))
+    return book, list(backfill(book, date(2023, 11, 1), date(2024, 1, 31)))
+
+
+@pytest.fixture
+def summaries(_monitored):
+    """The three runs of `monitored`."""
+    return _monitored[1]
+
+
+@pytest.fixture
+def monitored(_monitored, tmp_path):
+    """A private copy of a stable book that has been run for November 2023 to January 2024."""
+    return open_book(shutil.copytree(_monitored[0].folder, tmp_path / "book"))

@@ -1,0 +1,122 @@
+import json
+import threading
+from contextlib import contextmanager
+from datetime import date, timedelta
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from insurance_monitor.alerts.delivery import deliver_outbox
+from insurance_monitor.alerts.lifecycle import still_open
+from insurance_monitor.findings import Finding
+from insurance_monitor.pipeline.evidence import read_log
+from insurance_monitor.pipeline.monthly import backfill, run_month
+from insurance_monitor.simulation import Drift, Scenario, simulate
+from tests.books import cli, make_book
+from tests.postgres import free_port
+
+URLS = "INSURANCE_MONITOR_ALERT_URLS"
+FEBRUARY = date(2024, 2, 29)
+
+
+@contextmanager
+def mail_server(port):
+    class Inbox(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    server = Controller(inbox := Inbox(), hostname="127.0.0.1", port=port)
+    server.start()
+    yield inbox
+    server.stop()
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    server = HTTPServer(("127.0.0.1", 0), Hook)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv(URLS, f"json://127.0.0.1:{server.server_port}/hook/s3cret-token")
+    yield received
+    server.shutdown()
+
+
+def test_only_a_real_pass_resolves_an_alert():
+    alert = Finding("frequency", "level", "fail", "up", "fuel=Electric")
+    for status, segment, left in (
+        ("warn", "fuel=Electric", 1),
+        ("too_little_data", "fuel=Electric", 1),
+        ("pass", None, 1),
+        ("pass", "fuel=Electric", 0),
+    ):
+        assert len(still_open([alert], [Finding("frequency", "level", status, "", segment)])) == left
+
+
+def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitored, monkeypatch, caplog):
+    port = free_port()
+    monkeypatch.setenv(URLS, f"mailto://127.0.0.1:{port}?from=monitor@example.com&to=pricing@example.com")
+    run_month(monitored, FEBRUARY)
+    with mail_server(port) as inbox:
+        assert deliver_outbox(monitored.store, URLS) == 0
+        run_month(monitored, FEBRUARY)
+    (mail,) = inbox
+    assert mail["Subject"] == "motor, 2024-02-29: no alerts"
+    assert [entry["type"] for entry in read_log(monitored.store, "deliver")] == [
+        "delivery_failed",
+        "message_delivered",
+    ]
+    (monitored.folder / "mail.txt").write_text(mail.get_body(("plain",)).get_content())
+    assert "Verified through" in cli(
+        "audit", "verify", monitored.path, "--checkpoint", monitored.folder / "mail.txt"
+    )
+    assert "example.com" not in str(read_log(monitored.store)) + caplog.text
+
+
+def test_a_destination_that_has_the_message_is_not_sent_it_again(monitored, webhook, monkeypatch):
+    monkeypatch.setenv(URLS, f"json://127.0.0.1:{free_port()}", prepend=" ")
+    run_month(monitored, FEBRUARY)
+    assert (deliver_outbox(monitored.store, URLS), len(webhook)) == (1, 1)
+    assert not [file for file in monitored.store.folder.parent.rglob("*.*") if b"s3cret" in file.read_bytes()]
+
+
+def test_a_test_message_and_a_bad_url(monitored, webhook):
+    assert "URL 1: delivered" in cli("alerts", "test", monitored.path)
+    assert webhook[0]["title"] == "motor: test message"
+    assert "s3cret" not in cli("alerts", "test", monitored.path, status=2, **{URLS: "nonsense://s3cret"})
+
+
+def test_an_alert_from_opening_to_decision(tmp_path, webhook):
+    drift = Drift("frequency", date(2023, 6, 1), 1.35)
+    book = make_book(tmp_path, book=simulate(Scenario(20_000, 2020, 5, 0.2, "short", drifts=(drift,))))
+    (november,) = backfill(book, date(2023, 11, 1), date(2023, 11, 30))
+    assert ([(alert["kind"], alert["segment"]) for alert in november["alerts"]], webhook) == (
+        [("frequency", None)],
+        [],
+    )
+
+    cli("alerts", "acknowledge", book.path, 1, "--reason", "Rate change due")
+    run_month(book, date(2023, 12, 31))
+    assert "Alert 1: frequency (open since 2023-11-30, acknowledged by" in webhook[0]["message"]
+
+    cli("alerts", "silence", book.path, 1, "--until", date.today() + timedelta(30), "--reason", "Known")
+    assert len(run_month(book, date(2024, 1, 31))["alerts"]) == 1
+    assert "frequency" not in webhook[1]["message"].split("Report:")[0]
+
+    standing = cli("alerts", "list", book.path, "--json")
+    assert run_month(book, date(2023, 3, 31))["alerts"] == []
+    assert (cli("alerts", "list", book.path, "--json"), len(webhook)) == (standing, 2)
+
+    cli("alerts", "resolve", book.path, 1, "--reason", "Rates changed")
+    assert "not open" in cli("alerts", "resolve", book.path, 1, "--reason", "Twice", status=2)
+    assert "Resolved alert 1 by decision: Rates changed" in cli("audit", "log", book.path, "--type", "alert")
+    assert "Consistent" in cli("audit", "verify", book.path)
