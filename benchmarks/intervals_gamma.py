@@ -30,6 +30,7 @@ METHODS = {
     "split": ours(method="split"),
     "locally_weighted": ours(method="locally_weighted"),
     "**distributional**": ours(),
+    "distributional, without `fit`": ours(fit=False),
     **PEERS,
     "true quantiles, conformalised": true_quantiles,
 }

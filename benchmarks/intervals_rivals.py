@@ -25,9 +25,10 @@ class Known(RegressorMixin, BaseEstimator):
         return X[:, 0]
 
 
-def ours(**settings):
+def ours(fit=True, **settings):
     def calibrate(model, training, calibration):
-        fitted = ConformalIntervals(model, **settings).fit(*training).calibrate(*calibration)
+        fitted = ConformalIntervals(model, **settings)
+        (fitted.fit(*training) if fit else fitted).calibrate(*calibration)
         return lambda X, level: _ends(fitted.intervals(X, level))
 
     return calibrate

@@ -18,10 +18,10 @@ from insurance_monitor.conformal.regression import (
     LogLinear,
     Prior,
     any_claim,
-    constant_variation,
     fit_log_linear,
 )
 from insurance_monitor.conformal.samples import TINY, Floats, Risks, Sample, Target
+from insurance_monitor.conformal.sizes import fit_size, fit_size_with_training
 
 MAX_FITTED = 100_000
 KNOTS = 81
@@ -34,9 +34,6 @@ HAZARD = {
     "cost": (Prior(1.0, 0.25, 0.05), Prior(1.0, 0.1)),
     "severity": (Prior(0.0, 0.25), Prior(0.0, 0.0)),
 }
-# Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
-LOCATION = (Prior(1 / 3, 0.08, 0.02), Prior(0.05, 0.05), Prior(0.0, 0.02))
-SPREAD = (Prior(0.0, 0.15, 0.1), Prior(-0.3, 0.15), Prior(0.0, 0.04))
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ class AmountModel:
     kind: Literal["amount"] = "amount"
 
     @classmethod
-    def fit(cls, sample: Sample, target: Target) -> Self:
+    def fit(cls, sample: Sample, target: Target, training: Sample | None = None) -> Self:
         happened = sample.outcome != 0
         hazard = None
         if not happened.all():
@@ -97,15 +94,15 @@ class AmountModel:
                 covariates, HAZARD[target], 1.0 * (rows.outcome != 0), rows.weight, any_claim
             )
         claims = sample.where(happened).at_most(MAX_FITTED)
-        _, size = _chance_and_size(hazard, claims.risks)
-        root = np.cbrt(claims.outcome)
-        location = fit_log_linear(size, LOCATION, np.abs(root), claims.weight, constant_variation(0.35))
-        error = root / location(size) - 1
-        spread = fit_log_linear(size, SPREAD, np.abs(error) + 1e-6, claims.weight, constant_variation(0.8))
-        shape = Shape.fit(error / spread(size), claims.weight)
-        return cls(
-            hazard, location, spread, shape, float(claims.weight.sum()), bool((sample.outcome < 0).any())
-        )
+        size, root = _chance_and_size(hazard, claims.risks)[1], np.cbrt(claims.outcome)
+        learnt = None
+        if training is not None:
+            earlier = training.where(training.outcome != 0).at_most(MAX_FITTED)
+            learnt = fit_size_with_training(size, root, _chance_and_size(hazard, earlier.risks)[1], earlier)
+        location, spread = learnt or fit_size(size, root, claims.weight)
+        shape = Shape.fit((root / location(size) - 1) / spread(size), claims.weight)
+        signed = bool((sample.outcome < 0).any())
+        return cls(hazard, location, spread, shape, float(claims.weight.sum()), signed)
 
     def given(self, risks: Risks) -> "Amounts":
         chance, size = _chance_and_size(self.hazard, risks)
@@ -140,11 +137,12 @@ class Amounts:
         """The share of the misses that falls below the interval: none where zero would take it all."""
         share = np.interp(self.spread, *self.model.shape.shortest)
         share[1 - self.chance > share * REFERENCE_MISS] = 0
-        return np.clip(self._negative, share, 0.5) if self.model.signed else share
+        return share
 
     @cached_property
-    def _negative(self) -> Floats:
-        return expit(self.model.shape.log_odds_below(-1 / self.spread))
+    def negative(self) -> Floats | float:
+        """P(Y < 0)."""
+        return self.tails(np.zeros(len(self.chance)))[0] if self.model.signed else 0.0
 
     def tails(self, outcome: Floats) -> tuple[Floats, Floats]:
         """P(Y < outcome) and P(Y > outcome)."""
@@ -166,7 +164,8 @@ class Amounts:
         bound = np.maximum(self._amount(logit(np.clip(1 - (1 - below) / self.chance, 0, 1))), 0)
         bound *= above_zero
         if self.model.signed:
-            bound += np.minimum(self._amount(logit(np.minimum(below / self.chance, 1))), 0)
+            recovery = np.minimum(self._amount(logit(np.minimum(below / self.chance, 1))), 0)
+            bound = np.where(below < self.negative, recovery, bound)
         return bound - 1e-9 * np.abs(bound)
 
     def supports(self, miss: float) -> np.ndarray:

@@ -47,6 +47,7 @@ class Counts:
 
     mean: Floats
     size: float
+    negative = 0.0
 
     @cached_property
     def chance(self) -> Floats:

@@ -15,12 +15,17 @@ def _is_pandas(data: Any) -> bool:
 
 def as_frame(data: Any, rows: int) -> pl.DataFrame:
     """An array's columns are named ``column_0``, ``column_1`` and so on."""
-    frame = pl.from_pandas(data) if _is_pandas(data) else pl.DataFrame(data)
+    if _is_pandas(data):
+        frame = pl.from_pandas(data)
+    elif isinstance(data, list) or (isinstance(data, np.ndarray) and data.dtype == object):
+        # These may mix text and numbers, so each column's type is inferred on its own.
+        columns = np.asarray(data, dtype=object).reshape(len(data), -1).T
+        frame = pl.DataFrame(columns.tolist(), orient="col", strict=False)
+    else:
+        frame = pl.DataFrame(data)
     if frame.height != rows:
         raise InputError(f"X has {frame.height:,} rows, but there are {rows:,} predictions.")
-    # An array that mixes text and numbers holds both as objects.
-    mixed = [name for name, dtype in frame.schema.items() if dtype == pl.Object]
-    return frame.with_columns(pl.Series(name, frame[name].to_list(), strict=False) for name in mixed)
+    return frame
 
 
 def as_series(values: Any, name: str, table: Any = None, rows: int | None = None) -> pl.Series:

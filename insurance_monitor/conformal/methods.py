@@ -23,10 +23,12 @@ class ByProbability:
 
     The score is minus the largest miss rate whose interval still holds the outcome. An outcome on an atom
     takes an evenly spread place within it, so rows that must over-cover earn no credit for the others.
+
+    Of a miss rate t, the lower tail takes max(share × t, min(P(Y < 0), t / 2)). So a lower bound goes below
+    zero only where recoveries would use up more than half of the misses.
     """
 
     law: Amounts | Counts
-    signed: bool
 
     def scores(self, outcome: Floats) -> dict[Side, Floats]:
         below, above = self.law.tails(outcome)
@@ -34,22 +36,23 @@ class ByProbability:
         below, above = below + atom * place, above + atom * (1 - place)
         share = self.law.lower_share
         from_below = np.divide(below, share, out=np.full(len(share), np.inf), where=share > 0)
-        two_sided = -np.minimum(from_below, above / (1 - share))
-        return {"two-sided": np.where((outcome < 0) & (not self.signed), np.inf, two_sided), "upper": -above}
+        from_below = np.where(outcome < 0, 2 * below, from_below)
+        from_above = np.maximum(above / (1 - share), above + np.minimum(self.law.negative, above))
+        return {"two-sided": -np.minimum(from_below, from_above), "upper": -above}
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         miss = np.clip(-threshold, 0, 1)
         if side == "upper":
             return np.full(len(miss), -np.inf), self.law.upper(miss)
-        share = self.law.lower_share
-        return self.law.lower(miss * share), self.law.upper(miss * (1 - share))
+        below = np.maximum(miss * self.law.lower_share, np.minimum(self.law.negative, miss / 2))
+        return self.law.lower(below), self.law.upper(miss - below)
 
 
 @dataclass(frozen=True)
 class ByResidual:
     """Split conformal prediction on a residual, over a predicted spread if there is one.
 
-    Rows marked ``from_zero`` keep a lower bound of zero and spend every miss at the upper end.
+    On rows marked ``from_zero`` the lower bound never lifts off zero, so the misses go to the upper end.
     """
 
     residual: Residual
@@ -63,7 +66,10 @@ class ByResidual:
 
     def scores(self, outcome: Floats) -> dict[Side, Floats]:
         signed = self.residual.of(outcome, self.risks) / self.spread
-        return {"two-sided": np.where(self.from_zero, np.maximum(signed, 0), np.abs(signed)), "upper": signed}
+        return {
+            "two-sided": np.where(self.from_zero & (outcome >= 0), np.maximum(signed, 0), np.abs(signed)),
+            "upper": signed,
+        }
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         # The margin keeps an outcome that ties with the threshold inside after rounding.
@@ -71,4 +77,5 @@ class ByResidual:
         upper = self.residual.outcome_at(reach, self.risks)
         if side == "upper":
             return np.full(len(upper), -np.inf), upper
-        return np.where(self.from_zero, 0, self.residual.outcome_at(-reach, self.risks)), upper
+        lower = self.residual.outcome_at(-reach, self.risks)
+        return np.where(self.from_zero, np.minimum(lower, 0), lower), upper

@@ -1,6 +1,7 @@
 """Conformal intervals around any model, from polars, pandas or NumPy."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -49,12 +50,15 @@ class ConformalIntervals:
         self._predictor: Predictor | None = None
 
     def fit(self, X: Any, y: Any, **row_values: Any) -> Self:
-        """Give ``locally_weighted`` the model's training rows for its spread model, before calibrating.
+        """Optional, before calibrating: learn how spread varies from the model's training rows.
 
-        Without them it takes half the calibration rows. The other methods have no use for them.
+        They sharpen the default, and spare ``locally_weighted`` from taking half the calibration rows.
         """
-        if self.settings.method == "locally_weighted":
-            self._training, self._predictor = self._tally(X, y, row_values).sample, None
+        if self.settings.method in ("distributional", "locally_weighted"):
+            self._training, self._predictor = (
+                Tally(self._outcomes(X, y, row_values, with_features=True)).sample,
+                None,
+            )
         return self
 
     def calibrate(self, X: Any, y: Any, **row_values: Any) -> Self:
@@ -112,7 +116,7 @@ class ConformalIntervals:
         loaded._predictor = saved
         return loaded
 
-    def _risks(self, X: Any, given: Mapping[str, Any]) -> Risks:
+    def _risks(self, X: Any, given: Mapping[str, Any], with_features: bool = False) -> Risks:
         allowed = ["predictions", "exposure", "frequency"][
             : {"severity": 1, "count": 2, "cost": 3}[self.target]
         ]
@@ -128,18 +132,17 @@ class ConformalIntervals:
         frequency = (
             as_numbers(values["frequency"], "frequency", X, len(rate)) if "frequency" in values else None
         )
-        features = None
-        if X is not None and (
-            self.settings.method == "locally_weighted" or self.settings.segment is not None
-        ):
-            features = as_frame(X, len(rate))
-        return Risks(rate, exposure, frequency, features)
+        wanted = (
+            with_features or self.settings.method == "locally_weighted" or self.settings.segment is not None
+        )
+        return Risks(rate, exposure, frequency, as_frame(X, len(rate)) if wanted and X is not None else None)
 
-    def _outcomes(self, X: Any, y: Any, given: Mapping[str, Any]) -> Outcomes:
-        risks = self._risks(X, given)
-        if isinstance(y, str) and risks.features is not None and self.settings.method == "locally_weighted":
-            # The spread model must not be handed the answer.
-            risks = Risks(risks.rate, risks.exposure, risks.frequency, risks.features.drop(y, strict=False))
+    def _outcomes(self, X: Any, y: Any, given: Mapping[str, Any], with_features: bool = False) -> Outcomes:
+        risks = self._risks(X, given, with_features)
+        if risks.features is not None:
+            # Columns that hold the answer, or the prediction itself, are no features to learn from.
+            named = [name for name in (y, *given.values()) if isinstance(name, str)]
+            risks = replace(risks, features=risks.features.drop(named, strict=False))
         outcome = as_numbers(y, "y", X, len(risks))
         known = outcome[np.isfinite(outcome)]
         if self.target == "count" and (odd := known[(known < 0) | (known != np.rint(known))]).size:

@@ -73,7 +73,7 @@ class Predictor:
             )
         power = DEFAULT_POWER[target] if settings.power is None else settings.power
         residual, spread = Residual(settings.score, power), None
-        model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target)
+        model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target, training)
         pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
         dispersion = float(np.sqrt(np.average(pearson**2, weights=sample.weight)))
         if settings.method == "locally_weighted":
@@ -153,13 +153,13 @@ class Predictor:
 
     def attainable(self, risks: Risks, level: float, side: Side = "two-sided") -> Floats:
         """The coverage each row should have: the level, or more where zero or a whole count overshoots it."""
-        method = ByProbability(self.model.given(risks), self.signed)
+        method = ByProbability(self.model.given(risks))
         if self.method != "distributional":
             return np.maximum(1 - method.law.chance, level)
         threshold = self._thresholds(risks, level, side)
         lower, upper = method.bounds(threshold, side)
         miss = method.law.tails(upper)[1]
-        if side == "two-sided" and lower.any():
+        if side == "two-sided" and (self.signed or lower.any()):
             miss += method.law.tails(lower)[0]
         exact = miss > -threshold * (1 - 1e-6)
         return np.where(exact, level, np.maximum(1 - miss, level))
@@ -175,11 +175,9 @@ class Predictor:
 
     def _method(self, risks: Risks) -> ByProbability | ByResidual:
         if self.method == "distributional":
-            return ByProbability(self.model.given(risks), self.signed)
+            return ByProbability(self.model.given(risks))
         spread = 1.0 if self.spread is None else self.spread(risks)
-        return ByResidual(
-            self.residual, risks, spread, 1.0 if self.signed else self.model.given(risks).chance
-        )
+        return ByResidual(self.residual, risks, spread, self.model.given(risks).chance)
 
     def _thresholds(self, risks: Risks, level: float, side: Side) -> Floats:
         """A segment that is new, or too small for the level, takes the whole book's threshold."""

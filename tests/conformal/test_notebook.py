@@ -51,6 +51,35 @@ def test_default_holds_in_every_decile_when_spread_grows_with_the_mean(side):
     assert (table["coverage"] - 0.9).abs().max() < 0.012
 
 
+def features_of(mean):
+    return pl.DataFrame({"size": mean, "band": np.where(mean > 2_000, "high", "low"), "empty": None})
+
+
+def test_training_rows_steady_a_small_calibration():
+    def error(seed, fit):
+        fitted, (mean, outcome) = ConformalIntervals(), gamma(10_000, seed)
+        if fit:
+            fitted.fit(features_of(mean), outcome, predictions=mean)
+        mean, outcome = gamma(500, seed + 100)
+        upper = fitted.calibrate(None, outcome, predictions=mean).intervals(
+            side="upper", predictions=[1e3, 4e3]
+        )["upper"]
+        true = stats.gamma.ppf(0.9, [1.8, 0.45]) * [1e3 / 1.8, 4e3 / 0.45]
+        return abs(np.log(upper[1] / upper[0] * true[0] / true[1]))
+
+    alone, helped = (np.mean([error(seed, fit) for seed in range(12)]) for fit in (False, True))
+    assert helped < 0.6 * alone
+
+
+def test_training_rows_that_the_calibration_contradicts_are_ignored():
+    (mean, outcome), calibration = gamma(30_000, 0), gamma(5_000, 1)
+    fitted = ConformalIntervals().fit(features_of(mean), outcome * mean / 2_000, predictions=mean)
+    assert (
+        fitted.calibrate(None, calibration[1], predictions=calibration[0]).predictor
+        == calibrated(*calibration).predictor
+    )
+
+
 @pytest.mark.parametrize("frequency", [0.06, 1.0, 30.0])
 @pytest.mark.parametrize("level", [0.9, 0.99])
 def test_part_years_calibrate_a_full_year_quote(frequency, level):
@@ -104,6 +133,14 @@ def test_negative_amounts_are_covered(method):
     mean, outcome = recoveries(1)
     intervals = calibrated(*recoveries(0), method=method).intervals(level=0.99, predictions=mean)
     assert covered(intervals, outcome).mean() == pytest.approx(0.99, abs=0.003)
+
+
+def test_a_few_recoveries_pull_the_lower_bound_below_zero_only_at_high_levels():
+    outcome, rows = compound(50_000, 0, 0.5)
+    outcome[:250] = -100.0 - np.arange(250)
+    fitted = ConformalIntervals().calibrate(None, outcome, **rows)
+    usual, high = (fitted.intervals(level=level, predictions=[500.0])["lower"][0] for level in (0.9, 0.999))
+    assert high < usual == 0
 
 
 @pytest.mark.parametrize("method", [*CONFORMAL, "parametric"])
@@ -205,6 +242,7 @@ def test_polars_pandas_and_numpy_give_the_same_intervals(settings):
             return LinearRegression().fit(np.eye(3, 2), [1, 0, 0]).predict(np.asarray(X))
 
     forms = [(X, outcome), (pd.DataFrame(X), pd.Series(outcome)), (pl.DataFrame(X), pl.Series(outcome))]
+    forms.append((X.tolist(), outcome.tolist()))
     first, *others = (ConformalIntervals(Model(), **settings).calibrate(X, y).intervals(X) for X, y in forms)
     for other in others:
         np.testing.assert_allclose(other.to_numpy(), first.to_numpy(), rtol=1e-6)

@@ -1,0 +1,65 @@
+"""How the location and spread of a non-zero amount's cube root follow the prediction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.conformal.regression import LogLinear, Prior, constant_variation, fit_log_linear
+from insurance_monitor.conformal.samples import Floats, Sample, group_codes
+
+# Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
+LOCATION = (Prior(1 / 3, 0.08, 0.02), Prior(0.05, 0.05), Prior(0.0, 0.02))
+SPREAD = (Prior(0.0, 0.15, 0.1), Prior(-0.3, 0.15), Prior(0.0, 0.04))
+CONTRADICTION = 3.0  # standard errors
+COMMON_LEVELS = 10
+MAX_COLUMNS = 100
+
+
+def fit_size(size: Sequence[Floats], root: Floats, weight: Floats) -> tuple[LogLinear, LogLinear]:
+    """Location and spread, from the covariates ``size``."""
+    location = fit_log_linear(size, LOCATION, np.abs(root), weight, constant_variation(0.35))
+    error = np.abs(root / location(size) - 1) + 1e-6
+    return location, fit_log_linear(size, SPREAD, error, weight, constant_variation(0.8))
+
+
+def fit_size_with_training(
+    size: Sequence[Floats], root: Floats, training_size: Sequence[Floats], training: Sample
+) -> tuple[LogLinear, LogLinear] | None:
+    """The same, helped by the model's training claims. None if the calibration claims contradict them.
+
+    A boosted model has chased the noise in its training rows, so their outcomes follow its prediction too
+    closely. The part of the prediction that is a smooth sum over the features is too stiff to have done
+    that, so it takes the prediction's place, and each outcome keeps its ratio to it.
+    """
+    if training.risks.features is None or not len(root) or not len(training):
+        return None
+    basis = [column for feature in training.risks.features for column in _basis(feature)][:MAX_COLUMNS]
+    smooth = _projection(training_size[0], [training.risks.log_exposure, *basis])
+    moved = np.cbrt(training.outcome * np.exp(smooth - training_size[0]))
+    pooled = [np.append(*pair) for pair in zip((smooth, *training_size[1:]), size, strict=True)]
+    location, spread = fit_size(pooled, np.append(moved, root), np.ones(len(moved) + len(root)))
+    left = np.tanh((root / location(size) - 1) / spread(size) / 2)
+    contradicted = any(_related(part, covariate) for part in (left, np.abs(left)) for covariate in size)
+    return None if contradicted else (location, spread)
+
+
+def _related(first: Floats, second: Floats) -> bool:
+    products = (first - first.mean()) * (second - second.mean())
+    return bool(np.ptp(second) and products.sum() ** 2 > CONTRADICTION**2 * (products**2).sum())
+
+
+def _projection(values: Floats, columns: Sequence[Floats]) -> Floats:
+    design = np.array([np.ones(len(values)), *columns])
+    gram, moments = np.einsum("jn,kn->jk", design, design), np.einsum("jn,n->j", design, values)
+    # Rounding hides the last digits, which LAPACK lets vary with the number of threads.
+    return np.einsum("j,jn->n", np.linalg.lstsq(gram, moments, rcond=1e-10)[0].round(7), design)
+
+
+def _basis(feature: pl.Series) -> list[Floats]:
+    """A quadratic in a number's rank, or a flag for each common level."""
+    if feature.dtype.is_numeric():
+        rank = feature.rank().fill_null(len(feature) / 2).to_numpy() / len(feature) - 0.5
+        return [rank, rank * rank]
+    _, codes = group_codes(feature)
+    return [1.0 * (codes == code) for code in np.argsort(-np.bincount(codes), kind="stable")[:COMMON_LEVELS]]
