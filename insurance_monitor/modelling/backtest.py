@@ -154,6 +154,7 @@ def _sizes(train: Outcomes, test: Outcomes) -> dict[str, float]:
     return {
         "train_rows": len(train.covers),
         "train_claims": train.claims,
+        "train_level_error": float(np.sqrt(np.square(train.totals).sum()) / train.totals.sum()),
         "test_rows": len(test.covers),
         "test_claims": test.claims,
         "test_share_developed": test.share_developed,
@@ -162,8 +163,10 @@ def _sizes(train: Outcomes, test: Outcomes) -> dict[str, float]:
 
 def _summarised(folds: list[dict[str, Any]]) -> TargetBacktest:
     test_to_train = float(np.mean([fold["test_claims"] / fold["train_claims"] for fold in folds]))
+    # Luck in the training claims shifts the level of every later fold alike.
+    shared = {"actual_to_expected": float(np.mean([fold["train_level_error"] for fold in folds]))}
     summary = {}
     for name in folds[0]["shuffled"]:
         honest, shuffled = ([fold[way][name] for fold in folds] for way in ("walk_forward", "shuffled"))
-        summary[name] = Comparison.of(honest, shuffled, test_to_train)
+        summary[name] = Comparison.of(honest, shuffled, test_to_train, shared.get(name, 0))
     return TargetBacktest(folds, summary)

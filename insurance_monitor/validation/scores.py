@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from insurance_monitor.metrics import Floats, actual_to_expected, deviance, gini
 
@@ -46,14 +46,22 @@ class Comparison:
     beyond_noise: bool
 
     @classmethod
-    def of(cls, walk_forward: Sequence[float], shuffled: Sequence[float], test_to_train: float) -> Self:
-        """A paired t-test over k folds. They share training rows, so the variance of the mean gap is taken
-        as s² (1/k + test size / training size), after Nadeau and Bengio (2003).
+    def of(
+        cls,
+        walk_forward: Sequence[float],
+        shuffled: Sequence[float],
+        test_to_train: float,
+        shared_error: float = 0,
+    ) -> Self:
+        """A paired t-test over k folds, with any standard error that they share and their spread cannot show.
+
+        The folds overlap in training, so the variance of the mean gap is s² (1/k + test size / training size),
+        after Nadeau and Bengio (2003).
         """
         gaps, folds = Spread.of(np.subtract(shuffled, walk_forward)), len(shuffled)
-        noise = None
+        noise, quantile = None, (1 + CONFIDENCE) / 2
         if gaps.deviation is not None:
             error = gaps.deviation * np.sqrt(1 / folds + test_to_train)
-            noise = float(stdtrit(folds - 1, (1 + CONFIDENCE) / 2) * error)
+            noise = float(np.hypot(stdtrit(folds - 1, quantile) * error, ndtri(quantile) * shared_error))
         beyond = noise is not None and abs(gaps.mean) > noise
         return cls(Spread.of(walk_forward), Spread.of(shuffled), gaps.mean, noise, beyond)

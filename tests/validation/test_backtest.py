@@ -38,6 +38,7 @@ def test_a_stable_book_is_predicted_without_bias():
     result = backtest(BOOK, "motor_damage", **QUICK)
     frequency = result.targets["frequency"].summary
     assert frequency["actual_to_expected"].walk_forward.mean == pytest.approx(1, abs=0.06)
+    assert not frequency["actual_to_expected"].beyond_noise
     assert frequency["gini"].walk_forward.mean > 0.15
     assert set(json.loads(json.dumps(asdict(result), default=str, allow_nan=False))["targets"]) == {
         "frequency",
@@ -99,6 +100,7 @@ def test_the_noise_is_a_paired_t_margin():
     # The gaps 1, 2, 3 have a standard deviation of 1, and Student's t on 2 degrees of freedom is 4.303.
     assert Comparison.of([5, 7, 1], [6, 9, 4], 0).noise == pytest.approx(4.303 / 3**0.5, abs=1e-3)
     assert Comparison.of([5, 7, 1], [6, 9, 4], 2 / 3).noise == pytest.approx(4.303, abs=1e-3)
+    assert Comparison.of([5, 7], [6, 8], 1, shared_error=1).noise == pytest.approx(1.96, abs=1e-3)
     assert Comparison.of([5], [6], 1).noise is None
 
 
