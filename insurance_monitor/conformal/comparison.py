@@ -81,7 +81,7 @@ def _reference(
 @dataclass(frozen=True)
 class _Move:
     target: str
-    check: str
+    runs: int
     change: float
     error: float
 
@@ -101,46 +101,42 @@ def width_findings(history: Sequence[Mapping[str, Any]]) -> list[Finding]:
     followed = [target for target in history[-1]["targets"] if target != "count"] or history[-1]["targets"]
     moves = [move for target in followed for move in _moves(history[-CREEP_RUNS:], target)]
     if not moves:
-        return [
-            Finding(
-                "coverage",
-                "width",
-                "too_little_data",
-                "There is too little data to follow the intervals' width.",
-            )
-        ]
+        message = "There is too little data to follow the intervals' width."
+        return [Finding("coverage", "width", "too_little_data", message)]
     real = [move for move in moves if move.real]
-    move = max(
-        real, key=lambda move: (move.change > 0, move.check == "jump", abs(move.change)), default=moves[0]
-    )
+    move = max(real, key=lambda move: (move.change > 0, move.runs == 1, abs(move.change)), default=moves[0])
     status: Status = "pass" if not real else "fail" if move.change > 0 else "warn"
-    since = "those in force" if move.check == "jump" else f"{min(len(history), CREEP_RUNS)} runs ago"
+    since = "those in force" if move.runs == 1 else f"{move.runs} runs ago"
     message = (
         f"On the same risks, the new {move.target} intervals are {abs(exp(move.change) - 1):.0%} "
         f"{'wider' if move.change > 0 else 'narrower'} than {since}."
     )
     action = "Find what moved: claim sizes, frequency, reserving or the model." if real else ""
-    figures = {"target": move.target, "test": move.check, "change": exp(move.change) - 1, "error": move.error}
+    test = "jump" if move.runs == 1 else "creep"
+    figures = {"target": move.target, "test": test, "change": exp(move.change) - 1, "error": move.error}
     return [Finding("coverage", "width", status, message, action=action, figures=figures)]
 
 
 def _moves(history: Sequence[Mapping[str, Any]], target: str) -> Iterator[_Move]:
     references = [run["targets"][target]["reference"] for run in history if target in run["targets"]]
-    latest = _log_width(references[-1]["new"])
-    if latest is None:
-        return
-    if before := _log_width(references[-1]["in_force"]):
-        yield _Move(target, "jump", latest[0] - before[0], hypot(latest[1], before[1]))
+    jumps = [_move(target, [reference]) for reference in references]
+    # A jump has had its own alert, so creep is measured from the last one.
+    since = max((at + 1 for at, jump in enumerate(jumps) if jump and jump.real), default=0)
+    creep = _move(target, references[since:]) if len(references) - since > 1 else None
+    yield from filter(None, [jumps[-1], creep])
+
+
+def _move(target: str, references: Sequence[Mapping[str, Any]]) -> _Move | None:
+    """From the calibration in force at the first of these runs to the new one of the last."""
+    ends = [(references[0]["in_force"], references[-1]["new"])]
     # Where the reference rows changed, the calibration in force was measured on both sets and links them.
-    shift = 0.0
-    for earlier, later in pairwise(references):
-        if earlier["rows"] != later["rows"]:
-            old, new = _log_width(earlier["new"]), _log_width(later["in_force"])
-            if old is None or new is None:
-                return
-            shift += new[0] - old[0]
-    if len(references) > 1 and (first := _log_width(references[0]["in_force"])):
-        yield _Move(target, "creep", latest[0] - first[0] - shift, hypot(latest[1], first[1]))
+    links = [(b["in_force"], a["new"]) for a, b in pairwise(references) if a["rows"] != b["rows"]]
+    steps = []
+    for before, after in ends + links:
+        if not (start := _log_width(before)) or not (end := _log_width(after)):
+            return None
+        steps.append((end[0] - start[0], hypot(start[1], end[1])))
+    return _Move(target, len(references), sum(change for change, _ in steps), steps[0][1])
 
 
 def _log_width(width: Mapping[str, float | None]) -> tuple[float, float] | None:

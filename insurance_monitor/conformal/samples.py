@@ -104,14 +104,12 @@ class Sample:
 
     Attributes:
         row: Which of the original rows each entry comes from.
-        share: The part of one real row that the entry is: under 1 where draws disagree.
-        weight: ``share``, scaled up for the claim-free rows that the entry stands in for.
+        weight: Under 1 where draws disagree, and over 1 for a zero that stands in for others.
     """
 
     risks: Risks
     outcome: Floats
     row: Indices
-    share: Floats
     weight: Floats
 
     def __len__(self) -> int:
@@ -123,7 +121,7 @@ class Sample:
 
     def where(self, kept: NDArray[np.bool_]) -> "Sample":
         at = np.flatnonzero(kept)
-        return Sample(self.risks.take(at), self.outcome[at], self.row[at], self.share[at], self.weight[at])
+        return Sample(self.risks.take(at), self.outcome[at], self.row[at], self.weight[at])
 
     def at_most(self, entries: int) -> "Sample":
         """An even selection with the same total weight, for fits that more rows would not improve."""
@@ -181,8 +179,5 @@ class Outcomes:
         scale = whole[stratum] / np.bincount(stratum, zero_share[zero])[stratum]
 
         rows = np.concatenate([row, zero])
-        share = np.concatenate([np.full(len(row), 1 / self.draws), zero_share[zero]]) * self.share
-        weight = share * np.concatenate([np.ones(len(row)), scale])
-        return Sample(
-            self.risks.take(rows), np.concatenate([value, np.zeros(len(zero))]), rows, share, weight
-        )
+        weight = np.concatenate([np.full(len(row), 1 / self.draws), zero_share[zero] * scale]) * self.share
+        return Sample(self.risks.take(rows), np.concatenate([value, np.zeros(len(zero))]), rows, weight)

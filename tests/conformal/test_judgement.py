@@ -116,6 +116,7 @@ def comparisons(book, experience):
         ([1, 1.1], "pass", "jump"),
         ([1, 1.5], "fail", "jump"),
         ([1, 0.6], "warn", "jump"),
+        ([1, 1.5, 1.5, 1.5], "pass", "jump"),
         ([1, 1.12, 1.25, 1.4], "fail", "creep"),
     ],
 )
