@@ -1,0 +1,19 @@
+"""Claims development: the chain ladder, and calibration targets that are right at ultimate."""
+
+from insurance_monitor.development.assumptions import check_assumptions
+from insurance_monitor.development.book import BookDevelopment, develop_book
+from insurance_monitor.development.hindsight import look_back
+from insurance_monitor.development.mack import ChainLadder, chain_ladder
+from insurance_monitor.development.targets import develop_targets
+from insurance_monitor.development.triangle import Triangle
+
+__all__ = [
+    "BookDevelopment",
+    "ChainLadder",
+    "Triangle",
+    "chain_ladder",
+    "check_assumptions",
+    "develop_book",
+    "develop_targets",
+    "look_back",
+]

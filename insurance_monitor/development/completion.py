@@ -1,0 +1,108 @@
+"""Spread one accident year's ultimate over its claims as it would really emerge."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.development.aggregation import day_number, days
+from insurance_monitor.development.book import claim_rate
+from insurance_monitor.development.donors import ClaimHistory, borrow_movements
+from insurance_monitor.development.triangle import Flags, Floats, Integers
+
+Basis = Literal["donors", "young donors", "scaled"]
+DAYS_IN_MONTH = 365.25 / 12
+# Balancing moves open and late claims by at most this factor; the rest is spread over every claim.
+LARGEST_BALANCE = 3.0
+
+
+@dataclass(frozen=True)
+class Completed:
+    """Every claim of every draw. ``unit`` counts within the year; ``basis`` is what amounts rest on."""
+
+    draw: Integers
+    unit: Integers
+    amount: Floats | None
+    basis: Basis = "donors"
+
+
+def reported_claims(history: ClaimHistory, units: pl.DataFrame, year: int) -> tuple[Integers, Integers]:
+    """The year's claims that fall on its units, and the unit of each."""
+    claims, covers = np.flatnonzero(history.year == year), units["cover"].to_numpy()
+    unit = np.searchsorted(covers, history.cover[claims])
+    placed = np.append(covers, -1)[unit] == history.cover[claims]
+    return claims[placed], unit[placed]
+
+
+def complete(
+    history: ClaimHistory, units: pl.DataFrame, year: int, draws: int, rng: np.random.Generator
+) -> Completed:
+    """Move reported claims as their donors moved, add the unreported, and balance to the ultimate."""
+    development = history.development
+    claims, unit = reported_claims(history, units, year)
+    late_draw, late_unit = _place_unreported(history, units, year, draws, rng)
+    draw = np.append(np.repeat(np.arange(draws), len(claims)), late_draw)
+    unit = np.append(np.tile(unit, draws), late_unit)
+    if development.amounts is None:
+        return Completed(draw, unit, None)
+
+    own, donors = history.cohort(claims), history.donors(year)
+    basis: Basis = "donors" if donors.developed else "young donors"
+    sizes = np.tile(own.size, (draws, 1))
+    if donors.then is None and not history.experience.final:
+        basis = "scaled"
+    elif donors.then is not None and len(claims):
+        sizes = borrow_movements(own, donors.then, donors.outcomes, draws, rng)
+    late_sizes = next(each for each in (donors.late, own.size, np.ones(1)) if len(each))
+    late = _spread_sample(late_sizes, len(late_unit), rng)
+    amount = np.append(sizes * own.severity, late * history.severity(units["cover"].to_numpy()[late_unit]))
+
+    # With no donors for them, the open claims alone are what is still wrong.
+    late_is_sound = basis == "scaled" and donors.developed and own.open.any()
+    movable = np.append(np.tile(own.open, draws), np.full(len(late), not late_is_sound))
+    total = draws * development.amounts.ultimates[year - development.years[0]]
+    return Completed(draw, unit, _balance(amount, movable, total, history.experience.final), basis)
+
+
+def _place_unreported(
+    history: ClaimHistory, units: pl.DataFrame, year: int, draws: int, rng: np.random.Generator
+) -> tuple[Integers, Integers]:
+    """Draws and units for the unreported claims, in proportion to frequency × exposure × unreported share."""
+    experience, counts = history.experience, history.development.counts
+    row = year - history.development.years[0]
+    number = round(draws * (counts.ultimates[row] - counts.reported[row]))
+    if number <= 0 or units.is_empty():
+        return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
+    first, today = day_number(date(year, 1, 1)), day_number(experience.as_of)
+    calendar = np.arange(first, min(day_number(date(year, 12, 31)), today) + 1)
+    unreported = np.maximum(1 - counts.pattern.at((today - calendar + 0.5) / DAYS_IN_MONTH), 1e-6)
+    running = np.append(0, np.cumsum(unreported))
+    covers = units["cover"].to_numpy()
+    start, end = (
+        np.clip(days(experience.covers[name])[covers] - first, 0, len(calendar) - 1)
+        for name in ("start_date", "end_date")
+    )
+    weights = claim_rate(experience)[covers] * units["exposure"].to_numpy()
+    cumulative = np.cumsum(weights * (running[end + 1] - running[start]) / (end + 1 - start))
+    unit = np.searchsorted(cumulative, np.sort(rng.random(number)) * cumulative[-1])
+    return rng.permutation(number) % draws, unit
+
+
+def _spread_sample(values: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Evenly spaced order statistics, shuffled: a resample that adds no noise of its own."""
+    ranks = (rng.permutation(size) + rng.random()) / max(size, 1) * len(values)
+    return np.sort(values)[ranks.astype(np.int64)]
+
+
+def _balance(amount: Floats, movable: Flags, total: float, final: bool) -> Floats:
+    """Scale the positive ``movable`` amounts so that all sum to ``total``. Final amounts never move."""
+    for part, limit in ((movable, LARGEST_BALANCE), (movable if final else True, np.inf)):
+        scaled = part & (amount > 0)
+        if scaled.any():
+            needed = 1 + (total - amount.sum()) / amount[scaled].sum()
+            amount = np.where(scaled, amount * np.clip(needed, 1 / limit, limit), amount)
+            if 1 / limit <= needed <= limit:
+                break
+    return amount

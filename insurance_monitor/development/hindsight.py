@@ -1,0 +1,74 @@
+"""How an earlier run's estimates have fared."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.development.aggregation import months_until
+from insurance_monitor.development.book import BookDevelopment
+from insurance_monitor.development.factors import divide
+from insurance_monitor.development.pattern import Pattern
+from insurance_monitor.development.triangle import Floats, to_json
+from insurance_monitor.experience import Experience
+
+
+def look_back(
+    experience: Experience, development: BookDevelopment, previous: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Movement in ultimates, and actual against expected development, since the run that gave ``previous``.
+
+    Only accidents up to that run's date count, so a year that has earned more since is compared like
+    with like. Expected development is that run's reserve, released along that run's pattern. The measure
+    is ``incurred`` where both runs developed amounts, and otherwise ``count``.
+    """
+    since, first = date.fromisoformat(previous["as_of"]), development.years[0]
+    on_amounts = development.amounts is not None and "incurred" in previous["patterns"]
+    measure, suffix = ("incurred", "") if on_amounts else ("count", "_count")
+    result: dict[str, Any] = {"since": previous["as_of"], "measure": measure, "years": [], "total": None}
+    earlier = [year for year in previous["years"] if year["accident_year"] in development.years]
+    if since > development.as_of or not earlier:
+        return result
+
+    projection = development.leading if on_amounts else development.counts
+    then, now = months_until(since, first), months_until(development.as_of, first)
+    month = np.arange(len(projection.expected))
+    earned = projection.expected * np.clip((then - month) / (np.minimum(month + 1, now) - month), 0, 1)
+    rows = [year["accident_year"] - first for year in earlier]
+    was_reported, was_ultimate = (
+        np.array([year[name + suffix] for year in earlier]) for name in ("reported", "ultimate")
+    )
+
+    old = Pattern.from_json(previous["patterns"][measure])
+    share_then, share_now = (old.by_year(earned, then, valued)[rows] for valued in (then, now))
+    expected = (was_ultimate - was_reported) * divide(share_now - share_then, 1 - share_then)
+
+    # Those accidents' part of today's reserve: all of it, unless their year has earned more since.
+    part = divide(np.bincount(month // 12, earned), np.bincount(month // 12, projection.expected), 1.0)
+    part *= divide(1 - projection.pattern.by_year(earned, then, now), 1 - projection.shares, 1.0)
+    reported = _reported_on(experience, since, on_amounts)[rows]
+    ultimate = reported + (part * (projection.ultimates - projection.reported))[rows]
+
+    columns = {
+        "previous_ultimate": was_ultimate,
+        "ultimate": ultimate,
+        "movement": ultimate - was_ultimate,
+        "actual": reported - was_reported,
+        "expected": expected,
+    }
+    result["years"] = [
+        {"accident_year": first + row, **{name: to_json(column[n]) for name, column in columns.items()}}
+        for n, row in enumerate(rows)
+    ]
+    result["total"] = {name: to_json(column.sum()) for name, column in columns.items()}
+    return result
+
+
+def _reported_on(experience: Experience, last_accident: date, on_amounts: bool) -> Floats:
+    """Today's reported total of each year's accidents up to a date."""
+    claims = experience.latest.filter(pl.col("accident_date") <= last_accident)
+    years = experience.accident_years
+    row = np.maximum(claims["accident_date"].dt.year().to_numpy() - years[0], 0)
+    return np.bincount(row, claims["incurred"].to_numpy() if on_amounts else None, len(years)).astype(float)

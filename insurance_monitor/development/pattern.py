@@ -1,0 +1,107 @@
+"""The share of ultimate that is reported, as a function of the age of the accident."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from insurance_monitor.development.aggregation import sum_by
+from insurance_monitor.development.factors import Factors, divide
+from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
+from insurance_monitor.development.triangle import Floats, Triangle
+
+# The oldest months or quarters rest on a handful of claims. Under this share of the best-supported
+# factor's volume, the curve takes over.
+THIN_VOLUME = 0.05
+# A supplied pattern comes with no standard error: allow this share of what it leaves to develop.
+SUPPLIED_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Shares developed for origin periods of ``step`` months, by the mean age of their accidents.
+
+    Attributes:
+        ages: In months, rising from 0.
+        errors: The standard error of each share, relative to it.
+        tail: The factor that the pattern adds beyond the ages it was fitted on.
+    """
+
+    step: int
+    ages: Floats
+    shares: Floats
+    errors: Floats
+    tail: float = 1.0
+
+    def at(self, months: Floats | float) -> Floats:
+        return np.interp(months, self.ages, self.shares)
+
+    def by_year(self, expected: Floats, earned_to: float, valued_at: float) -> Floats:
+        """Each accident year's share developed: its periods' shares, weighted by their ``expected`` cost.
+
+        ``expected`` is monthly. It and both times are in months from the first year's 1 January.
+        """
+        weights = sum_by(self.step, expected)
+        starts = np.arange(len(weights)) * self.step
+        shares = self.at(valued_at - (starts + np.minimum(starts + self.step, earned_to)) / 2)
+        periods = 12 // self.step
+        return divide(sum_by(periods, weights * shares), sum_by(periods, weights), 1.0)
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name).tolist() for name in ("ages", "shares", "errors")}
+        return {"step": self.step, "tail": self.tail, **arrays}
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> Self:
+        arrays = {name: np.array(document[name]) for name in ("ages", "shares", "errors")}
+        return cls(step=document["step"], tail=document["tail"], **arrays)
+
+
+FULLY_DEVELOPED = Pattern(12, np.zeros(1), np.ones(1), np.zeros(1))
+
+
+def fitted_pattern(
+    triangle: Triangle, factors: Factors, step: int, tail: float | Literal["curve"]
+) -> Pattern:
+    """Chain the factors back from ultimate."""
+    kept = len(factors.values)
+    if step < 12 and tail == "curve" and factors.after.any():
+        volume = np.abs(factors.after)
+        kept = int(np.flatnonzero(volume >= THIN_VOLUME * volume.max())[-1]) + 1
+    beyond = fit_curve(factors, kept) if tail == "curve" else np.full(12 // step, tail ** (step / 12))
+    # A step that starts from nothing has no factor, but its inverse is simply zero.
+    inverse = np.where(factors.after > 0, np.maximum(divide(factors.before, factors.after), 0), 1.0)[:kept]
+    shares = np.cumprod(np.concatenate([inverse, 1 / beyond, [1.0]])[::-1])[::-1]
+
+    tail_factor = float(beyond.prod())
+    to_come = np.append(np.cumprod(beyond[::-1])[::-1], 1.0)
+    tail_errors = TAIL_ERROR * (1 - 1 / np.append(np.full(kept, tail_factor), to_come))
+    variances = np.append(np.nan_to_num(factors.variances[:kept]) * inverse**2, np.zeros(len(to_come)))
+    errors = np.sqrt(np.cumsum(variances[::-1])[::-1] + tail_errors**2)
+
+    # In a period's first column only part of it may have been earned.
+    ages = triangle.ages[0] + step * (np.arange(len(shares)) - 0.5)
+    ages[0] = triangle.ages[0] / 2
+    shares[0] = min(shares[0] * step / triangle.ages[0], shares[:2].max())
+    return Pattern(step, np.append(0, ages), np.append(0, shares), np.append(errors[0], errors), tail_factor)
+
+
+def supplied_pattern(yearly: Sequence[float]) -> Pattern:
+    """From an accident year's shares at 12, 24, ... months.
+
+    Within the first year, reporting is taken as exponential at the rate that gives the first share. Later,
+    what is left to develop shrinks geometrically from one year end to the next.
+    """
+    months = np.arange(12) + 1.0
+    rates = np.geomspace(1e-3, 1e3, 600)
+    rate = np.interp(yearly[0], 1 + np.expm1(-12 * rates) / (12 * rates), rates)
+    rising = 1 + np.expm1(-months * rate) / (months * rate)
+    shares = [np.zeros(1), rising * yearly[0] / rising[-1]]
+    for earlier, later in pairwise(yearly):
+        decay = np.clip((1 - later) / (1 - earlier), 0.02, 0.99) if earlier != 1 else 0.99
+        shares.append(earlier + (later - earlier) * (1 - decay ** (months / 12)) / (1 - decay))
+    every = np.concatenate(shares)
+    age = np.arange(len(every))
+    return Pattern(12, np.maximum(age / 2, age - 6), every, SUPPLIED_ERROR * np.abs(1 - every))

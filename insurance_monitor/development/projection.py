@@ -1,0 +1,109 @@
+"""Each accident year's ultimate, from what is reported, a pattern and the model's expectation."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from insurance_monitor.development.aggregation import sum_by
+from insurance_monitor.development.factors import divide
+from insurance_monitor.development.mack import ChainLadder
+from insurance_monitor.development.pattern import Pattern
+from insurance_monitor.development.triangle import Floats
+
+# How far a year's true level is taken to stray from its neighbours' before its own claims are seen.
+LEVEL_SPREAD = 0.1
+FEWEST_CLAIMS = 100
+LEAST_SHARE = 0.1
+FEWEST_LINKS = 3
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Arrays have one entry an accident year, except the monthly ``expected``.
+
+    Attributes:
+        shares: Of ultimate, already reported.
+        credibility: The weight on a year's own claims; 1 is the chain ladder.
+    """
+
+    pattern: Pattern
+    expected: Floats
+    reported: Floats
+    shares: Floats
+    credibility: Floats
+    ultimates: Floats
+    errors: Floats
+
+    def with_mack_errors(self, yearly: ChainLadder) -> Self:
+        """Take Mack's relative error wherever the yearly triangle supports one."""
+        if (yearly.factors.used.sum(axis=0) >= FEWEST_LINKS).sum() < 1:
+            return self
+        relative = divide(yearly.standard_errors, np.abs(yearly.ultimates), np.nan)
+        supported = (self.credibility == 1) & np.isfinite(relative)
+        return replace(self, errors=np.where(supported, relative * np.abs(self.ultimates), self.errors))
+
+    def loaded_from(self, capped: "Projection") -> Self:
+        """Base what is still to come on the capped ultimate, times all years' ratio of whole to capped."""
+        load = divide(self.reported.sum(), (capped.ultimates * self.shares).sum(), 1.0)
+        return replace(self, ultimates=self.reported + (1 - self.shares) * load * capped.ultimates)
+
+
+def project(
+    pattern: Pattern,
+    reported: Floats,
+    expected: Floats,
+    now: float,
+    claims: Floats,
+    dispersion: float = 1.0,
+    trend: float = 0.0,
+) -> Projection:
+    """U = R + (1 − p) (Z R / p + (1 − Z) prior), for a year with R reported and share p developed.
+
+    Z is 1, the chain ladder, for a whole year with enough claims. Otherwise it is Bühlmann's
+    n / (n + dispersion / spread²), and the prior is the model's expectation at the level of nearby years
+    (Gluck's generalised Cape Cod, each year away counting half).
+
+    Args:
+        now: The as-of date, in months from the first year's 1 January.
+        claims: The number reported in each year.
+        dispersion: E[X²] / E[X]² of one claim.
+    """
+    shares, base = pattern.by_year(expected, now, now), sum_by(12, expected)
+    year = np.arange(len(reported))
+    apart = year[:, None] - year
+    nearness = 0.5 ** np.abs(apart)
+    level = divide((nearness * (1 + trend) ** apart * reported).sum(1), (nearness * shares * base).sum(1))
+
+    solid = (12 * (year + 1) <= now) & (claims >= FEWEST_CLAIMS) & (shares >= LEAST_SHARE)
+    credibility = np.where(solid, 1.0, claims / (claims + dispersion / LEVEL_SPREAD**2))
+    credibility = np.where((shares > 0) & (reported > 0), credibility, 0.0)
+    whole = credibility * divide(reported, shares) + (1 - credibility) * np.maximum(level, 0) * base
+    ultimates = reported + (1 - shares) * whole
+
+    # Where Mack's error is not to be had: compound Poisson noise, an uncertain level, an uncertain pattern.
+    left = np.abs(1 - shares)
+    size = dispersion * abs(reported.sum()) / max(claims.sum(), 1)
+    noise = size * left * whole * (1 + credibility * divide(credibility * left, shares))
+    level_variance = ((1 - credibility) * LEVEL_SPREAD * left * whole) ** 2
+    ages = now - (12 * year + np.minimum(12 * (year + 1), now)) / 2
+    leverage = whole * (credibility + (1 - credibility) * shares)
+    pattern_variance = (np.interp(ages, pattern.ages, pattern.errors) * leverage) ** 2
+    errors = np.sqrt(noise + level_variance + pattern_variance)
+    return Projection(pattern, expected, reported, shares, credibility, ultimates, errors)
+
+
+def seasonal_index(pattern: Pattern, reported: Floats, expected: Floats, now: float) -> Floats:
+    """Claims in each month against the model, by month of the year, shrunk towards 1 by Poisson noise.
+
+    A year whose accidents come late in it is less developed than an even one, and the model has no season.
+    """
+    month = np.arange(len(expected))
+    if pattern.step > 1 or len(month) < 24:
+        return np.ones(len(month))
+    due = expected * pattern.at(now - (month + np.minimum(month + 1, now)) / 2)
+    due *= divide(sum_by(12, reported), sum_by(12, due))[month // 12]
+    volume = np.bincount(month % 12, due)
+    excess = divide(np.bincount(month % 12, reported), volume, 1.0) - 1
+    signal = max(float(np.mean(excess**2 - divide(np.ones(12), volume))), 0.0)
+    return (1 + excess * signal * volume / (signal * volume + 1))[month % 12]

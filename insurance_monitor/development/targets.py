@@ -1,0 +1,183 @@
+"""Calibration targets at ultimate, by completion, plain scaling or mature years."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.development.aggregation import months_until
+from insurance_monitor.development.book import BookDevelopment
+from insurance_monitor.development.completion import Completed, complete, reported_claims
+from insurance_monitor.development.donors import ClaimHistory
+from insurance_monitor.development.factors import divide
+from insurance_monitor.development.projection import Projection
+from insurance_monitor.development.review import SUPPLY_PATTERN
+from insurance_monitor.errors import InputError
+from insurance_monitor.experience import Experience, Targets
+from insurance_monitor.findings import Finding
+
+# A year is mature, and its outcome no longer provisional, with less than this share still to come.
+IMMATERIAL = 0.02
+CLAIMS_WANTED = 40_000
+MOST_DRAWS = 8
+STEP_DOWNS = {
+    "young donors": "No earlier year is near ultimate, so claims in {} follow donors still developing.",
+    "scaled": (
+        "Too few earlier claims have a valuation at the same age, so open claims in {} are scaled by one "
+        "factor. Their spread is likely to be understated."
+    ),
+}
+
+
+def develop_targets(
+    experience: Experience,
+    development: BookDevelopment,
+    settings: DevelopmentSettings,
+    years: Iterable[int],
+    *,
+    trend_to: date | None,
+    seed: int = 0,
+) -> tuple[Targets, list[Finding]]:
+    """The outcome at ultimate of every unit in ``years``, and findings on how it was made.
+
+    With ``trend_to``, for calibrating, amounts are at that date's prices, and the ``mature`` method
+    swaps ``years`` for the latest mature ones. Without it, for judging, both stay as they are.
+    """
+    years = list(years)
+    if not years or not set(years) <= set(development.years):
+        span = f"{development.years[0]} to {development.years[-1]}"
+        raise InputError(f"Targets were asked for accident years {years}. Choose years from {span}.")
+    method, findings = settings.targets, []
+    if method == "mature":
+        mature = _mature_years(development, max(years))[-len(years) :] if trend_to else []
+        if trend_to and not mature:
+            message = "No accident year is mature yet, so claims are completed instead."
+            findings.append(Finding("development", "targets", "warn", message))
+        years, method = (mature, "mature") if mature else (years, "completion")
+
+    rows = [year - development.years[0] for year in years]
+    history, units = ClaimHistory(experience, development), [experience.units([year]) for year in years]
+    settled = [_is_settled(development, row) for row in rows]
+    claims = max(development.counts.ultimates[rows].sum(), 1)
+    random = method == "completion" and not all(settled)
+    draws = int(np.clip(np.ceil(CLAIMS_WANTED / claims), 2, MOST_DRAWS)) if random else 1
+    parts = []
+    for year, year_units, exact in zip(years, units, settled, strict=True):
+        if method == "completion" and not exact:
+            part = complete(history, year_units, year, draws, np.random.default_rng([seed, year]))
+        else:
+            part = _as_reported(history, year_units, year, draws, scaled=method == "factor")
+        parts.append(_trended(part, development, year, trend_to) if trend_to else part)
+
+    targets = Targets(
+        pl.concat(units),
+        _claims_frame(parts, units),
+        draws,
+        amount_error=_relative_error(development.amounts, rows),
+        count_error=_relative_error(development.counts, rows),
+        provisional=any(_left_to_develop(development, row) > IMMATERIAL for row in rows),
+    )
+    return targets, findings + _describe(method, years, parts, development)
+
+
+def _left_to_develop(development: BookDevelopment, row: int) -> float:
+    """What is estimated, or could still move, as a share of the year's ultimate."""
+    return max(
+        float(
+            divide(
+                max(abs(each.ultimates[row] - each.reported[row]), each.errors[row]), abs(each.ultimates[row])
+            )
+        )
+        for each in (development.counts, development.leading)
+    )
+
+
+def _is_settled(development: BookDevelopment, row: int) -> bool:
+    return all(
+        each.ultimates[row] == each.reported[row] for each in (development.counts, development.leading)
+    )
+
+
+def _mature_years(development: BookDevelopment, latest: int) -> list[int]:
+    return [
+        year
+        for row, year in enumerate(development.years)
+        if year <= latest
+        and development.counts.reported[row]
+        and _left_to_develop(development, row) <= IMMATERIAL
+    ]
+
+
+def _as_reported(
+    history: ClaimHistory, units: pl.DataFrame, year: int, draws: int, scaled: bool
+) -> Completed:
+    claims, unit = reported_claims(history, units, year)
+    amounts, row, amount = history.development.amounts, year - history.development.years[0], None
+    if amounts:
+        factor = divide(amounts.ultimates, amounts.reported, 1.0)[row] if scaled else 1.0
+        amount = np.tile(history.experience.latest["incurred"].to_numpy()[claims] * factor, draws)
+    return Completed(np.repeat(np.arange(draws), len(claims)), np.tile(unit, draws), amount)
+
+
+def _trended(part: Completed, development: BookDevelopment, year: int, to: date) -> Completed:
+    if part.amount is None:
+        return part
+    middle = min(months_until(development.as_of, year), 12) / 2
+    growth = (1 + development.trend.rate) ** ((months_until(to, year) - middle) / 12)
+    return replace(part, amount=part.amount * growth)
+
+
+def _claims_frame(parts: list[Completed], units: list[pl.DataFrame]) -> pl.DataFrame:
+    offsets = np.cumsum([0, *(each.height for each in units[:-1])])
+    frames = []
+    for part, offset in zip(parts, offsets, strict=True):
+        frame = pl.DataFrame({"draw": part.draw, "unit": part.unit + offset}).cast(pl.UInt32)
+        frames.append(frame if part.amount is None else frame.with_columns(amount=part.amount))
+    return pl.concat(frames)
+
+
+def _relative_error(projection: Projection | None, rows: list[int]) -> float:
+    """Years share their factors, so their errors are added rather than taken as independent."""
+    if projection is None:
+        return 0.0
+    return float(divide(projection.errors[rows].sum(), np.abs(projection.ultimates[rows]).sum()))
+
+
+def _describe(
+    method: str, years: list[int], parts: list[Completed], development: BookDevelopment
+) -> list[Finding]:
+    figures = {"method": method, "years": years, "basis": [part.basis for part in parts]}
+    open_years = [
+        year for year in years if _left_to_develop(development, year - development.years[0]) > IMMATERIAL
+    ]
+    if method == "factor" and open_years:
+        message = (
+            f"Amounts in {_listed(open_years)} are scaled by one factor and no unreported claim is added. "
+            "The total is right, but claims are too few and too large."
+        )
+        action = "Remove [development] targets to complete the claims instead."
+        return [Finding("development", "targets", "warn", message, None, action, figures)]
+    findings = []
+    for basis, text in STEP_DOWNS.items():
+        affected = [
+            year
+            for year, part in zip(years, parts, strict=True)
+            if part.basis == basis and year in open_years
+        ]
+        if affected:
+            action = SUPPLY_PATTERN if not development.settings.pattern else ""
+            findings.append(
+                Finding(
+                    "development", "targets", "warn", text.format(_listed(affected)), None, action, figures
+                )
+            )
+    state = "completed to ultimate" if open_years else "at or near ultimate"
+    message = f"Claims in {_listed(years)} are {state}."
+    return findings or [Finding("development", "targets", "pass", message, figures=figures)]
+
+
+def _listed(years: list[int]) -> str:
+    return ", ".join(map(str, years))

@@ -1,0 +1,49 @@
+"""Growth in claim size that the model does not predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from insurance_monitor.development.aggregation import sum_by
+from insurance_monitor.development.factors import divide
+from insurance_monitor.development.projection import Projection
+
+YEARS_FITTED = 7
+FEWEST_YEARS = 3
+LARGEST_RATE = 0.25
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Yearly rates: the one applied and, if it was estimated, the fit before shrinking."""
+
+    rate: float = 0.0
+    source: str = "too few years"
+    fitted: float | None = None
+    standard_error: float | None = None
+
+
+def estimate_trend(
+    amounts: Projection, counts: Projection, whole_years: int, dispersion: float, per_claim: bool
+) -> Trend:
+    """The weighted slope b of log(actual / predicted) over recent years, shrunk by (1 − 2 se² / b²)₊.
+
+    The ratio is of severity if ``per_claim``, and of cost for a model that predicts nothing else. Scatter
+    beyond sampling noise adds to se, so one odd year or a step is not read as a lasting trend.
+    """
+    ratio = divide(amounts.ultimates, sum_by(12, amounts.expected))
+    if per_claim:
+        ratio = divide(ratio, divide(counts.ultimates, sum_by(12, counts.expected)))
+    years = np.flatnonzero(((ratio > 0) & (counts.reported > 0))[:whole_years])[-YEARS_FITTED:]
+    if len(years) < FEWEST_YEARS:
+        return Trend()
+    sampling = max(dispersion - per_claim, 0.01) / counts.ultimates[years]
+    weights = 1 / (sampling + (amounts.errors[years] / amounts.ultimates[years]) ** 2)
+    time, level = (each - np.average(each, weights=weights) for each in (years, np.log(ratio[years])))
+    information = (weights * time**2).sum()
+    slope = (weights * time * level).sum() / information
+    scatter = (weights * (level - slope * time) ** 2).sum() / (len(years) - 2)
+    variance = max(scatter, 1.0) / information
+    shrunk = slope * (1 - 2 * variance / slope**2) if slope**2 > 2 * variance else 0.0
+    rate = float(np.clip(np.expm1(shrunk), -LARGEST_RATE, LARGEST_RATE))
+    return Trend(rate, "estimated", float(np.expm1(slope)), float(np.sqrt(variance)))

@@ -1,0 +1,92 @@
+"""A cumulative development triangle of any shape."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from insurance_monitor.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """One row an origin period and one column an age. NaN is unknown; zero is a value.
+
+    ``exposure``, if given, is any measure of each origin's size, such as premium.
+    """
+
+    origins: tuple[str, ...]
+    ages: tuple[float, ...]
+    values: Floats
+    exposure: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.values.shape != (len(self.origins), len(self.ages)) or not self.values.size:
+            raise InputError(
+                f"{len(self.origins)} origins and {len(self.ages)} ages do not fit values shaped "
+                f"{self.values.shape}. Give one row an origin and one column an age, at least one of each."
+            )
+        if np.isinf(self.values).any():
+            raise InputError("A triangle cannot hold an infinite value. Leave an unknown cell empty.")
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[float]]) -> Self:
+        """From ragged rows, oldest origin first. Origins and ages are numbered from 1."""
+        values = np.full((len(rows), max(map(len, rows), default=0)), np.nan)
+        for cells, row in zip(values, rows, strict=True):
+            cells[: len(row)] = row
+        return cls(tuple(str(n + 1) for n in range(len(rows))), tuple(range(1, values.shape[1] + 1)), values)
+
+    @cached_property
+    def latest_column(self) -> Integers:
+        return np.where(np.isnan(self.values), 0, np.arange(len(self.ages))).max(axis=1)
+
+    @property
+    def latest(self) -> Floats:
+        return self.values[np.arange(len(self.origins)), self.latest_column]
+
+    @property
+    def links(self) -> Flags:
+        """Which pairs of neighbouring cells are both known, shaped (origins, ages − 1)."""
+        return ~np.isnan(np.diff(self.values, axis=1))
+
+    @cached_property
+    def ages_per_origin(self) -> int:
+        """4 where yearly origins are valued quarterly; usually 1."""
+        steps = -np.diff(self.latest_column)
+        return int(np.median(steps[steps > 0])) if (steps > 0).any() else 1
+
+    @property
+    def diagonals(self) -> Integers:
+        """For each link, the number of the origin period in which its movement happened."""
+        columns = np.arange(1, len(self.ages)) // self.ages_per_origin
+        return np.arange(len(self.origins))[:, None] + columns
+
+    def select(self, links: Iterable[tuple[str, float]] = (), diagonals: Iterable[str] = ()) -> Flags:
+        """Marks the links that start at each (origin, age), and those that end in each named period."""
+        marked = np.zeros_like(self.links)
+        for origin, age in links:
+            if age not in self.ages[:-1]:
+                known = ", ".join(f"{each:g}" for each in self.ages[:-1])
+                raise InputError(f"No link ratio starts at age {age:g}. Choose from: {known}.")
+            marked[self._row(origin), self.ages.index(age)] = True
+        for period in diagonals:
+            marked |= self.diagonals == self._row(period)
+        return marked
+
+    def _row(self, origin: str) -> int:
+        if origin not in self.origins:
+            raise InputError(f"No period is called '{origin}'. Choose from: {', '.join(self.origins)}.")
+        return self.origins.index(origin)
+
+
+def to_json(values: Floats | float) -> Any:
+    """Plain numbers or nested lists of them, with None for what is unknown."""
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
