@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.config.intervals import IntervalSettings
@@ -95,6 +96,7 @@ class Book(BookAddress):
     development: DevelopmentSettings = DevelopmentSettings()
     intervals: IntervalSettings = IntervalSettings()
     drift: DriftSettings = DriftSettings()
+    bands: BandSettings = BandSettings()
     alerts: AlertSettings = AlertSettings()
 
     @model_validator(mode="after")
