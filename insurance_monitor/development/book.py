@@ -77,7 +77,7 @@ class BookDevelopment:
         amounts, incurred, paid = self.amounts, self.yearly.get("incurred"), self.yearly.get("paid")
         ultimates, errors = (amounts.ultimates, amounts.errors) if amounts else (unknown, unknown)
         reported = amounts.reported if amounts else incurred.triangle.latest if incurred else unknown
-        lower, upper = ultimate_range(reported, ultimates, errors)
+        lower, upper = ultimate_range(ultimates, errors)
         whole = np.array([date(year, 12, 31) <= self.as_of for year in self.years])
         checkable = amounts and incurred and incurred.factors.before.any()
         columns = {

@@ -72,7 +72,7 @@ def chain_ladder(
     notes = _gaps(triangle, factors)
     if tail is None and abs(fitted_tail - 1) > MATERIAL_TAIL:
         notes.append(f"The oldest ages are still developing: a curve suggests a tail of {fitted_tail:.3f}.")
-    lower, upper = ultimate_range(triangle.latest, ultimates, errors)
+    lower, upper = ultimate_range(ultimates, errors)
     if (empty := _still_empty(triangle)).any():
         notes.append(_fill_empty(triangle, factors, chosen, empty, ultimates, upper))
     return ChainLadder(triangle, factors, chosen, ultimates, errors, total_error, lower, upper, tuple(notes))

@@ -1,0 +1,71 @@
+"""Do 90% intervals calibrated at 12 months cover next year's true ultimates? Simulated books.
+
+Usage: python benchmarks/development_targets.py [SEEDS]
+"""
+
+import sys
+from collections import defaultdict
+from datetime import date
+
+import numpy as np
+
+from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.experience import Targets, place_on_units
+from insurance_monitor.simulation import Drift, Scenario, simulate
+
+YEAR = 2023
+CASES = {
+    "short tail": {"tail": "short"},
+    "long tail": {},
+    "long tail, 7% inflation": {"inflation": 0.07},
+    "long tail, reserves +30% from July 2022": {"drifts": (Drift("reserving", date(2022, 7, 1), 1.3),)},
+}
+
+
+def candidates(book):
+    experience = book.experience(date(YEAR, 12, 31))
+    units = experience.units([YEAR])
+    claims = place_on_units(experience.latest, units).select("unit", draw=0, amount="incurred")
+    yield "reported", Targets(units, claims)
+    development = develop_book(experience)
+    for method in ("factor", "mature", "completion"):
+        settings = DevelopmentSettings(targets=method)
+        use = date(YEAR + 1, 7, 1)
+        yield method, develop_targets(experience, development, settings, [YEAR], trend_to=use)[0]
+    yield "true, untrended", book.true_targets([YEAR])
+
+
+def scores(book, targets):
+    """Claim size and policy cost over their predictions, each with the prediction."""
+    cover = targets.units["cover"].to_numpy()
+    severity = book.policies["pred_severity"].to_numpy()[cover]
+    cost = severity * book.policies["pred_frequency"].to_numpy()[cover] * targets.units["exposure"].to_numpy()
+    severity = severity[targets.claims["unit"].to_numpy()]
+    return targets.claims["amount"].to_numpy() / severity, severity, targets.costs() / cost, cost
+
+
+def main(seeds):
+    print("| Case | Targets | Severity | Worst decile | Width | Cost, 99% | Width |\n" + "|---" * 7 + "|")
+    for name, changes in CASES.items():
+        rows = defaultdict(list)
+        for seed in range(seeds):
+            book = simulate(Scenario(policies_per_year=100_000, years=8, **changes), seed)
+            size, severity, loss, cost = scores(book, book.true_targets([YEAR + 1]))
+            decile = severity.argsort().argsort() * 10 // len(severity)
+            for method, targets in candidates(book):
+                sizes, _, losses, _ = scores(book, targets)
+                # Nil claims fill the lower tail, so the whole miss rate goes to the upper bound.
+                top, cost_top = np.quantile(sizes, 0.9), np.quantile(losses, 0.99)
+                by_decile = np.bincount(decile, size <= top) / np.bincount(decile)
+                widths = top * severity.mean(), cost_top * cost.mean()
+                rows[method].append([*by_decile, (loss <= cost_top).mean(), *widths])
+        for method, results in rows.items():
+            *deciles, covered, width, cost_width = np.mean(results, axis=0)
+            worst = max(deciles, key=lambda share: abs(share - 0.9))
+            severity_cells = f"{np.mean(deciles):.1%} | {worst:.1%} | {width:,.0f}"
+            print(f"| {name} | {method} | {severity_cells} | {covered:.2%} | {cost_width:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 10)

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from insurance_monitor.cli.develop import develop
+from insurance_monitor.development import Triangle, chain_ladder, check_assumptions
+from insurance_monitor.errors import InputError
+from insurance_monitor.intake.triangles import read_triangles
+from tests.shared_data import DATA, needs_data
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["genins", "mortgage", "raa", "mw2008"])
+def test_textbook_triangles_match_to_the_unit(name, capsys):
+    expected = json.loads((DATA / "textbook/expected.json").read_text())[name]["computed"]
+    develop(DATA / f"textbook/{name}.csv", as_json=True)
+    [item] = json.loads(capsys.readouterr().out)
+    assert item["reserve"] == pytest.approx(expected["total_reserve"], abs=0.5)
+    assert item["standard_error"] == pytest.approx(expected["total_se"], abs=0.5)
+    assert [row["standard_error"] for row in item["origins"]] == pytest.approx(expected["se"], abs=0.5)
+
+
+@needs_data
+def test_assumption_tests_match_mack_1994():
+    triangle = read_triangles(DATA / "textbook/raa.csv")[None]
+    calendar, correlation = check_assumptions(triangle, triangle.links)
+    assert list(calendar.figures.values()) == pytest.approx([14, 12.875, 3.9785], abs=1e-3)
+    assert correlation.figures["statistic"] == pytest.approx(0.070, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "origin,12,24\n2021,0,200\n2022,100,200\n2023,50,\n",
+        "Motor\n\nAY;2021;2022;2023\n2021;0;200;\n2022;;100;200\n2023;;;50\n",
+        "2021,1,0\n2021,2,200\n2022,1,100\n2022,2,200\n2023,1,50\n",
+        "0,200\n100,200\n50,\n",
+    ],
+)
+def test_zero_is_a_value_in_every_layout(text, tmp_path, capsys):
+    (path := tmp_path / "triangle.csv").write_text(text)
+    develop(path)
+    assert "Factors 4.000" in capsys.readouterr().out
+
+
+def test_repeated_cells_are_refused(tmp_path):
+    (path := tmp_path / "triangle.csv").write_text("origin,development,value\n2021,1,5\n2021,1,6\n")
+    with pytest.raises(InputError, match="--by"):
+        read_triangles(path)
+
+
+def test_selections_change_the_factors():
+    triangle = Triangle.from_rows([[100, 300, 330], [100, 200], [100]])
+    assert chain_ladder(triangle, window=1).factors.values[0] == 2
+    assert chain_ladder(triangle, excluded=triangle.select([("2", 1)])).factors.values[0] == 3
+    assert chain_ladder(triangle, tail=1.1).ultimates[0] == pytest.approx(363)
+
+
+@given(st.lists(st.lists(st.integers(-50, 500), min_size=1, max_size=6), min_size=1, max_size=6))
+def test_any_triangle_gives_finite_ultimates_that_scale(rows):
+    ladder = chain_ladder(Triangle.from_rows(rows))
+    doubled = chain_ladder(Triangle.from_rows([[2 * cell for cell in row] for row in rows]))
+    assert np.isfinite(ladder.standard_error) or ladder.notes
+    assert doubled.ultimates == pytest.approx(2 * ladder.ultimates)
