@@ -8,8 +8,11 @@ from collections import defaultdict
 from datetime import date
 
 import numpy as np
+import polars as pl
 
 from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.config.intervals import IntervalSettings
+from insurance_monitor.conformal import calibrate_book
 from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.experience import Targets, place_on_units
 from insurance_monitor.simulation import Drift, Scenario, simulate
@@ -45,13 +48,28 @@ def scores(book, targets):
     return targets.claims["amount"].to_numpy() / severity, severity, targets.costs() / cost, cost
 
 
+def by_default_method(book, targets, truth, decile):
+    """The same figures from the monitor's own intervals, which are two-sided where the data allow."""
+    calibration = calibrate_book(book.experience(date(YEAR, 12, 31)), targets, IntervalSettings())
+    later, cover = book.experience(date(YEAR + 1, 12, 31)), truth.units["cover"]
+    rows = later.covers[cover].with_columns(truth.units["exposure"])
+    features, unit = later.features[cover], truth.claims["unit"]
+    size = calibration.intervals(rows[unit], "severity", features=features[unit])
+    cost = calibration.intervals(rows, "cost", 0.99, features=features)
+    held = truth.claims["amount"].is_between(size["lower"], size["upper"]).to_numpy()
+    cost_held = pl.Series(truth.costs()[0]).is_between(cost["lower"], cost["upper"]).mean()
+    widths = [(each["upper"] - each["lower"]).mean() for each in (size, cost)]
+    return [*np.bincount(decile, held) / np.bincount(decile), cost_held, *widths]
+
+
 def main(seeds):
     print("| Case | Targets | Severity | Worst decile | Width | Cost, 99% | Width |\n" + "|---" * 7 + "|")
     for name, changes in CASES.items():
         rows = defaultdict(list)
         for seed in range(seeds):
             book = simulate(Scenario(policies_per_year=100_000, years=8, **changes), seed)
-            size, severity, loss, cost = scores(book, book.true_targets([YEAR + 1]))
+            truth = book.true_targets([YEAR + 1])
+            size, severity, loss, cost = scores(book, truth)
             decile = severity.argsort().argsort() * 10 // len(severity)
             for method, targets in candidates(book):
                 sizes, _, losses, _ = scores(book, targets)
@@ -60,6 +78,10 @@ def main(seeds):
                 by_decile = np.bincount(decile, size <= top) / np.bincount(decile)
                 widths = top * severity.mean(), cost_top * cost.mean()
                 rows[method].append([*by_decile, (loss <= cost_top).mean(), *widths])
+                if method == "completion":
+                    rows["completion, default intervals"].append(
+                        by_default_method(book, targets, truth, decile)
+                    )
         for method, results in rows.items():
             *deciles, covered, width, cost_width = np.mean(results, axis=0)
             worst = max(deciles, key=lambda share: abs(share - 0.9))

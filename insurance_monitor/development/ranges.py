@@ -6,7 +6,7 @@ from insurance_monitor.development.factors import divide
 from insurance_monitor.development.triangle import Floats
 
 # Fitted to the latest accident year of the Schedule P squares by benchmarks/development_ranges.py.
-WIDENING = 1.4
+WIDENING = 1.5
 Z_90 = 1.6448536269514722
 
 

@@ -58,8 +58,13 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
     else:
         origin = found["origin"] or next(column for column in grid.columns if column != group)
         ages = {column: text for column, text in header.items() if column not in (origin, group)}
-        if not _are_ages(list(ages.values())):
+        if re.search(r"\d", header[origin] or ""):  # a header's corner is a word or empty
             long = _without_header(grid)
+        elif not all(text and re.search(r"\d", text) for text in ages.values()):
+            raise InputError(
+                f"the headers are {list(header.values())}. Give origin, development and value, "
+                "or an origin column and then only ages or valuation periods."
+            )
         else:
             long = body.unpivot(list(ages), index=["group", origin])
             long = long.select("group", "value", origin=origin, development=pl.col("variable").replace(ages))
@@ -76,17 +81,12 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
     )
 
 
-def _are_ages(labels: list[str | None]) -> bool:
-    """Headers are numbered words, dates or evenly spaced numbers; a first row of amounts is none of these."""
-    if not all(label and re.search(r"\d", label) for label in labels):
-        return False
-    numbers = parse_numbers(pl.Series(labels), ".")
-    return numbers.null_count() > 0 or numbers.diff().drop_nulls().round(6).n_unique() <= 1
-
-
 def _without_header(grid: pl.DataFrame) -> pl.DataFrame:
     """Three full columns are origin, development and value. Otherwise rows are origins, perhaps labelled."""
     first = grid.to_series(0)
+    top = pl.Series(grid.row(0), dtype=pl.String).cast(float, strict=False).to_numpy()
+    if len(top) > 2 and top[1] > top[0] and top[0] <= 12 and np.ptp(np.diff(top)) == 0:
+        raise InputError("the first row could be ages or amounts. Add a first column headed 'origin'.")
     if grid.width == 3 and first.is_duplicated().any() and not grid.null_count().sum_horizontal()[0]:
         long = grid.rename(dict(zip(grid.columns, HEADERS, strict=True)))
     else:
