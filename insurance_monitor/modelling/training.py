@@ -29,9 +29,13 @@ MIN_CLAIMS = 30
 
 
 def catboost_frame(features: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(
-        [column if column.dtype.is_numeric() else labelled(column, NULL_LABEL) for column in features]
-    )
+    return pl.DataFrame([column if column.dtype.is_numeric() else _text(column) for column in features])
+
+
+def _text(column: pl.Series) -> pl.Series:
+    """CatBoost crashes on an Enum with a name such as ^a.*$, which polars reads as a pattern."""
+    text = labelled(column.alias("text"), NULL_LABEL)
+    return (text.cast(pl.String) if column.name[:1] in "^*" else text).alias(column.name)
 
 
 def fit_rate(

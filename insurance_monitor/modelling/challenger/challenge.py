@@ -1,0 +1,107 @@
+"""A whole challenge: tune, pick finalists, test, decide, and fit the candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from insurance_monitor.config.book import Book
+from insurance_monitor.development import develop_book
+from insurance_monitor.errors import ConfigError
+from insurance_monitor.experience import Experience
+from insurance_monitor.modelling.challenger.arms import ARMS, WARM, Arm
+from insurance_monitor.modelling.challenger.candidate import Candidate, as_candidate
+from insurance_monitor.modelling.challenger.contests import choose_finalist, entrants, hold_contests
+from insurance_monitor.modelling.challenger.history import History, build_history
+from insurance_monitor.modelling.challenger.scoring import Contest
+from insurance_monitor.modelling.challenger.tuning import tune
+from insurance_monitor.modelling.challenger.verdict import Verdict, decide
+from insurance_monitor.modelling.challenger.workshop import TRAINING_ROWS, Design, Workshop
+
+SEEDS = 4
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Challenge:
+    """``figures`` are ready for JSON. ``candidates`` are the finalists, fitted again on all the data."""
+
+    verdict: Verdict
+    figures: dict[str, Any]
+    candidates: dict[str, Candidate]
+
+
+def challenge(
+    experience: Experience,
+    settings: Book,
+    has_time: Callable[[], bool] = lambda: True,
+    progress: Progress = lambda _: None,
+    arms: Sequence[Arm] = ARMS,
+) -> Challenge:
+    """Tuning stops early once ``has_time`` says no. ``arms`` must include the plain and the warm-started ones."""
+    if not experience.features.width:
+        raise ConfigError("[policies] features is empty. List the columns that a challenger may use.")
+    history = build_history(
+        experience, develop_book(experience, settings.development), settings.model.trained_through
+    )
+    arms = [
+        arm
+        for arm in arms
+        if arm.measure in (history.contested if arm in WARM.values() else history.measures)
+    ]
+    designs, trials, finalists = _prepare(history, settings, arms, has_time, progress)
+
+    workshop = Workshop(history, [fold.train_end for fold in history.tests], settings.bands)
+    contests = hold_contests(
+        workshop, history.tests, arms, designs, SEEDS, lambda arm: progress(f"Testing {SEEDS} seeds of {arm}")
+    )
+    results = {
+        measure: _result(contest, finalists[measure], history) for measure, contest in contests.items()
+    }
+    verdict = decide(results, settings.model.predictions, settings.drift.materiality)
+
+    progress("Fitting the candidates on all the data")
+    final, candidates = Workshop(history, [history.tests[-1].test_end], settings.bands), {}
+    for measure in results:
+        if measure in settings.model.predictions or measure in verdict.replace:
+            finalist = next(each for each in entrants(arms, measure) if each.name == finalists[measure])
+            refits = [final.refits(arm, designs[arm.measure], seed=0)[0] for arm in finalist.arms]
+            if candidate := as_candidate(refits, history.rows.sample(*TRAINING_ROWS)):
+                candidates[measure] = candidate
+        results[measure] |= {
+            "design": asdict(designs[measure]),
+            "features": [each.feature for each in workshop.rankings[measure][: designs[measure].features]],
+            "champion_errs_on": final.latest[0].changed[measure],
+        }
+    figures = {
+        "tuning_folds": [asdict(fold) for fold in history.tuning],
+        "test_folds": [asdict(fold) for fold in history.tests],
+        "test_claims": round(next(iter(contests.values())).rows.totals("frequency").sum()),
+        "trials": trials,
+        "contests": results,
+    }
+    return Challenge(verdict, figures, candidates)
+
+
+def _prepare(
+    history: History, settings: Book, arms: Sequence[Arm], has_time: Callable[[], bool], progress: Progress
+) -> tuple[dict[str, Design], int, dict[str, str]]:
+    """The designs, the number of trials behind them, and the finalists. None owes anything to the test year."""
+    finalists = {measure: WARM[measure].name for measure in history.contested}
+    if not (folds := history.tuning):
+        return dict.fromkeys(history.measures, Design()), 0, finalists
+    progress(f"Tuning on accidents from {folds[0].test_start} to {folds[-1].test_end}")
+    workshop = Workshop(history, [fold.train_end for fold in folds], settings.bands)
+    designs, trials = tune(workshop, history.rows.between(folds[0].test_start, folds[-1].test_end), has_time)
+    heats = hold_contests(workshop, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
+    return designs, trials, finalists | {measure: choose_finalist(heat) for measure, heat in heats.items()}
+
+
+def _result(contest: Contest, finalist: str, history: History) -> dict[str, Any]:
+    scores = {name: contest.scores(name) for name in contest.rates}
+    return {
+        "finalist": finalist,
+        "margins": scores[finalist]["margins"],
+        "level": contest.level(history.level_errors[contest.measure]),
+        "entrants": list(scores.values()),
+        "double_lift": contest.double_lift(finalist),
+    }

@@ -1,0 +1,64 @@
+"""Claim frequency from a class-weighted model of 0, 1 and 2 or more claims."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+from insurance_monitor.metrics import Floats
+from insurance_monitor.modelling.challenger.rows import Rows
+from insurance_monitor.modelling.training import DEFAULTS, HELD_OUT, catboost_frame
+
+
+@dataclass(frozen=True)
+class ClassModel:
+    """``log_odds`` are the classes' own, before weighting, for a row of the typical ``exposure``."""
+
+    model: Any
+    log_odds: Floats
+    claims_in_class: Floats
+    exposure: float
+
+    def rates(self, features: pl.DataFrame) -> Floats:
+        """Leaving the class weights out of the offset is the correction p ∝ q / w (Elkan, 2001)."""
+        scores = self.model.predict(catboost_frame(features), prediction_type="RawFormulaVal")
+        return (softmax(scores + self.log_odds, axis=1) * self.claims_in_class).sum(axis=1) / self.exposure
+
+
+def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any) -> ClassModel:
+    """Classes are weighted by the inverse root of their share. The odds of k claims go as exposure to the k."""
+    from catboost import CatBoostClassifier, Pool
+
+    claims, stands_for = rows.column("claims"), rows.column("stands_for")
+    claims_or_more, label = np.unique(np.minimum(claims, 2), return_inverse=True)
+    sizes = np.bincount(label, stands_for)
+    class_weights = np.sqrt(sizes.max() / sizes)
+    typical = float(np.average(rows.column("exposure"), weights=rows.weights("frequency")))
+    odds = (rows.column("exposure")[:, None] / typical) ** claims_or_more
+    log_odds = np.log(sizes / np.average(odds, axis=0, weights=stands_for))
+
+    frame, weights = catboost_frame(features), stands_for * class_weights[label]
+    pool = Pool(
+        frame,
+        label,
+        weight=weights / weights.mean(),
+        baseline=np.log(odds * class_weights) + log_odds,
+        cat_features=[column.name for column in frame if not column.dtype.is_numeric()],
+    )
+    held_out = np.random.default_rng(seed).random(len(label)) < HELD_OUT
+    held_out[np.unique(label, return_index=True)[1]] = False  # every class must be trained on
+    model = CatBoostClassifier(
+        loss_function="MultiClass",
+        random_seed=seed,
+        allow_writing_files=False,
+        verbose=False,
+        **DEFAULTS | parameters,
+    )
+    model.fit(
+        pool.slice(np.flatnonzero(~held_out)),
+        eval_set=pool.slice(np.flatnonzero(held_out)),
+        early_stopping_rounds=20,
+    )
+    return ClassModel(model, log_odds, np.bincount(label, claims * stands_for) / sizes, typical)

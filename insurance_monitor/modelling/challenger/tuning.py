@@ -1,0 +1,41 @@
+"""Chooses each measure's depth, regularisation and number of features on the tuning folds."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from insurance_monitor.metrics import deviance
+from insurance_monitor.modelling.challenger.arms import PLAIN
+from insurance_monitor.modelling.challenger.rows import Rows
+from insurance_monitor.modelling.challenger.scoring import POWERS
+from insurance_monitor.modelling.challenger.workshop import Design, Workshop
+
+MOST_TRIALS = 12
+
+
+def tune(workshop: Workshop, held_out: Rows, has_time: Callable[[], bool]) -> tuple[dict[str, Design], int]:
+    """The best design for each measure, and the number of trials that each had. The first is the default."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    most = {measure: len(ranked) for measure, ranked in workshop.rankings.items()}
+    studies = {}
+    for measure in most:
+        studies[measure] = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=5))
+        studies[measure].enqueue_trial(asdict(replace(Design(), features=most[measure])))
+    trials = 0
+    while trials < MOST_TRIALS and has_time():
+        for measure, study in studies.items():
+            trial, rows = study.ask(), held_out.of(measure)
+            design = Design(
+                trial.suggest_int("features", (most[measure] + 3) // 4, most[measure]),
+                trial.suggest_int("depth", 1, 5),
+                trial.suggest_float("l2_leaf_reg", 3, 300, log=True),
+            )
+            rates = workshop.shape(PLAIN[measure], design, seed=0).rates(rows.features)
+            rates *= rows.balance(measure, rates)  # the shape is judged: the level is set afresh anyway
+            study.tell(trial, deviance(rows.totals(measure), rates, rows.weights(measure), POWERS[measure]))
+        trials += 1
+    return {
+        measure: Design(**study.best_params) if trials else Design(most[measure])
+        for measure, study in studies.items()
+    }, trials

@@ -1,0 +1,88 @@
+import shutil
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from insurance_monitor.modelling.challenger import challenge
+from insurance_monitor.modelling.challenger.arms import PLAIN, WARM
+from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.challenge import challenge_book
+from insurance_monitor.simulation import Drift, simulate
+from tests.books import SMALL, YEAR_END, cli, make_book, small_book
+
+
+def drifted(kind, size):
+    return simulate(replace(SMALL, drifts=(Drift(kind, date(2022, 1, 1), size),)), seed=1)
+
+
+def quickly(experience, book):
+    return challenge(experience, book.settings, lambda: False, arms=[*WARM.values(), *PLAIN.values()])
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    return make_book(tmp_path_factory.mktemp("challenge"), book=drifted("segment", 3), name="<b>motor")
+
+
+@pytest.fixture(scope="module")
+def decided(book):
+    return cli("challenge", book.path, "--as-of", YEAR_END, "--minutes", 0, "--json")
+
+
+def test_a_new_segment_effect_replaces_the_frequency_model(decided):
+    assert (decided["verdict"], decided["replace"]) == ("replace", ["frequency"])
+    assert "fuel" in decided["contests"]["frequency"]["champion_errs_on"]
+    assert [each["seeds"] for each in decided["contests"]["cost"]["entrants"]] == [1] * 3 + [4] * 12
+    page = Path(decided["report"]).read_text()
+    assert "Replace the model" in page
+    assert "<b>motor" not in page
+
+
+def test_the_candidate_works_as_the_books_model(book, decided):
+    shutil.copy(decided["candidates"]["frequency"]["path"], book.folder / "frequency-refit.cbm")
+    adopted = book.folder / "refit.toml"
+    adopted.write_text(book.path.read_text().replace("pred_frequency", "frequency-refit.cbm"))
+    old, new = (each.experience(YEAR_END) for each in (book, open_book(adopted)))
+    truth = old.covers["frequency"].to_numpy() * np.where(old.features["fuel"] == "Electric", 3, 1)
+    assert new.covers["frequency"].mean() == pytest.approx(truth.mean(), rel=0.08)
+    assert np.corrcoef(new.covers["frequency"], truth)[0, 1] > 0.85
+
+
+def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
+    book = make_book(
+        tmp_path,
+        edits=[('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")],
+    )
+    first, second = (challenge_book(book, YEAR_END, minutes=minutes) for minutes in (0, 0.005))
+    assert (first["verdict"], second["verdict"]) == ("keep", "keep")
+    assert list(first["contests"]) == ["frequency"]
+    assert first["report"] != second["report"]
+    cli("audit", "verify", book.path)
+    Path(first["candidates"]["frequency"]["path"]).unlink()
+    cli("audit", "verify", book.path, status=1)
+
+
+def test_a_uniform_shift_is_rebased(book):
+    verdict = quickly(drifted("severity", 1.4).experience(YEAR_END), book).verdict
+    assert (verdict.action, verdict.factors) == ("rebase", pytest.approx({"severity": 1.4}, rel=0.1))
+
+
+def test_a_true_cost_model_is_kept_despite_recoveries_and_odd_features(book):
+    experience = small_book().experience(YEAR_END)
+    odd = replace(
+        experience,
+        covers=experience.covers.drop("frequency", "severity"),
+        positions=experience.positions.with_columns(
+            incurred=pl.when(pl.col("claim") % 100 == 0).then(-50.0).otherwise("incurred")
+        ),
+        features=experience.features.select(
+            "fuel", pl.col("region").alias("^r.*$"), empty=pl.lit(None, pl.Float32), one=1.0
+        ),
+    )
+    model = book.settings.model.model_copy(update={"frequency": None, "severity": None, "cost": "cost"})
+    outcome = quickly(odd, replace(book, settings=book.settings.model_copy(update={"model": model})))
+    assert (outcome.verdict.action, list(outcome.candidates)) == ("keep", ["cost"])
