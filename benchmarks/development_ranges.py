@@ -1,4 +1,4 @@
-"""Do 90% ranges hold on Schedule P, and how near is the chain ladder on French motor triangles?
+"""Do 90% ranges hold on Schedule P, and how near is the chain ladder on other real data?
 
 Usage: python -m benchmarks.development_ranges
 """
@@ -57,6 +57,32 @@ def french_motor():
         print(f"| {name} | {develop(square).ultimates[-1] / square[-1, -1] - 1:+.1%} |")
 
 
+def later_cells(name, origin, settled, amount, cut):
+    """Settlements in the period after ``cut``, for every origin whose next factor was already seen."""
+    size = cut + 1
+    grid = np.zeros((size, size + 1))
+    kept = (origin >= 0) & (origin <= cut) & (settled >= origin) & (settled <= size)
+    np.add.at(grid, (origin[kept], (settled - origin)[kept]), amount[kept])
+    total = grid.cumsum(axis=1)
+    ladder = chain_ladder(Triangle.from_rows([total[row, : size - row] for row in range(size)]))
+    predicted = ladder.triangle.latest[1:] @ (ladder.factors.values[::-1] - 1)
+    actual = sum(grid[row, size - row] for row in range(1, size))
+    print(f"| {name} | {predicted:,.0f} | {actual:,.0f} | {predicted / actual - 1:+.1%} |")
+
+
+def settlements():
+    print("\n| Next year's settlements | Predicted | Actual | Error |\n|---|---|---|---|")
+    injuries = pl.read_parquet(DATA / "ausauto_bi" / "ausautoBI8999.parquet")
+    years = [
+        injuries[name].dt.offset_by("-6mo").dt.year().to_numpy() - 1993 for name in ("AccDate", "FinDate")
+    ]
+    later_cells("Australian injury, from June 1997", *years, injuries["AggClaim"].to_numpy(), 3)
+    fleet = pl.read_parquet(DATA / "pg16" / "pg16trainclaim.parquet")
+    years = [fleet[name].to_numpy() - 2011 for name in ("Year", "SettlYear")]
+    later_cells("French fleet, from 2013", *years, fleet["ClaimCharge"].to_numpy(), 2)
+
+
 if __name__ == "__main__":
     schedule_p()
     french_motor()
+    settlements()

@@ -77,8 +77,13 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
     if long.is_empty() or long["origin"].null_count() or long["development"].null_count():
         raise InputError("every value needs an origin and a development, and there must be at least one.")
     return list(
-        zip(long["group"], parse_keys(long["origin"]), parse_keys(long["development"]), values, strict=True)
+        zip(long["group"], _periods(long["origin"]), _periods(long["development"]), values, strict=True)
     )
+
+
+def _periods(labels: pl.Series) -> pl.Series:
+    """A spreadsheet's number format can put a thousands separator in a year."""
+    return parse_keys(labels.str.replace(r"^([12])[.,\s'’]([09]\d\d)(?:[.,]0+)?$", "${1}${2}"))
 
 
 def _without_header(grid: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,3 +66,31 @@ def test_any_triangle_gives_finite_ultimates_that_scale(rows):
     doubled = chain_ladder(Triangle.from_rows([[2 * cell for cell in row] for row in rows]))
     assert np.isfinite(ladder.standard_error) or ladder.notes
     assert doubled.ultimates == pytest.approx(2 * ladder.ultimates)
+
+
+def test_a_year_with_a_thousands_separator_is_still_a_year(tmp_path):
+    (path := tmp_path / "triangle.csv").write_text("origin;development;value\n2.021;2.021;5\n2.021;2.022;6\n")
+    triangle = read_triangles(path)[None]
+    assert (triangle.origins, triangle.ages) == (("2021",), (12, 24))
+
+
+def test_an_empty_origin_falls_back_on_exposure():
+    triangle = replace(Triangle.from_rows([[50, 100], [0]]), exposure=np.array([1.0, 2.0]))
+    ladder = chain_ladder(triangle)
+    assert ladder.ultimates[1] == pytest.approx(100)
+    assert "exposure" in ladder.notes[-1]
+
+
+def test_the_curve_recovers_a_geometric_tail():
+    factors = 1 + 0.5 * 0.5 ** np.arange(40)
+    row = 100 * np.cumprod([1, *factors[:6]])
+    ladder = chain_ladder(Triangle.from_rows([row[: 7 - n] for n in range(7)]), tail="curve")
+    assert ladder.tail == pytest.approx(factors[6:].prod(), abs=1e-4)
+
+
+def test_a_window_matches_the_chainladder_package():
+    peer = pytest.importorskip("chainladder")
+    sample = peer.load_sample("ukmotor")
+    theirs = peer.Development(n_periods=3).fit(sample).ldf_.values.ravel()
+    ours = chain_ladder(Triangle.from_rows(sample.values[0, 0]), window=3)
+    assert ours.factors.values == pytest.approx(theirs)
