@@ -83,7 +83,9 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
 
 def _periods(labels: pl.Series) -> pl.Series:
     """A spreadsheet's number format can put a thousands separator in a year."""
-    return parse_keys(labels.str.replace(r"^([12])[.,\s'’]([09]\d\d)(?:[.,]0+)?$", "${1}${2}"))
+    return parse_keys(
+        labels.cast(pl.String).str.replace(r"^([12])[.,\s'’]([09]\d\d)(?:[.,]0+)?$", "${1}${2}")
+    )
 
 
 def _without_header(grid: pl.DataFrame) -> pl.DataFrame:
