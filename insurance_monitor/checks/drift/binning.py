@@ -1,0 +1,92 @@
+"""Bins for one feature, in which missing, rare and new values each have a place."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.checks.drift.grid import Ints
+from insurance_monitor.metrics import Floats, quantile_edges
+
+MISSING, RARE, NEW = "(missing)", "(other)", "(new)"
+SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Quantile bins that start at ``edges``, or the common ``levels`` among those ``seen``."""
+
+    edges: tuple[float, ...] | None = None
+    levels: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, reference: pl.Series, bins: int = 20, rare: float = 0.005) -> Self:
+        """Equal numbers share a bin. Levels with less than the ``rare`` share of rows are pooled."""
+        if reference.dtype.is_numeric():
+            sample = reference.gather(spread_rows(0, len(reference), SAMPLE)).cast(pl.Float32).to_numpy()
+            return cls(edges=tuple(quantile_edges(sample[np.isfinite(sample)], bins).tolist()))
+        names, codes = _levels(reference)
+        counts = np.bincount(codes, minlength=len(names) + 1)[:-1]
+        common = [names[n] for n in np.flatnonzero(counts >= max(rare * len(reference), 1))]
+        levels = sorted(set(common) - {MISSING, RARE, NEW})
+        return cls(levels=tuple(levels), seen=tuple(names[n] for n in np.flatnonzero(counts)))
+
+    @property
+    def labels(self) -> list[str]:
+        if self.edges is None:
+            return [*self.levels, RARE, NEW, MISSING]
+        if not self.edges:
+            return ["all", MISSING]
+        cuts = [np.format_float_positional(np.float32(edge), trim="-") for edge in self.edges]
+        short = [f"{float(f'{edge:.4g}'):.10g}" for edge in self.edges]
+        cuts = short if len(set(short)) == len(short) else cuts
+        return [f"<{cuts[0]}", *(f"{a} to <{b}" for a, b in pairwise(cuts)), f"{cuts[-1]}+", MISSING]
+
+    def assign(self, values: pl.Series) -> Ints:
+        """Each value's place in ``labels``."""
+        if self.edges is not None:
+            numbers = values.cast(pl.Float32).to_numpy()
+            codes = np.isnan(numbers) * np.uint8(len(self.edges) + 1)
+            for edge in self.edges:  # several times faster than a binary search, for a few edges
+                codes += numbers >= np.float32(edge)
+            return codes.astype(np.intp)
+        names, levels = _levels(values)
+        rare = len(self.levels)
+        place = dict.fromkeys(self.seen, rare) | {level: n for n, level in enumerate(self.levels)}
+        return np.array([*(place.get(name, rare + 1) for name in names), rare + 2])[levels]
+
+    def shares(self, values: pl.Series) -> Floats:
+        return np.bincount(self.assign(values), minlength=len(self.labels)) / max(len(values), 1)
+
+
+def stability_index(reference: Floats, current: Floats) -> float:
+    """The population stability index Σ (q − p) ln(q / p), with shares floored at 0.01% to keep it finite."""
+    p, q = np.maximum(reference, 1e-4), np.maximum(current, 1e-4)
+    return float(((q - p) * np.log(q / p)).sum())
+
+
+def mix_distance(reference: pl.Series, current: pl.Series) -> float:
+    """The stability index of two samples of a feature, on bins fitted to the first."""
+    binning = Binning.fit(reference)
+    return stability_index(binning.shares(reference), binning.shares(current))
+
+
+def spread_rows(first: int, stop: int, most: int) -> Ints:
+    """Up to ``most`` rows in order, one at random from each equal stretch, so no cycle in the rows can bias it."""
+    if stop - first <= most:
+        return np.arange(first, stop)
+    bounds = np.linspace(first, stop, most + 1).astype(np.intp)
+    return bounds[:-1] + (np.random.default_rng(0).random(most) * np.diff(bounds)).astype(np.intp)
+
+
+def _levels(values: pl.Series) -> tuple[list[str], np.ndarray]:
+    """Level names and each row's number among them; a null is one past the last."""
+    if not isinstance(values.dtype, pl.Enum):
+        text = values.cast(pl.String)
+        values = text.cast(pl.Enum(text.drop_nulls().unique().sort()))
+    assert isinstance(values.dtype, pl.Enum)
+    names = values.dtype.categories.to_list()
+    return names, values.to_physical().cast(pl.UInt32).fill_null(len(names)).to_numpy()

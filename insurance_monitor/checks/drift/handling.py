@@ -1,0 +1,171 @@
+"""The ``development`` check: changes in claims handling, and what they can pass themselves off as."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from insurance_monitor.checks.drift.breaks import CONFIRMED
+from insurance_monitor.checks.drift.grid import divide
+from insurance_monitor.checks.drift.history import History
+from insurance_monitor.checks.drift.measures import Measure, unsettled_share
+from insurance_monitor.checks.drift.reporting import Speed, delay_series, speed_since
+from insurance_monitor.checks.drift.reserving import adequacy_series, revision_series
+from insurance_monitor.checks.drift.series import Series, scan
+from insurance_monitor.checks.drift.verdicts import Shift, Verdict, judge_shift
+from insurance_monitor.checks.drift.wording import moved, since
+from insurance_monitor.findings import Finding
+from insurance_monitor.metrics import Estimate, Floats
+
+MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)
+ACTION = "check the data: ask the claims team what changed, and review the development factors. Keep prices."
+
+
+@dataclass(frozen=True)
+class Handling:
+    """How claims are reported and reserved."""
+
+    history: History
+
+    @cached_property
+    def reporting(self) -> Shift:
+        return self._judge("reporting", delay_series(self.history), MATERIAL_SPEED)
+
+    @cached_property
+    def adequacy(self) -> Series | None:
+        history = self.history
+        return adequacy_series(history) if history.experience.has_amounts else None
+
+    @cached_property
+    def reserving(self) -> Shift:
+        if self.adequacy is None:
+            return Shift("too_little_data")
+        shift = self._judge("reserving", self.adequacy, MATERIAL_RESERVING)
+        if shift.since is not None and not self._estimates_moved(shift):
+            return Shift("pass")
+        return shift
+
+    @cached_property
+    def speed(self) -> Speed | None:
+        """The new speed, if reporting has changed materially at any time on the grid."""
+        shift = self.reporting
+        material = shift.since is not None and abs(shift.now - shift.before) >= MATERIAL_SPEED / 2
+        return speed_since(self.history, shift.since) if material and shift.since else None
+
+    def allow_for(self, measure: Measure) -> Series:
+        """The measure's series, with its immature periods in doubt after a change in handling."""
+        series, speed = measure.series, self.speed
+        periods = np.arange(len(series.actual))
+        if measure.kind == "frequency":
+            if not speed:
+                return series
+            moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
+            return speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
+        for onset in filter(None, (speed and speed.onset, self.reserving.since)):
+            unsettled = self._unsettled()
+            series = series.doubting(unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2)
+        return series
+
+    def doubt(self, measure: Measure, verdict: Verdict) -> str | None:
+        """Why a new failure may yet prove to be a change in handling."""
+        history, sign, onset = self.history, np.sign(verdict.level.value), verdict.since
+        series = measure.series
+        if not history.claims.delay.any():
+            mature = series.without(slice(history.grid.last_year, None))
+            if sign < 0 and scan(mature).level_z[onset] > -CONFIRMED:
+                return "claims that are yet to be reported, since the data has no report dates"
+        elif measure.daily is not None and not self.speed and verdict.change:
+            speed = speed_since(history, onset)
+            effect = divide(speed.reported(speed.excusing(sign)), speed.reported(1.0), 1.0)
+            if sign * scan(replace(series, expected=series.expected * effect)).step_z[onset] < CONFIRMED:
+                return "a change in how fast claims are reported"
+        if measure.kind != "frequency" and self.adequacy and self.reserving.since is None:
+            onset = max(onset, history.grid.last_year)
+            fit, step = scan(self.adequacy), abs((verdict.change or verdict.level).value)
+            drifting = sign * fit.step_z[onset] > 2.5 and abs(fit.after[onset] - fit.before[onset]) > step / 2
+            if drifting or self._revalued(sign):
+                return "a change in case reserving"
+        return None
+
+    def findings(self) -> list[Finding]:
+        found = [self._reporting_finding(), self._reserving_finding()]
+        if self.history.alerts("development") and any(finding.status == "warn" for finding in found):
+            found = [finding for finding in found if finding.status != "pass"]
+        return found
+
+    def _judge(self, check: str, series: Series, material: float) -> Shift:
+        history = self.history
+        alert = history.alerts("development").get(None)
+        known = history.onset(alert) if alert and alert.check == check else None
+        learned = min(history.unseen, history.grid.last_year)
+        return judge_shift(series, history.bar(check), lambda a, b: abs(b - a) / material, learned, known)
+
+    def _unsettled(self) -> Floats:
+        reported = self.speed.reported(self.speed.best) if self.speed else 1.0
+        return np.clip(1 - reported * (1 - unsettled_share(self.history)), 0, 1)
+
+    def _estimates_moved(self, shift: Shift) -> bool:
+        """Where first estimates stood still and settlements moved, it is severity that changed."""
+        valuations, predicted = self.history.valuations, self.history.predicted("severity")
+        first = np.flatnonzero(valuations.first & (valuations.incurred > 0))
+        size = np.log(valuations.incurred[first])
+        if predicted is not None:
+            size -= np.log(predicted[self.history.claims.cover[valuations.claim[first]]] + 1e-9)
+        period = valuations.period[first]
+        earlier = (period < (shift.since or 0)) & (
+            period >= (shift.since or 0) - 2 * self.history.grid.per_year
+        )
+        before, after = size[earlier], size[period >= shift.window]
+        if not (len(before) and len(after)):
+            return False
+        return bool(divide(1.0, abs(shift.now - shift.before)) * abs(after.mean() - before.mean()) > 1 / 3)
+
+    def _revalued(self, sign: float) -> bool:
+        """Whether open claims were marked that way, far beyond habit, in the last nine months."""
+        series = revision_series(self.history)
+        used, excess = series.expected > 0, series.ratio - 1
+        if used.sum() < 6:
+            return False
+        excess = excess - np.median(excess[used])
+        spread = np.sqrt(np.maximum(series.variance, (1.5 * np.median(np.abs(excess[used]))) ** 2))
+        recent = (used & (sign * excess > np.maximum(4 * spread, 0.04)))[-max(series.per_year * 3 // 4, 1) :]
+        return bool(recent.any())
+
+    def _reporting_finding(self) -> Finding:
+        shift, speed = self.reporting, self.speed
+        if shift.status not in ("fail", "warn") or not speed:
+            return _quiet("reporting", shift, "the speed of reporting")
+        slowest, fastest = speed.bounds(1.645)
+        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest / 1.025 - 1, 1.025 / slowest - 1)
+        hidden = (speed.reported(1.0) - speed.reported(speed.best))[self.history.grid.last_year :].mean()
+        return self._finding("reporting", "The time to report a claim", shift, change, float(hidden))
+
+    def _reserving_finding(self) -> Finding:
+        shift = self.reserving
+        if shift.status not in ("fail", "warn"):
+            return _quiet("reserving", shift, "case estimates against settlements")
+        log = Estimate.normal(shift.now - shift.before, shift.error)
+        value, lower, upper = np.expm1([log.value, log.lower, log.upper]).tolist()
+        still_open = float(unsettled_share(self.history)[self.history.grid.last_year :].mean())
+        change = Estimate(value, shift.error, lower, upper)
+        return self._finding(
+            "reserving", "The first estimate of a claim's cost", shift, change, value * still_open
+        )
+
+    def _finding(self, check: str, subject: str, shift: Shift, change: Estimate, misread: float) -> Finding:
+        start, cost = self.history.grid.start(shift.since or 0), self.history.annual_cost()
+        money = None if cost is None else abs(misread) * cost
+        message = (
+            f"{subject} {moved(change)} {since(start, self.history.grid)}. This is claims handling, not risk."
+        )
+        if money is not None:
+            message += f" Taken at face value, it would misstate a year's claims by about {money:,.0f}."
+        figures = {"since": start.isoformat(), "change": change.value, "lower": change.lower}
+        figures |= {"upper": change.upper, "annual_cost": money, "z": shift.z}
+        return Finding("development", check, shift.status, message, None, ACTION, figures)
+
+
+def _quiet(check: str, shift: Shift, subject: str) -> Finding:
+    if shift.status == "too_little_data":
+        return Finding("development", check, shift.status, f"There is too little data to judge {subject}.")
+    return Finding("development", check, "pass", f"There is no recent, material change in {subject}.")

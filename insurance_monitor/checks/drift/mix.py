@@ -1,0 +1,228 @@
+"""The ``mix`` check: the features and predictions of newly written business, month by month."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from insurance_monitor.checks.drift.binning import NEW, Binning, spread_rows, stability_index
+from insurance_monitor.checks.drift.breaks import Bar
+from insurance_monitor.checks.drift.grid import Ints, days, divide, from_each, tally
+from insurance_monitor.checks.drift.history import History
+from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
+from insurance_monitor.checks.drift.wording import since
+from insurance_monitor.findings import Finding
+from insurance_monitor.metrics import Estimate, Floats
+
+MOST_ROWS = 900_000
+LEAST_POINTS = 0.005
+MOST_ALERTS = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some of a feature's bins, and the verdict on their share of new business."""
+
+    label: str
+    bins: Floats
+    shift: Shift
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    binning: Binning
+    codes: np.ndarray
+
+    def groups(self) -> tuple[list[str], Floats]:
+        """Each bin and, for numbers, each tail: a small shift shows best in a tail."""
+        labels, size = self.binning.labels, len(self.binning.labels)
+        names, rows = list(labels), list(np.eye(size))
+        for cut in range(2, size - 2 if self.binning.edges else 0):
+            edge, lower = labels[cut].split(" ")[0], cut <= size / 2
+            names.append(f"<{edge}" if lower else f"{edge}+")
+            rows.append(
+                (np.arange(size) < cut if lower else (np.arange(size) >= cut) & (np.arange(size) < size - 1))
+                * 1.0
+            )
+        return names, np.array(rows)
+
+
+class MixCheck:
+    """Policies count by their exposure per year of cover. After one feature alerts, the book is reweighted
+    to hold that feature still, so those that merely follow it stay quiet."""
+
+    def __init__(self, history: History) -> None:
+        self.history, grid, covers = history, history.grid, history.experience.covers
+        start = days(covers["start_date"])
+        self.rows = rows = spread_rows(*np.searchsorted(start, grid.edges[[0, -1]]), MOST_ROWS)
+        self.period: Ints = grid.index(start[rows])
+        self.weight = covers["exposure"].to_numpy()[rows] / (days(covers["end_date"])[rows] - start[rows] + 1)
+        self.trained = max(history.unseen, min(grid.per_year, grid.size - 1), 1)
+        known = int(np.searchsorted(start, grid.edges[self.trained]))
+        features = [
+            *history.experience.features,
+            covers[history.ranked_by].alias(f"predicted {history.ranked_by}"),
+        ]
+        self.columns = []
+        for values in features:
+            binning = Binning.fit(values.head(known))
+            self.columns.append(
+                Column(values.name, binning, binning.assign(values.gather(rows)).astype(np.uint8))
+            )
+        tests = sum(len(column.binning.labels) for column in self.columns)
+        self.bar: Bar = history.bar("mix", tests=tests)
+
+    def run(self) -> list[Finding]:
+        alerts, weight, findings = self.history.alerts("mix"), self.weight, []
+        groups = {
+            column.name: self._judge(column, weight, alerts.get(column.name)) for column in self.columns
+        }
+        self.verdicts = {name: group.shift.status for name, group in groups.items()}
+        left = list(self.columns)
+        while failing := [column for column in left if groups[column.name].shift.status == "fail"]:
+            # An open alert keeps its place, and a prediction comes after the features behind it.
+            first = max(
+                failing, key=lambda c: (c.name in alerts, c is not self.columns[-1], groups[c.name].shift.z)
+            )
+            if len(findings) >= MOST_ALERTS and first.name not in alerts:
+                break
+            findings.append(
+                self._finding(first, groups[first.name], [c.name for c in failing if c is not first])
+            )
+            left, weight = (
+                [column for column in left if column is not first],
+                self._holding_still(first, weight),
+            )
+            groups |= {c.name: self._judge(c, weight, alerts.get(c.name)) for c in failing if c is not first}
+        for name in sorted(set(filter(None, alerts)) - {finding.segment for finding in findings}):
+            status = groups[name].shift.status if name in groups else "pass"
+            state = "needs no alert of its own" if status == "pass" else "has not clearly settled"
+            findings.append(Finding("mix", "feature", status, f"The mix of {name} {state}.", name))
+        notes = [note for column in self.columns if (note := self._note(column))]
+        if any(finding.status == "fail" for finding in findings):
+            return findings + notes
+        if set(self.verdicts.values()) == {"too_little_data"}:
+            summary = Finding(
+                "mix", "book", "too_little_data", "There is too little history to judge the mix."
+            )
+        else:
+            summary = Finding("mix", "book", "pass", "The mix of new business has not moved materially.")
+        return [summary, *findings, *notes]
+
+    def figures(self) -> dict[str, Any]:
+        """The latest quarter's business against the last that the model saw. Call after :meth:`run`."""
+        grid = self.history.grid
+        current = slice(max(grid.size - max(grid.per_year // 4, 1), 0), grid.size)
+        stop = max(min(self.trained, current.start), 1)
+        reference = slice(max(stop - grid.per_year, 0), stop)
+        features = []
+        for column in self.columns:
+            table = self._table(column, self.weight)
+            before, now = (divide(table[:, w].sum(axis=1), table[:, w].sum()) for w in (reference, current))
+            shares = {"labels": column.binning.labels, "reference": before, "current": now}
+            verdict = {"distance": stability_index(before, now), "verdict": self.verdicts[column.name]}
+            features.append({"feature": column.name, **shares, **verdict})
+        windows = {
+            name: {"first": grid.start(w.start), "before": grid.start(w.stop)}
+            for name, w in (("reference", reference), ("current", current))
+        }
+        return {**windows, "features": features}
+
+    def _table(self, column: Column, weight: Floats) -> Floats:
+        shape = (len(column.binning.labels), self.history.grid.size)
+        return tally(column.codes.astype(np.intp), self.period, weight, shape)
+
+    def _holding_still(self, column: Column, weight: Floats) -> Floats:
+        table = self._table(column, weight)
+        steady = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        return weight * np.clip(divide(steady, table, 1.0), 0.02, 5)[column.codes, self.period]
+
+    def _size(self, before: float, now: float) -> float:
+        odds = np.diff([np.log(share / (1 - share)) for share in np.clip([before, now], 1e-6, 1 - 1e-6)])[0]
+        return min(
+            abs(odds) / np.log1p(self.history.settings.mix_materiality), abs(now - before) / LEAST_POINTS
+        )
+
+    def _judge(self, column: Column, weight: Floats, alert: Finding | None) -> Group:
+        """Screen every group for a step, and give the likeliest the full test."""
+        history, (labels, members), table = self.history, column.groups(), self._table(column, weight)
+        total, inside = table.sum(axis=0), np.einsum("gb,bp->gp", members, table)
+        rows = divide(total**2, np.bincount(self.period, weight**2, history.grid.size))
+        total, inside = total * (rows >= 5), inside * (rows >= 5)
+        share = divide(inside.sum(axis=1), total.sum())
+        count, later = from_each(divide(inside, total) * rows), from_each(rows * (total > 0))
+        angles = [
+            np.arcsin(np.sqrt(np.clip(divide(k, n), 0, 1)))
+            for k, n in ((count, later), (count[:, :1] - count, later[0] - later))
+        ]
+        z = 2 * np.abs(angles[0] - angles[1]) * np.sqrt(divide(later * (later[0] - later), later[0]))
+        strength = z[:, min(history.unseen, history.grid.size - 1) :].max(axis=1)
+        order = [
+            int(n) for n in np.argsort(-strength, kind="stable")[:3] if strength[n] >= self.bar.step - 0.5
+        ]
+        if alert and alert.figures.get("group") in labels:
+            order = [labels.index(alert.figures["group"]), *order]
+        enough = (total > 0).sum() >= max(history.grid.per_year // 2, 2) and rows.sum() >= 200
+        best = Group("", members[0], Shift("pass" if enough else "too_little_data"))
+        for n in (n for n in order if 0 < share[n] < 1):
+            p = float(share[n])
+            series = Series(inside[n], p * total, divide((1 - p) / p, rows), history.grid.per_year, calm=True)
+            known = history.onset(alert) if alert and alert.figures.get("group") == labels[n] else None
+            shift = judge_shift(
+                series, self.bar, lambda a, b, p=p: self._size(a * p, b * p), history.unseen, known
+            )  # type: ignore[misc]
+            group = Group(
+                labels[n], members[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1))
+            )
+            if shift.status == "fail":
+                return group
+            best = group if shift.status == "warn" else best
+        return best
+
+    def _finding(self, column: Column, group: Group, others: list[str]) -> Finding:
+        history, shift = self.history, group.shift
+        start, change = (
+            history.grid.start(shift.since or 0),
+            Estimate.normal(shift.now - shift.before, shift.error * shift.now),
+        )
+        message = (
+            f"New business with {column.name} {group.label} has gone from {shift.before:.1%} to {shift.now:.1%} "
+            f"{since(start, history.grid)} (90% range {100 * change.lower:+.1f} to {100 * change.upper:+.1f} points)."
+        )
+        money, cost = history.annual_cost(), history.predicted("cost")
+        if money is not None and cost is not None:
+            inside, priced = group.bins[column.codes], cost[self.rows] * self.weight
+            means = [divide((priced * w).sum(), (self.weight * w).sum()) for w in (inside, 1 - inside, 1.0)]
+            money *= change.value * float(divide(means[0] - means[1], means[2]))
+            message += f" The model prices this at about {money:+,.0f} of claims a year."
+        if others:
+            message += f" Also moved: {', '.join(others[:5])}."
+        suspect = group.label.startswith("(") or shift.now == 0
+        action = "check the data" if suspect else "watch; refit if the new mix is here to stay"
+        figures = {
+            "since": start.isoformat(),
+            "change": change.value,
+            "lower": change.lower,
+            "upper": change.upper,
+        }
+        figures |= {
+            "annual_cost": money,
+            "group": group.label,
+            "before": shift.before,
+            "now": shift.now,
+            "z": shift.z,
+        }
+        return Finding("mix", "feature", "fail", message, column.name, action, figures)
+
+    def _note(self, column: Column) -> Finding | None:
+        labels = column.binning.labels
+        counts = np.bincount(column.codes[self.period >= self.history.grid.last_year], minlength=len(labels))
+        if counts[-1] and counts[-1] == counts.sum():
+            message = f"{column.name} is missing on every policy written in the last year."
+        elif column.binning.edges is None and (new := counts[labels.index(NEW)]):
+            message = f"{column.name} has levels new to the model on {new / counts.sum():.2%} of the last year's policies."
+        else:
+            return None
+        return Finding("mix", "levels", "warn", message, column.name, "check the data")

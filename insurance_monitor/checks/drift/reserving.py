@@ -1,0 +1,44 @@
+"""Whether case estimates stand where they did against what claims settle for.
+
+A true change in severity moves estimates and settlements together, and leaves their ratio alone.
+"""
+
+import numpy as np
+
+from insurance_monitor.checks.drift.grid import Ints, divide
+from insurance_monitor.checks.drift.history import History
+from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.metrics import Floats
+
+DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)
+
+
+def adequacy_series(history: History) -> Series:
+    """By period of first valuation, 1 + log(first estimate / settlement) against claims as quick to close."""
+    valuations = history.valuations
+    first, last = np.flatnonzero(valuations.first), np.flatnonzero(valuations.last)
+    settled = valuations.open[first] & ~valuations.open[last]
+    if start := history.experience.history_start:
+        settled &= valuations.period[first] >= history.grid.first_from(start)
+    return _log_ratios(history, last[settled], first[settled], valuations.period[first[settled]])
+
+
+def revision_series(history: History) -> Series:
+    """By calendar period, 1 + the mean log revision of open claims: the first sign of new reserving."""
+    valuations = history.valuations
+    revised = np.flatnonzero(
+        valuations.open & ~valuations.first & (np.diff(valuations.incurred, prepend=0) != 0)
+    )
+    return _log_ratios(history, revised - 1, revised, valuations.period[revised])
+
+
+def _log_ratios(history: History, base: Ints, other: Ints, period: Ints) -> Series:
+    valuations, grid = history.valuations, history.grid
+    positive = (valuations.incurred[base] > 0) & (valuations.incurred[other] > 0)
+    base, other, period = base[positive], other[positive], period[positive]
+    ratio: Floats = np.clip(np.log(valuations.incurred[other] / valuations.incurred[base]), -2.5, 2.5)
+    band = np.searchsorted(DAYS_APART, np.abs(valuations.day[other] - valuations.day[base]))
+    residual = ratio - divide(np.bincount(band, ratio), np.bincount(band))[band]
+    counts = np.bincount(period, minlength=grid.size) * 1.0
+    variance = divide(float(divide(np.square(residual).sum(), len(residual))), counts)
+    return Series.of_means(np.bincount(period, residual, grid.size) * 1.0, counts, variance, grid.per_year)

@@ -1,0 +1,21 @@
+"""The ``[drift]`` section: how large and how certain a movement must be to alert."""
+
+from pydantic import Field
+
+from insurance_monitor.config.section import Section
+
+
+class DriftSettings(Section):
+    """Each materiality is a share: 0.05 is 5%.
+
+    Attributes:
+        materiality: The least error in the whole book's frequency, severity or cost that alerts.
+        segment_materiality: The same for one segment, against the book.
+        mix_materiality: The least change in the odds that a new policy falls in a group.
+        false_alarm_rate: The chance that a stable book sees any drift alert in a year.
+    """
+
+    materiality: float = Field(0.05, gt=0, lt=1)
+    segment_materiality: float = Field(0.10, gt=0, lt=1)
+    mix_materiality: float = Field(0.10, gt=0, le=10)
+    false_alarm_rate: float = Field(0.035, gt=0, le=0.5)
