@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from insurance_monitor.config.book import Book
 from insurance_monitor.conformal import (
@@ -102,14 +103,22 @@ def _calibrate(
     if not years:
         return None, None, []
     midpoint_of_use = month_end(experience.as_of, 6)
-    targets, findings = develop_targets(
+    develop = partial(
+        develop_targets,
         experience,
         development,
-        settings.development,
-        years,
+        years=years,
         trend_to=midpoint_of_use,
         seed=experience.as_of.toordinal(),
     )
+    targets, findings = develop(settings.development)
+    if any(
+        year <= settings.model.trained_through.year and year not in years
+        for year in targets.units["accident_year"].unique()
+    ):
+        targets, findings = develop(settings.development.model_copy(update={"targets": "completion"}))
+        message = "The model was trained on the mature years, so later claims are completed instead."
+        findings.append(Finding("development", "targets", "warn", message))
     calibration = calibrate_book(experience, targets, settings.intervals)
     return calibration if calibration.targets else None, targets, findings + calibration.findings
 

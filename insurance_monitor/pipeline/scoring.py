@@ -45,7 +45,7 @@ def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run
             raise StoreError(
                 f"No calibration is in force{f' on {on}' if on else ''}. Complete a `run`, and approve it if the book requires that."
             )
-        run = next(run for run in records.runs() if run["run_id"] == row["run_id"])
+        run = records.run(row["run_id"])
     return row, Run(store, store.objects.get_json(run["inputs"]))
 
 
@@ -89,6 +89,10 @@ def score_file(
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
             f"{unbounded:,} rows have no upper bound (inf): this level needs at least {rows_needed(level):,} calibration rows, with enough claims among them."
+        )
+    if above := int((intervals["point"] > intervals["upper"]).sum()):
+        notes.append(
+            f"For {above:,} rows a claim is so unlikely that the interval stops short of `point`, the expected value."
         )
     notes += _unseen_levels(features, run.inputs["levels"])
     with explained(path.name):

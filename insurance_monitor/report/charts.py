@@ -1,6 +1,7 @@
 """Charts as inline SVG. Series differ in marker and line as well as in colour."""
 
 import io
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ STYLE = {
 }
 WIDTHS = {"full": 11.0, "half": 5.4, "third": 3.6}
 HEIGHT = 2.7
+_DRAWING = threading.Lock()  # Matplotlib's style is global, and the dashboard draws in threads
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def chart(
     x_title: str = "",
     size: Literal["full", "half", "third"] = "half",
 ) -> Markup:
-    with rc_context(STYLE), warnings.catch_warnings():
+    with _DRAWING, rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         width = WIDTHS[size]
         canvas = Figure(figsize=(width, HEIGHT))

@@ -20,6 +20,7 @@ def _or_dash(write: Format) -> Format:
 whole = _or_dash(lambda value: f"{value:z,.0f}")
 decimal = _or_dash(lambda value: f"{value:z,.2f}")
 factor = _or_dash(lambda value: f"{value:z,.3f}")
+precise = _or_dash(lambda value: f"{value:z,.4f}" if abs(value) < 10 else f"{value:z,.1f}")
 percent = _or_dash(lambda value: f"{value:z.1%}")
 change = _or_dash(lambda value: f"{value:+z.1%}")
 whole_percent = _or_dash(lambda value: f"{value:z.0%}")
@@ -60,3 +61,11 @@ def month(day: str) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
+
+
+class Factor(float):
+    """A ratio that stands in a column of amounts."""
+
+
+def cell(value: Any) -> str:
+    return factor(value) if isinstance(value, Factor) else whole(value)

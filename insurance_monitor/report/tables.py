@@ -1,9 +1,11 @@
 """Frames written as files that people open. In Excel, text that starts with `=` stays text."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -24,13 +26,12 @@ def check_output(path: Path, source: Path | None = None) -> None:
 def write_table(rows: pl.DataFrame, path: Path) -> None:
     check_output(path)
     content = io.BytesIO()
+    if path.suffix.lower() != ".parquet" and any(
+        kind.is_nested() or kind == pl.Binary for kind in rows.dtypes
+    ):
+        raise InputError("Some columns hold lists or bytes, which only Parquet can. Write a .parquet file.")
     if path.suffix.lower() == ".csv":
-        try:
-            rows.write_csv(content)
-        except pl.exceptions.ComputeError:
-            raise InputError(
-                "Some columns hold lists or bytes, which CSV cannot. Write a .parquet file."
-            ) from None
+        rows.write_csv(content)
     elif path.suffix.lower() == ".parquet":
         _typed(rows).write_parquet(content, compression_level=1)
     elif rows.height > EXCEL_ROWS:
@@ -38,11 +39,12 @@ def write_table(rows: pl.DataFrame, path: Path) -> None:
             f"Excel holds {EXCEL_ROWS:,} rows and there are {rows.height:,}. Write a .csv or .parquet file."
         )
     else:
-        content.write(workbook({"Sheet1": _typed(rows)}))
+        content.write(workbook({"Sheet1": chain([rows.columns], _typed(rows).iter_rows())}))
     write_whole(path, content.getvalue(), mode=0o644)
 
 
-def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
+def workbook(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:
+    """Each sheet's first row is its header."""
     from xlsxwriter import Workbook
 
     content = io.BytesIO()
@@ -59,12 +61,9 @@ def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
             sheet = book.add_worksheet(name)
             # Without this, xlsxwriter takes "{=...}" for an array formula.
             sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-            sheet.write_row(0, 0, rows.columns, bold)
-            for number, row in enumerate(
-                rows.cast({pl.selectors.nested(): pl.String}, strict=False).iter_rows(), start=1
-            ):
-                sheet.write_row(number, 0, row)
-            sheet.set_column(0, max(rows.width - 1, 0), 16)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row, None if number else bold)
+            sheet.set_column(0, len(row) - 1, 16)
             sheet.freeze_panes(1, 0)
     return content.getvalue()
 

@@ -1,0 +1,49 @@
+"""The monthly report and its workbook, from one list of sections."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from insurance_monitor.report.context import Context
+from insurance_monitor.report.pages import Section, Table, render
+from insurance_monitor.report.sections import assurance, drift
+from insurance_monitor.report.sections.coverage import coverage
+from insurance_monitor.report.sections.development import development
+from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.report.tables import workbook
+
+REPORT, WORKBOOK, EVIDENTLY = "report.html", "tables.xlsx", "evidently.html"
+
+
+def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
+    """A blocked run shows only why, so that nobody acts on figures from bad data."""
+    analysis = []
+    if report.result["status"] == "completed":
+        analysis = [
+            drift.experience(report),
+            coverage(report),
+            development(report),
+            drift.ranking(report),
+            drift.mix(report),
+        ]
+    sections = [*analysis, assurance.data(report), assurance.leakage(report), assurance.method(report)]
+    attachments = {WORKBOOK: "Tables in Excel"} | (
+        {EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {}
+    )
+    page = render(
+        "monthly.html", report=report, headline=headline(report), sections=sections, attachments=attachments
+    )
+    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))}
+
+
+def _sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:
+    tables = [
+        block for section in sections for block in section.blocks if isinstance(block, Table) and block.rows
+    ]
+    return {
+        re.sub(r"[^\w ]", "", table.title)[:31]: [
+            [column.header for column in table.columns],
+            *([row.get(column.key) for column in table.columns] for row in table.rows),
+        ]
+        for table in tables
+    }

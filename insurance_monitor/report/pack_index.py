@@ -1,0 +1,150 @@
+"""The page that a validator opens first in an evidence pack."""
+
+from typing import Any
+
+from insurance_monitor.audit.chain import Chain
+from insurance_monitor.audit.narration import narrate
+from insurance_monitor.report import formats as f
+from insurance_monitor.report.context import Context, Document
+from insurance_monitor.report.pages import Column, Section, Table, render
+from insurance_monitor.report.sections import assurance
+from insurance_monitor.report.sections.development import ultimates_table
+from insurance_monitor.store.objects import Objects
+
+EVENTS = [
+    Column("Entry", "sequence", f.whole),
+    Column("Time (UTC)", "time"),
+    Column("Actor", "actor"),
+    Column("Event", "text"),
+]
+CHANGES = ("configuration_", "model_", "key_", "snapshots_", "challenge_")
+DECISIONS = (
+    "alert_opened",
+    "alert_ack",
+    "alert_sil",
+    "alert_passed",
+    "alert_resolved",
+    "run_blocked",
+    "run_failed",
+)
+CALIBRATION_DECISIONS = ("calibration_approved", "calibration_rejected", "calibration_rolled_back")
+PLAN = (
+    "Each month the data is validated, claims are developed, the intervals in force are judged and then "
+    "recalibrated, and the model is tested for drift. Failed data or leakage checks block the run. Drift that "
+    "is both significant and material opens an alert, which closes only on a pass or a recorded decision."
+)
+
+
+def pack_index(objects: Objects, chain: Chain, runs: list[Document]) -> str:
+    recorded = sorted((run["data"] for run in runs), key=lambda run: (run["as_of"], run["version"]))
+    reports = [Context(objects.get_json(run["inputs"]), objects.get_json(run["result"])) for run in recorded]
+    latest = next((each for each in reversed(reports) if each.result["status"] == "completed"), reports[-1])
+    years = latest.figures("develop").get("years", [])
+
+    def events(title: str, kinds: tuple[str, ...]) -> Table | str:
+        rows = [
+            e | {"text": narrate(e), "time": e["time"][:19].replace("T", " ")}
+            for e in chain.entries
+            if e["type"].startswith(kinds)
+        ]
+        return Table(title, EVENTS, rows) if rows else f"{title}: none."
+
+    settings = latest.settings
+    sources = [
+        {"item": f.words(name), "value": settings[name]["source"]}
+        for name in ("policies", "claims")
+        if settings[name]
+    ]
+    sections = [
+        Section("Model, versions and seeds", [_basis(latest)]),
+        Section(
+            "Data sources, reconciliation and exclusions",
+            [Table("Sources", assurance.PAIR, sources), *assurance.data(latest).blocks],
+        ),
+        Section("How targets were developed", [ultimates_table(years, latest.money)]),
+        Section("Sensitivity to assumptions", [_sensitivity(latest, years)]),
+        Section("Monitoring plan and triggers", [PLAN, _triggers(settings)]),
+        Section("Results against experience", [_by_run(reports)]),
+        Section(
+            f"Drift evaluation as of {f.long_date(latest.result['as_of'])}",
+            latest.checks(
+                "Checks", "frequency", "severity", "cost", "ranking", "mix", "development", "coverage"
+            ),
+        ),
+        Section("Change log", [events("Changes", CHANGES)]),
+        Section(
+            "Breaches and decisions",
+            [
+                events("Alerts and blocked runs", DECISIONS),
+                events("Decisions on calibrations", CALIBRATION_DECISIONS),
+            ],
+        ),
+        Section(
+            "Limitations",
+            [*assurance.LIMITS, "This pack is evidence. It does not state that any rule has been met."],
+        ),
+    ]
+    return render("pack.html", chain=chain, runs=recorded, sections=sections, latest=latest.result["as_of"])
+
+
+def _basis(latest: Context) -> Table:
+    basis = assurance.method(latest).blocks[0]
+    assert isinstance(basis, Table)
+    files = [
+        {"item": f"{f.words(target)} model file", "value": name}
+        for target, name in latest.inputs["models"].items()
+    ]
+    seed = {"item": "Seed", "value": "The day number of the as-of date, counted from 1 January of year 1"}
+    return Table(basis.title, basis.columns, [*basis.rows, *files, seed])
+
+
+def _sensitivity(latest: Context, years: list[Document]) -> Table | str:
+    if all(year["share_developed"] == 1 for year in years):
+        return "No development was needed, so no development assumption bears on the results."
+    names = {
+        "ultimate": "Selected",
+        "yearly_chain_ladder": "On yearly factors",
+        "paid_ultimate": "On payments",
+        "lower": "90% from",
+        "upper": "to",
+    }
+    columns = [
+        Column("Accident year", "accident_year"),
+        *(Column(header, key, latest.money) for key, header in names.items()),
+    ]
+    return Table("Ultimates on other assumptions", columns, years)
+
+
+def _triggers(settings: dict[str, Any]) -> Table:
+    rows = [
+        {"item": f"[{section}] {name}", "value": value}
+        for section in ("checks", "drift", "intervals")
+        for name, value in settings[section].items()
+        if value not in (None, {}, [])
+    ]
+    return Table("Settings", assurance.PAIR, [{"item": "approval", "value": settings["approval"]}, *rows])
+
+
+def _by_run(reports: list[Context]) -> Table:
+    rows = []
+    for report in reports:
+        covered = report.result["history"][-1]["coverage"] if report.result["status"] == "completed" else {}
+        total = (report.figures("develop").get("look_back") or {}).get("total") or {}
+        alerts = [
+            f"{alert['kind']} {alert['segment'] or ''}".strip() for alert in report.result["open_alerts"]
+        ]
+        rows.append(
+            {
+                "run": report.inputs["run_id"],
+                "movement": total.get("movement"),
+                "alerts": ", ".join(alerts) or "none",
+            }
+            | {target: covered.get(target, {}).get("overall") for target in ("cost", "severity", "count")}
+        )
+    columns = [
+        Column("Run", "run"),
+        *(Column(f"Coverage of {target}", target, f.percent) for target in ("cost", "severity", "count")),
+        Column("Ultimates moved since the last run by", "movement", f.whole),
+        Column("Open alerts", "alerts"),
+    ]
+    return Table("Run by run", columns, rows)

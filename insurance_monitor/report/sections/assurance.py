@@ -1,0 +1,107 @@
+"""What the figures rest on: the data, the leakage checks, and the method with its limits."""
+
+from insurance_monitor.report import formats as f
+from insurance_monitor.report.context import Context
+from insurance_monitor.report.pages import Column, Section, Table
+
+PAIR = [Column("Item", "item"), Column("Value", "value")]
+LIMITS = [
+    "Chain ladder assumes that claims will develop as they have. A change in reserving or settlement biases the "
+    "newest years until it shows in the triangle.",
+    "No theorem covers intervals on developed claims. Their coverage is provisional until the year matures, and "
+    "each run judges it again.",
+    "Coverage holds on average over groups of policies, not for one policy, and only while the future resembles "
+    "the calibration years, trended.",
+    "Alerts need both significance and materiality, so small shifts, and any shift in a small book, take time to show.",
+]
+TARGET_METHODS = {
+    "completion": "Open claims follow similar claims from developed years, and unreported claims are added, "
+    "balanced to the chain-ladder ultimate",
+    "factor": "Reported amounts are multiplied by the development factor",
+    "mature": "Only mature years are used",
+}
+
+
+def data(report: Context) -> Section:
+    accounts = report.inputs["reconciliation"]
+    columns = [
+        Column("Table", "table", f.words),
+        Column("Rows read", "read", f.whole),
+        Column("Used", "used", f.whole),
+        Column("Set aside", "set_aside", f.whole),
+        Column("Control total", "measure", f.words),
+        Column("Total read", "amount_read", f.whole),
+        Column("Total used", "amount_used", f.whole),
+        Column("Total set aside", "amount_set_aside", f.whole),
+    ]
+    left_out = "; ".join(
+        f"{account[key]:,} {account['table']} rows {why}"
+        for account in accounts
+        for key, why in (("later", "dated later"), ("filtered_out", "outside the filter"))
+        if account[key]
+    )
+    note = (
+        "The claims total adds up every valuation row, so it checks the load and is not the cost of claims."
+    )
+    reasons = [reason | {"table": account["table"]} for account in accounts for reason in account["reasons"]]
+    by_reason = [
+        Column("Table", "table", f.words),
+        Column("Reason", "reason"),
+        Column("Rows", "rows", f.whole),
+        Column("Control total", "amount", f.whole),
+    ]
+    return Section(
+        "Is the data sound?",
+        [
+            Table("Reconciliation", columns, accounts, note + f" Not read: {left_out}." * bool(left_out)),
+            Table("Rows set aside", by_reason, reasons),
+            *report.checks("Data checks", "data_quality"),
+        ],
+    )
+
+
+def leakage(report: Context) -> Section:
+    skipped = "" if report.findings("leakage") else "Not checked, because the data checks failed."
+    return Section("Has anything leaked?", [skipped, *report.checks("Leakage checks", "leakage")])
+
+
+def method(report: Context) -> Section:
+    settings, inputs = report.settings, report.inputs
+    model = settings["model"]
+    items = {
+        "Model": ", ".join(
+            f"{name}: {model[name]}" for name in ("frequency", "severity", "cost") if model[name]
+        ),
+        "Trained on accidents to": f.long_date(model["trained_through"]),
+        "Owner": model["owner"],
+        "Purpose": model["purpose"],
+        **(selections(report) if report.figures("develop") else {}),
+        "Intervals": f"Conformal ({settings['intervals']['method'].replace('_', ' ')}), judged before they are recalibrated",
+        "Run": inputs["run_id"],
+        "Result digest": report.result["result_digest"],
+        "Software": ", ".join(f"{name} {version}" for name, version in inputs["libraries"].items()),
+    }
+    rows = [{"item": item, "value": value} for item, value in items.items() if value]
+    return Section("Method and limits", [Table("Basis", PAIR, rows), *LIMITS])
+
+
+def selections(report: Context) -> dict[str, str]:
+    figures = report.figures("develop")
+    chosen, trend = figures["selections"], figures["trend"]
+    if all(year["share_developed"] == 1 for year in figures["years"]):
+        basis = {"Development": "None: claims are at ultimate"}
+    else:
+        links = [f"{link['accident_year']} after {link['age']} months" for link in chosen["exclude_links"]]
+        fitted = f"Volume-weighted chain ladder by {chosen['grain']}, on {f'the last {years} years' if (years := chosen['window']) else 'all years'}"
+        basis = {
+            "Development": "The reserving team's pattern" if chosen["pattern"] else fitted,
+            "Tail factor": f.factor(chosen["tail_factor"]),
+            "Left out of the factors": ", ".join(
+                [*links, *(f"calendar year {year}" for year in chosen["exclude_diagonals"])]
+            ),
+            "Large-loss cap": chosen["large_loss_cap"] and report.money(chosen["large_loss_cap"]),
+            "Calibration targets": TARGET_METHODS[chosen["targets"]],
+        }
+    return basis | {
+        "Trend in claim size beyond the model": f"{f.change(trend['rate'])} a year ({trend['source']})"
+    }

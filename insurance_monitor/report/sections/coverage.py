@@ -1,0 +1,212 @@
+"""Whether the intervals held, and the calibration that follows them."""
+
+from insurance_monitor.report import formats as f
+from insurance_monitor.report.charts import Series, chart
+from insurance_monitor.report.context import Context, Document, column_of, year_span
+from insurance_monitor.report.pages import Chart, Column, Section, Table
+
+TARGETS = {"cost": "Policy cost", "severity": "Claim severity", "count": "Claim count"}
+COVERAGE_COLUMNS = [
+    Column("Rows", "rows", f.whole),
+    Column("Mean prediction", "mean_prediction", f.figure),
+    Column("Coverage", "coverage", f.percent),
+    Column("Band from", "coverage_low", f.percent),
+    Column("to", "coverage_high", f.percent),
+    Column("Attainable", "attainable", f.percent),
+    Column("Missed below", "below", f.percent),
+    Column("Missed above", "above", f.percent),
+    Column("Width", "width", f.figure),
+    Column("Interval score", "interval_score", f.figure),
+]
+
+
+def main_judgement(report: Context) -> Document | None:
+    """The newest year that has run long enough to chart, which in January is the one just ended."""
+    judgements = [each for each in report.figures("judge").get("judgements", []) if each["targets"]]
+    young = report.result["as_of"][5:7] < "04"
+    return next(
+        (each for each in judgements if not (young and each["partial"])),
+        judgements[0] if judgements else None,
+    )
+
+
+def coverage(report: Context) -> Section:
+    judgement = main_judgement(report)
+    checks = report.checks("Coverage checks", "coverage")
+    if judgement is None:
+        return Section("Do the intervals hold?", [*checks, _calibration(report)])
+    return Section(
+        "Do the intervals hold?",
+        [
+            _what_was_judged(judgement),
+            decile_charts(report),
+            "Dots are the share of outcomes inside their interval, with a 95% band that allows for development "
+            "error. The dashed line is what is attainable: above the level wherever the chance of no claim, or "
+            "a whole number of claims, forces it higher.",
+            _summary(report),
+            over_time(report.result["history"]),
+            *(table for target, levels in judgement["targets"].items() for table in _detail(target, levels)),
+            *deciles_by_run(report.result["history"]),
+            _calibration(report),
+            *checks,
+        ],
+    )
+
+
+def _what_was_judged(judgement: Document) -> str:
+    source = (
+        f"the intervals issued on {f.long_date(judgement['issued_on'])}"
+        if judgement["issued_on"]
+        else "the intervals that a run at the end of the year before would have issued"
+    )
+    return (
+        f"Accidents of {judgement['accident_year']}{' so far' * judgement['partial']}, against {source}, "
+        f"calibrated on {year_span(judgement['calibration_years'])}."
+        + " The model was trained on those years, which makes the intervals too narrow."
+        * judgement["in_sample"]
+        + " These figures are provisional: part of the year's cost is still an estimate."
+        * judgement["provisional"]
+    )
+
+
+def decile_charts(report: Context) -> list[Chart]:
+    targets = (main_judgement(report) or {}).get("targets", {})
+    return [_by_decile(target, levels[0], len(targets)) for target, levels in targets.items()]
+
+
+def _by_decile(target: str, result: Document, across: int) -> Chart:
+    rows = result["deciles"]
+    series = [
+        Series(
+            "Coverage",
+            column_of(rows, "coverage"),
+            "points",
+            column_of(rows, "coverage_low"),
+            column_of(rows, "coverage_high"),
+        ),
+        Series("Attainable", column_of(rows, "attainable"), "target"),
+    ]
+    svg = chart(
+        column_of(rows, "group"),
+        series,
+        f.percent,
+        "Decile of prediction",
+        "third" if across == 3 else "half",
+    )
+    return Chart(f"{TARGETS[target]}, {result['level'] * 100:g}% intervals", svg)
+
+
+def over_time(history: list[Document]) -> list[Chart]:
+    """One chart a target: overall, and in the lowest and highest decile."""
+    targets = [target for target in history[-1]["coverage"] if target != "count"] if history else []
+    charts = []
+    for target in (targets or list(history[-1]["coverage"])) if len(history) > 1 else []:
+        runs = [(run["as_of"], run["coverage"][target]) for run in history if target in run["coverage"]]
+        series = [
+            Series("All", [run["overall"] for _, run in runs]),
+            Series("Top decile", [run["deciles"][-1] for _, run in runs]),
+            Series("Bottom decile", [run["deciles"][0] for _, run in runs]),
+        ]
+        caption = (
+            "Each run judges its own accident year to date, so points early in a year rest on few claims."
+        )
+        charts.append(
+            Chart(
+                f"{TARGETS[target]}: coverage run by run",
+                chart([f.month(day) for day, _ in runs], series, f.percent),
+                caption,
+            )
+        )
+    return charts
+
+
+def deciles_by_run(history: list[Document]) -> list[Table]:
+    columns = [
+        Column("Run", "as_of", f.month),
+        Column("All", "overall", f.percent),
+        *(Column(str(n), str(n), f.percent) for n in range(1, 11)),
+    ]
+    return [
+        Table(
+            f"{name} by decile, run by run",
+            columns,
+            [
+                {"as_of": run["as_of"], "overall": each["overall"]}
+                | {str(n): share for n, share in enumerate(each["deciles"], 1)}
+                for run in history[::-1]
+                if (each := run["coverage"].get(target))
+            ],
+            folded=True,
+        )
+        for target, name in TARGETS.items()
+    ]
+
+
+def _summary(report: Context) -> Table:
+    rows = [
+        result["overall"]
+        | {
+            "year": f"{judgement['accident_year']}{' to date' * judgement['partial']}",
+            "target": TARGETS[target],
+            "level": result["level"],
+            "claimants": result["claimants"] if target != "severity" else None,
+            "baseline": result["baseline"]["coverage"],
+            "baseline_width": result["baseline"]["width"],
+            "basis": "Provisional" if judgement["provisional"] else "Final",
+        }
+        for number, judgement in enumerate(report.figures("judge")["judgements"])
+        for target, levels in judgement["targets"].items()
+        for result in (levels if judgement is main_judgement(report) else levels[:1])
+    ]
+    columns = [
+        Column("Accident year", "year"),
+        Column("Target", "target"),
+        Column("Level", "level", f.percent),
+        Column("Coverage", "coverage", f.percent),
+        Column("Attainable", "attainable", f.percent),
+        Column("Among claimants", "claimants", f.percent),
+        Column("Width", "width", f.figure),
+        Column("Parametric coverage", "baseline", f.percent),
+        Column("Parametric width", "baseline_width", f.figure),
+        Column("Basis", "basis"),
+    ]
+    note = (
+        "Most policies have no claim, so coverage among claimants is far below the level by design. "
+        "Parametric is the textbook Tweedie interval. A dash for a width means unbounded."
+    )
+    return Table("Coverage by year", columns, rows, note)
+
+
+def _detail(target: str, levels: list[Document]) -> list[Table]:
+    deciles = [row | {"level": result["level"]} for result in levels for row in result["deciles"]]
+    segments = [row | {"feature": name} for name, rows in levels[0]["segments"].items() for row in rows]
+    by_decile = [Column("Level", "level", f.percent), Column("Decile", "group"), *COVERAGE_COLUMNS]
+    by_segment = [Column("Feature", "feature"), Column("Band", "group"), *COVERAGE_COLUMNS]
+    return [
+        Table(f"{TARGETS[target]} by decile", by_decile, deciles, folded=True),
+        Table(f"{TARGETS[target]} by segment", by_segment, segments, folded=True),
+    ]
+
+
+def _calibration(report: Context) -> Table:
+    figures = report.figures("recalibrate")
+    compared = figures["comparisons"][-1]["targets"] if figures.get("comparisons") else {}
+    rows = [
+        part
+        | compared.get(target, {"width_change": None, "coverage_change": None})
+        | {"target": TARGETS[target], "years": year_span(part["years"])}
+        for target, part in (figures.get("summary") or {"targets": {}})["targets"].items()
+    ]
+    columns = [
+        Column("Target", "target"),
+        Column("Accident years", "years"),
+        Column("Rows", "rows", f.whole),
+        Column("Mean width", "width", f.figure),
+        Column("Could be from", "width_low", f.figure),
+        Column("to", "width_high", f.figure),
+        Column("Change in width", "width_change", f.change),
+        Column("Change in coverage", "coverage_change", f.change),
+    ]
+    when = "once someone approves it" if report.settings["approval"] == "required" else "from this run"
+    note = f"Widths are for a full year's cover. Changes are against the calibration it replaces. It applies {when}."
+    return Table("The new calibration", columns, rows, note)
