@@ -15,6 +15,10 @@ class InputError(MonitorError, ValueError):
     """A file, table or argument cannot be used as given."""
 
 
+class MissingFileError(InputError):
+    """A source is not there, perhaps because it has yet to arrive."""
+
+
 class TooLittleDataError(InputError):
     """The sample cannot support what was asked of it."""
 

@@ -6,6 +6,7 @@ import traceback
 import typer
 
 from insurance_monitor.cli import (
+    airflow,
     alerts,
     audit,
     calibrations,
@@ -40,11 +41,14 @@ for command in (
     walk_forward.splits,
     walk_forward.backtest,
     refit.bands,
+    refit.challenge,
+    airflow.up,
 ):
     app.command()(command)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(calibrations.app, name="calibrations")
 app.add_typer(audit.app, name="audit")
+app.add_typer(airflow.app, name="airflow")
 
 
 def main() -> None:

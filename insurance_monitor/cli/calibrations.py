@@ -15,13 +15,12 @@ Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.
 @app.command("list")
 def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
     """List every calibration, and what a pending one would change."""
-    from insurance_monitor.pipeline.calibrations import describe_changes
+    from insurance_monitor.pipeline.calibrations import approval_request
     from insurance_monitor.pipeline.stores import open_store
 
     store = open_store(book)
     with store.read() as records:
-        in_force = records.calibration_in_force()
-        rows = [row | {"state": "in force"} if row == in_force else row for row in records.calibrations()]
+        rows = records.calibration_history()
     if as_json:
         return print_json(rows)
     columns = ("version", "as_of", "accident_year", "state", "decided_by", "reason")
@@ -30,10 +29,8 @@ def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
         [[row[name] for name in columns] for row in rows],
     )
     for row in rows:
-        if row["state"] == "pending":
-            say(
-                "\n  ".join([f"Calibration {row['version']} awaits approval:", *describe_changes(store, row)])
-            )
+        if changes := approval_request(store, row["version"]):
+            say("\n  ".join([f"Calibration {row['version']} awaits approval:", *changes]))
     return None
 
 

@@ -41,7 +41,7 @@ def _harmless(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(_harmless(text))
+    print(_harmless(text), flush=True)
 
 
 def progress(text: str) -> None:

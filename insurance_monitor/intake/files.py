@@ -12,7 +12,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from insurance_monitor.errors import InputError
+from insurance_monitor.errors import InputError, MissingFileError
 
 ROW = "\x00row"  # no header can collide with it
 MAX_COLUMNS = 5_000
@@ -108,7 +108,7 @@ def explained(name: str, encoding: str = "utf-8") -> Iterator[None]:
 
 def _require(path: Path) -> None:
     if not path.is_file():
-        raise InputError(f"There is no file at {path}. Check the path.")
+        raise MissingFileError(f"There is no file at {path}. Check the path.")
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. It needs a header and at least one row.")
 

@@ -7,7 +7,7 @@ from glob import glob
 from pathlib import Path
 
 from insurance_monitor.config.tables import ClaimSource, PolicySource, Source
-from insurance_monitor.errors import InputError
+from insurance_monitor.errors import MissingFileError
 from insurance_monitor.intake.files import ROW, Table, read_file
 
 
@@ -44,7 +44,7 @@ def source_files(source: Source, folder: Path) -> list[Path]:
     # Excel leaves a ~$ lock file beside each open workbook.
     matches = [folder / name for name in sorted(glob(source.source, root_dir=folder, recursive=True))]  # noqa: PTH207
     if not (files := [match for match in matches if not match.name.startswith("~$")]):
-        raise InputError(f"No file matches {path}. Check `source`.")
+        raise MissingFileError(f"No file matches {path}. Check `source`.")
     return files
 
 

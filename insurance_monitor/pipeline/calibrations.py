@@ -42,14 +42,20 @@ def lapse_pending(ledger: Ledger, reason: str) -> None:
             ledger.append("calibration_lapsed", version=row["version"], reason=reason)
 
 
-def describe_changes(store: Store, calibration: Row) -> list[str]:
-    """What putting a calibration in force would change, for whoever must approve it."""
+def approval_request(store: Store, version: int) -> list[str] | None:
+    """What putting a calibration in force would change, or None if it is not pending."""
     with store.read() as records:
-        run = next(run for run in records.runs() if run["run_id"] == calibration["run_id"])
+        pending = [
+            row for row in records.calibrations() if (row["version"], row["state"]) == (version, "pending")
+        ]
+        run = records.run(pending[0]["run_id"]) if pending else None
+    if run is None:
+        return None
     comparisons = store.objects.get_json(run["result"])["steps"]["recalibrate"]["figures"]["comparisons"]
     changes = [
         f"{target}: mean width {'unbounded' if each['width_change'] is None else format(each['width_change'], '+.1%')}, "
         f"coverage {each['coverage_change'] * 100:+.1f} points, against the calibration in force"
         for target, each in (comparisons[-1]["targets"] if comparisons else {}).items()
     ]
-    return changes or ["No calibration is in force to compare it with."]
+    basis = f"Calibrated as of {run['as_of']}, on accident year {pending[0]['accident_year']}."
+    return [basis, *(changes or ["No calibration is in force to compare it with."])]

@@ -5,6 +5,9 @@ from datetime import date
 from pathlib import Path
 
 from insurance_monitor.errors import InputError
+from insurance_monitor.periods import month_end
+from insurance_monitor.pipeline.books import Progress, open_book
+from insurance_monitor.pipeline.monthly import backfill
 from insurance_monitor.simulation import Drift, Scenario, SimulatedBook, simulate
 from insurance_monitor.simulation.policies import FEATURES
 
@@ -59,3 +62,20 @@ def write_demo(folder: Path) -> Path:
     if taken and not is_demo:
         raise InputError(f"{folder / taken[0]} is not the demo's. Name an empty or new folder.")
     return write_book(simulate(SCENARIO), folder, "demo-motor")
+
+
+def run_current_books(folder: Path, progress: Progress) -> None:
+    """A stable book and a drifting one that run up to the present, each with three months behind it."""
+    today = date.today()
+    drift = Drift("frequency", month_end(today, -8), 1.2)
+    for name, tail, drifts in (("motor-damage", "short", (drift,)), ("motor-injury", "long", ())):
+        progress(f"Simulating {name}")
+        book = simulate(Scenario(40_000, today.year - 6, 8, tail=tail, drifts=drifts))  # type: ignore[arg-type]
+        list(
+            backfill(
+                open_book(write_book(book, folder / name, name)),
+                month_end(today, -4),
+                month_end(today, -2),
+                progress,
+            )
+        )

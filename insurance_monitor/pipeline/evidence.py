@@ -11,8 +11,9 @@ from insurance_monitor.audit.chain import Evidence, Verdict, read_checkpoints
 from insurance_monitor.audit.narration import narrate
 from insurance_monitor.audit.pack import build_pack, verify_pack
 from insurance_monitor.audit.verify import verify_store
-from insurance_monitor.errors import InputError
+from insurance_monitor.errors import InputError, TamperError
 from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.store import Store
 
 
@@ -54,3 +55,17 @@ def read_log(
             if kind in entry["type"] and actor in (None, entry["actor"])
             if (first or date.min) <= date.fromisoformat(entry["time"][:10]) <= (last or date.max)
         ]
+
+
+def recorded_report(store: Store, path: str) -> bytes | None:
+    """A file that the ledger lists, if it is still as it was recorded."""
+    with store.read() as records:
+        digests = [
+            files[path] for entry in records.entries() if path in (files := entry["data"].get("files", {}))
+        ]
+    if not digests or not (store.folder / path).is_file():
+        return None
+    content = (store.folder / path).read_bytes()
+    if sha256(content) != digests[0]:
+        raise TamperError(f"{path} has changed since it was recorded. Restore it from a backup.")
+    return content

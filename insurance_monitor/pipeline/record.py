@@ -16,7 +16,7 @@ from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.store import schema
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.objects import listed
-from insurance_monitor.store.records import Records, Row
+from insurance_monitor.store.records import Row
 
 
 def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
@@ -24,9 +24,8 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
     store = run.store
     with store.lock("record"):
         with store.read() as records:
-            recorded = _recorded(records, run)
-        if recorded:
-            return recorded
+            if records.has_run(run.id):
+                return records.run(run.id)
         result = result_of(run)
         reports, samples = write_reports(run, result)
         documents = {"inputs": store.objects.put_json(run.inputs), "result": store.objects.put_json(result)}
@@ -51,13 +50,9 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
             )
             if notify and not later and has_destinations(run.settings.alerts.urls_from):
                 _queue_message(ledger, run, movement, report)
-            recorded = ledger.rows(schema.runs, schema.runs.c.run_id == run.id)[0]
+            recorded = ledger.run(run.id)
     shutil.rmtree(store.work_folder(run.id), ignore_errors=True)
     return recorded
-
-
-def _recorded(records: Records, run: Run) -> Row | None:
-    return next(iter(records.rows(schema.runs, schema.runs.c.run_id == run.id)), None)
 
 
 def _record_changes(ledger: Ledger, run: Run) -> None:

@@ -27,8 +27,10 @@ class Records:
         row = self._connection.execute(query).mappings().first()
         return dict(row) if row else None
 
-    def entries(self) -> Iterator[Row]:
-        return (json.loads(row["entry"]) for row in self.rows(schema.ledger))
+    def entries(self, after: int = 0) -> Iterator[Row]:
+        return (
+            json.loads(row["entry"]) for row in self.rows(schema.ledger, schema.ledger.c.sequence > after)
+        )
 
     def checkpoints(self, start: int = 0) -> list[Checkpoint]:
         return [
@@ -42,6 +44,12 @@ class Records:
     def runs(self) -> list[Row]:
         """Every version of every run, by as-of date."""
         return sorted(self.rows(schema.runs), key=lambda run: (run["as_of"], run["version"]))
+
+    def has_run(self, run_id: str) -> bool:
+        return bool(self.rows(schema.runs, schema.runs.c.run_id == run_id))
+
+    def run(self, run_id: str) -> Row:
+        return self.rows(schema.runs, schema.runs.c.run_id == run_id)[0]
 
     def current_runs(self, *, completed: bool = False) -> list[Row]:
         """The latest version for each as-of date, oldest date first."""
@@ -62,6 +70,15 @@ class Records:
             if max(row["as_of"], row["approved_on"] or "") <= day
         ]
         return standing[-1] if standing else None
+
+    def calibration_history(self) -> list[Row]:
+        """Every calibration, with the one that applies now in the state "in force"."""
+        in_force = self.calibration_in_force()
+        return [row | {"state": "in force"} if row == in_force else row for row in self.calibrations()]
+
+    def last_attempt_failed(self) -> bool:
+        since = max((run["sequence"] for run in self.runs()), default=0)
+        return any(entry["type"] == "run_failed" for entry in self.entries(since))
 
     def alerts(self, *, resolved_too: bool = False) -> list[Row]:
         return [alert for alert in self.rows(schema.alerts) if resolved_too or alert["state"] != "resolved"]

@@ -1,12 +1,6 @@
-import json
-import threading
-from contextlib import contextmanager
 from datetime import date, timedelta
-from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from insurance_monitor.alerts.delivery import deliver_outbox
 from insurance_monitor.alerts.lifecycle import still_open
@@ -15,40 +9,18 @@ from insurance_monitor.pipeline.evidence import read_log
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from tests.books import cli, make_book
+from tests.listeners import mail_server, mail_url, web_server
 from tests.postgres import free_port
 
 URLS = "INSURANCE_MONITOR_ALERT_URLS"
 FEBRUARY = date(2024, 2, 29)
 
 
-@contextmanager
-def mail_server(port):
-    class Inbox(list):
-        async def handle_DATA(self, server, session, envelope):
-            self.append(message_from_bytes(envelope.content, policy=policy.default))
-            return "250 OK"
-
-    server = Controller(inbox := Inbox(), hostname="127.0.0.1", port=port)
-    server.start()
-    yield inbox
-    server.stop()
-
-
 @pytest.fixture
 def webhook(monkeypatch):
-    received = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    server = HTTPServer(("127.0.0.1", 0), Hook)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    monkeypatch.setenv(URLS, f"json://127.0.0.1:{server.server_port}/hook/s3cret-token")
-    yield received
-    server.shutdown()
+    with web_server() as (port, received):
+        monkeypatch.setenv(URLS, f"json://127.0.0.1:{port}/hook/s3cret-token")
+        yield received
 
 
 def test_only_a_real_pass_resolves_an_alert():
@@ -64,7 +36,7 @@ def test_only_a_real_pass_resolves_an_alert():
 
 def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitored, monkeypatch, caplog):
     port = free_port()
-    monkeypatch.setenv(URLS, f"mailto://127.0.0.1:{port}?from=monitor@example.com&to=pricing@example.com")
+    monkeypatch.setenv(URLS, mail_url(port))
     run_month(monitored, FEBRUARY)
     with mail_server(port) as inbox:
         assert deliver_outbox(monitored.store, URLS) == 0

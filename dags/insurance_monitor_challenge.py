@@ -1,0 +1,50 @@
+"""
+### Would a refit be better?
+
+Trains challengers for one book, and puts the verdict (keep, rebase or replace) on its ledger with a short report.
+The monthly DAG starts it once for each alert that advises a refit. You can also trigger it with a `book`.
+It never replaces the book's model.
+
+| If | Then |
+|---|---|
+| It failed with too little data | The book's history is too short for walk-forward folds. Nothing needs mending |
+| You want the report | It is on the book's dashboard page |
+"""
+
+from datetime import date
+from typing import Any
+
+from airflow.sdk import Param, dag, task
+
+from insurance_monitor.deployment import schedule
+from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, working_on
+
+
+@task
+def challenge(params: Any = None) -> str:
+    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.pipeline.challenge import challenge_book
+
+    as_of = date.fromisoformat(params["as_of"]) if params["as_of"] else None
+    with working_on(params["book"]) as path:
+        return str(challenge_book(open_book(path), as_of, print, actor=ACTOR)["verdict"])
+
+
+@dag(
+    dag_id=schedule.CHALLENGE,
+    schedule=None,
+    is_paused_upon_creation=False,
+    max_active_runs=1,
+    params={
+        "book": Param("", type="string"),
+        "as_of": Param(None, type=["null", "string"], format="date", description="Empty uses all the data."),
+    },
+    default_args=DEFAULTS,
+    doc_md=__doc__,
+    tags=["insurance-monitor"],
+)
+def challenger() -> None:
+    challenge()
+
+
+challenger()

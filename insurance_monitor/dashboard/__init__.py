@@ -1,0 +1,1 @@
+"""The dashboard that the Airflow plugin serves."""

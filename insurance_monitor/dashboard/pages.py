@@ -1,0 +1,110 @@
+"""The dashboard's pages, built from the same sections as the report."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+
+from insurance_monitor.alerts.message import alert_name
+from insurance_monitor.errors import MonitorError
+from insurance_monitor.pipeline.evidence import read_log, verify_trail
+from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.report import formats
+from insurance_monitor.report.context import Context, advice
+from insurance_monitor.report.pages import Column, Section, Table, environment
+from insurance_monitor.report.sections import coverage, development, drift
+from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.store.records import Row
+from insurance_monitor.store.store import EmptyStoreError, Store
+
+LOG_PAGE = 200
+CALIBRATION_COLUMNS = [
+    Column("Version", "version"),
+    Column("As of", "as_of", formats.long_date),
+    Column("Accident year", "accident_year"),
+    Column("State", "state", formats.words),
+    Column("Decided by", "decided_by"),
+    Column("Reason", "reason"),
+]
+
+
+@cache
+def _templates() -> Environment:
+    loaders = [PackageLoader(f"insurance_monitor.{package}") for package in ("dashboard", "report")]
+    return environment().overlay(loader=ChoiceLoader(loaders))
+
+
+def _render(template: str, **context: Any) -> str:
+    return _templates().get_template(template).render(alert_name=alert_name, advice=advice, **context)
+
+
+def problem(message: str) -> str:
+    return _render("problem.html", message=message)
+
+
+def all_books(books: Mapping[str, Path]) -> str:
+    return _render("books.html", books=[{"key": key} | _standing(path) for key, path in books.items()])
+
+
+def _standing(path: Path) -> Row:
+    """One book that cannot be read must not hide the others."""
+    try:
+        with open_store(path).read() as records:
+            runs, alerts, failed = records.current_runs(), records.alerts(), records.last_attempt_failed()
+            in_force = records.calibration_in_force()
+            pending = any(row["state"] == "pending" for row in records.calibrations())
+    except MonitorError as error:
+        return {"problem": "Not run yet" if isinstance(error, EmptyStoreError) else str(error)}
+    if not runs and not failed:
+        return {"problem": "Not run yet"}
+    state = ("fail", "Alerts") if alerts else ("pass", "No alerts")
+    if failed or runs[-1]["status"] == "blocked":
+        state = ("fail", "Run failed" if failed else "Blocked")
+    return {
+        "state": state,
+        "last": runs[-1] if runs else None,
+        "alerts": alerts,
+        "in_force": in_force,
+        "pending": pending,
+    }
+
+
+def one_book(store: Store, may_edit: bool) -> str:
+    with store.read() as records:
+        runs, completed, alerts = records.runs(), records.current_runs(completed=True), records.alerts()
+        calibrations, failed = records.calibration_history(), records.last_attempt_failed()
+    sections, tiles = [], []
+    if completed:
+        latest = Context(*(store.objects.get_json(completed[-1][name]) for name in ("inputs", "result")))
+        history, tiles = latest.result["history"], headline(latest).tiles
+        ultimates = development.ultimates_chart(latest.figures("develop")["years"], latest.rough_money)
+        sections = [
+            Section("Actual against expected", [drift.by_period(latest)]),
+            Section(
+                "Coverage",
+                [
+                    coverage.decile_charts(latest),
+                    coverage.over_time(history),
+                    *coverage.deciles_by_run(history),
+                ],
+            ),
+            Section("Development", [[ultimates, *development.movement_chart(history)]]),
+            Section("Calibrations", [Table("History", CALIBRATION_COLUMNS, calibrations[::-1])]),
+        ]
+    challenges = read_log(store, "challenge_decided")[::-1]
+    context = {
+        "runs": runs[::-1],
+        "alerts": alerts,
+        "tiles": tiles,
+        "sections": sections,
+        "challenges": challenges,
+    }
+    return _render("book.html", book=store.book, failed=failed, may_edit=may_edit, **context)
+
+
+def audit_log(path: Path, before: int | None) -> str:
+    store = open_store(path)
+    entries = [entry for entry in read_log(store) if before is None or entry["sequence"] < before][-LOG_PAGE:]
+    return _render("audit.html", book=store.book, verdict=verify_trail(path), entries=entries[::-1])

@@ -1,0 +1,51 @@
+"""How every task retries, fails and reports its failure."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import Asset, get_current_context
+from airflow.sdk.exceptions import AirflowFailException
+
+from insurance_monitor.deployment.schedule import book_file
+from insurance_monitor.errors import ConfigError, InputError, MonitorError, TamperError
+
+CALIBRATION_IN_FORCE = Asset("insurance_monitor_calibration_in_force")
+ACTOR = "airflow"
+
+
+@contextmanager
+def working_on(book: str) -> Iterator[Path]:
+    """Labels the task with its book. What a retry cannot mend fails at once."""
+    get_current_context()["book"] = book
+    try:
+        yield book_file(book)
+    except (ConfigError, InputError, TamperError) as error:
+        raise AirflowFailException(str(error)) from None
+
+
+def report_failure(context: Any) -> None:
+    """Goes past the outbox, since the store may be what failed, and leaves the detail to the task's log."""
+    from insurance_monitor.alerts.delivery import send_now
+    from insurance_monitor.config.book import AlertSettings, load_book
+
+    task, book = context["ti"], context.get("book")
+    settings = AlertSettings()
+    with suppress(MonitorError):
+        settings = load_book(book_file(book)).alerts if book else settings
+    body = (
+        f"The task {task.task_id} of {task.dag_id} failed in run {task.run_id}. Its log in Airflow says why."
+    )
+    with suppress(ConfigError):  # nobody is listening
+        send_now(settings.urls_from, f"{book or 'insurance-monitor'}: monitoring failed", body)
+
+
+DEFAULTS = {
+    "owner": "pricing",
+    "retries": 2,
+    "retry_delay": timedelta(minutes=1),
+    "on_failure_callback": report_failure,
+    "map_index_template": "{{ book | default('') }}",
+}

@@ -1,0 +1,62 @@
+"""The monthly run a step at a time, for a scheduler that passes only run ids between its tasks."""
+
+from datetime import date
+from pathlib import Path
+
+from insurance_monitor.alerts.delivery import deliver_outbox
+from insurance_monitor.errors import InputError, MissingFileError
+from insurance_monitor.intake.profile import Profile
+from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.monthly import failures_on_record
+from insurance_monitor.pipeline.record import record_run
+from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.pipeline.start import start_run
+from insurance_monitor.pipeline.steps import take_step
+from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.pipeline.summary import summarise
+from insurance_monitor.store.records import Row
+from insurance_monitor.store.store import Store
+
+
+def data_has_arrived(path: Path, as_of: date) -> bool:
+    """False while a file is missing or the month's claims are short. A broken file is not late."""
+    try:
+        profile = Profile(open_book(path).pull(as_of))
+    except MissingFileError:
+        return False
+    except InputError:
+        return True
+    days, longest = profile.silence() or (0, 0)
+    return days <= longest and profile.volumes["claims"][-1] >= profile.fewest_rows("claims")
+
+
+def begin(path: Path, as_of: date, actor: str) -> str:
+    book = open_book(path)
+    with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
+        run = start_run(book, as_of)
+        if not isinstance(run, Run):
+            return run["run_id"]
+        run.save()
+        return run.id
+
+
+def advance(path: Path, run_id: str, step: str, actor: str) -> None:
+    if isinstance(run := _find(store := open_store(path), run_id), Run):
+        with failures_on_record(store, run.as_of, actor):
+            take_step(run, step)
+            run.save()
+
+
+def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Document:
+    book = open_book(path)
+    if isinstance(run := _find(book.store, run_id), Run):
+        with failures_on_record(book.store, run.as_of, actor):
+            run = record_run(run, notify=notify, actor=actor)
+    if notify:
+        deliver_outbox(book.store, book.settings.alerts.urls_from)
+    return summarise(book.store, run)
+
+
+def _find(store: Store, run_id: str) -> Run | Row:
+    with store.read() as records:
+        return records.run(run_id) if records.has_run(run_id) else Run.resume(store, run_id)
