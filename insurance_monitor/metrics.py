@@ -76,7 +76,7 @@ def gini_influence(
     return float(2 * mean_rank - 1), influence
 
 
-def mid_ranks(shares: Floats) -> Floats:
+def mid_ranks(shares: np.ndarray) -> Floats:
     """For ordered groups along the last axis: the share before each, plus half its own."""
     return np.cumsum(shares, axis=-1) - shares / 2
 

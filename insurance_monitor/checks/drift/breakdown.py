@@ -27,7 +27,7 @@ class Breakdown:
     actual: Floats
     share: Floats
     dispersion: Floats
-    claims: Floats
+    claims: np.ndarray
 
     @classmethod
     def of(cls, measure: Measure, split: Split) -> Self:

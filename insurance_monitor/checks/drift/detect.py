@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from insurance_monitor.checks.drift.breaks import SUSPECTED
 from insurance_monitor.checks.drift.figures import measure_figures, plain, ranking_figures
 from insurance_monitor.checks.drift.handling import Handling
 from insurance_monitor.checks.drift.history import History
@@ -84,7 +85,10 @@ def _plain_figures(finding: Finding) -> dict[str, Any]:
 def _unless_explained(cost: list[Finding], earlier: Sequence[Finding]) -> list[Finding]:
     """Cost is frequency times severity, so it alerts only for what neither shows alone."""
     causes = sorted({found.kind for found in earlier if found.status == "fail"})
-    suspected = any(found.status == "warn" for found in earlier)
+    suspected = any(
+        found.status == "warn" or (found.kind == "ranking" and found.figures.get("z", 0) >= SUSPECTED)
+        for found in earlier
+    )
 
     def explained(finding: Finding) -> Finding:
         if causes and finding.status in ("fail", "warn"):

@@ -61,7 +61,7 @@ class Handling:
                 return series
             moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
             return speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
-        for onset in filter(None, (speed and speed.onset, self.reserving.since)):
+        for onset in filter(None, (speed.onset if speed else None, self.reserving.since)):
             unsettled = self._unsettled()
             series = series.doubting(unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2)
         return series
@@ -118,7 +118,7 @@ class Handling:
         before, after = size[earlier], size[period >= shift.window]
         if not (len(before) and len(after)):
             return False
-        return bool(divide(1.0, abs(shift.now - shift.before)) * abs(after.mean() - before.mean()) > 1 / 3)
+        return bool((after.mean() - before.mean()) / (shift.now - shift.before) > 1 / 3)
 
     def _revalued(self, sign: float) -> bool:
         """Whether open claims were marked that way, far beyond habit, in the last nine months."""

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from insurance_monitor.checks.drift.breaks import BUDGET, Bar
 from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days, divide, tally
@@ -35,7 +36,7 @@ class Valuations:
     """Positions of those claims, in order. ``first`` and ``last`` mark each claim's ends."""
 
     claim: Ints
-    day: Ints
+    day: NDArray[np.integer]
     period: Ints
     incurred: Floats
     open: Flags

@@ -77,7 +77,7 @@ class Measure:
 
     @cached_property
     def pattern(self) -> Pattern:
-        promised = self.promised and self.triangle(self.promised)
+        promised = self.triangle(self.promised) if self.promised else None
         return development_pattern(self.triangle(self.values), promised, self.known_from)
 
     @cached_property
@@ -143,7 +143,7 @@ class Measure:
         return Series(actual, expected, variance, history.grid.per_year, self.power, shared)
 
     def _by_period(self, values: Floats) -> Floats:
-        return np.bincount(self.history.claims.period, values, minlength=self.history.grid.size) * 1.0
+        return np.bincount(self.history.claims.period, values, self.history.grid.size).astype(np.float64)
 
 
 def measures(history: History) -> dict[Measured, Measure]:

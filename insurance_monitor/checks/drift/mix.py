@@ -1,6 +1,7 @@
 """The ``mix`` check: the features and predictions of newly written business, month by month."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,8 @@ class Column:
         for cut in range(2, size - 2 if self.binning.edges else 0):
             edge, lower = labels[cut].split(" ")[0], cut <= size / 2
             names.append(f"<{edge}" if lower else f"{edge}+")
-            rows.append(
-                (np.arange(size) < cut if lower else (np.arange(size) >= cut) & (np.arange(size) < size - 1))
-                * 1.0
-            )
+            place = np.arange(size)
+            rows.append((place < cut if lower else (place >= cut) & (place < size - 1)).astype(np.float64))
         return names, np.array(rows)
 
 
@@ -56,7 +55,8 @@ class MixCheck:
     def __init__(self, history: History) -> None:
         self.history, grid, covers = history, history.grid, history.experience.covers
         start = days(covers["start_date"])
-        self.rows = rows = spread_rows(*np.searchsorted(start, grid.edges[[0, -1]]), MOST_ROWS)
+        first, stop = np.searchsorted(start, grid.edges[[0, -1]].astype(start.dtype))
+        self.rows = rows = spread_rows(first, stop, MOST_ROWS)
         self.period: Ints = grid.index(start[rows])
         self.weight = covers["exposure"].to_numpy()[rows] / (days(covers["end_date"])[rows] - start[rows] + 1)
         self.trained = max(history.unseen, min(grid.per_year, grid.size - 1), 1)
@@ -75,7 +75,8 @@ class MixCheck:
         self.bar: Bar = history.bar("mix", tests=tests)
 
     def run(self) -> list[Finding]:
-        alerts, weight, findings = self.history.alerts("mix"), self.weight, []
+        alerts, weight = self.history.alerts("mix"), self.weight
+        findings: list[Finding] = []
         groups = {
             column.name: self._judge(column, weight, alerts.get(column.name)) for column in self.columns
         }
@@ -139,7 +140,8 @@ class MixCheck:
         steady = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         return weight * np.clip(divide(steady, table, 1.0), 0.02, 5)[column.codes, self.period]
 
-    def _size(self, before: float, now: float) -> float:
+    def _size(self, usual: float, before: float, now: float) -> float:
+        before, now = usual * before, usual * now
         odds = np.diff([np.log(share / (1 - share)) for share in np.clip([before, now], 1e-6, 1 - 1e-6)])[0]
         return min(
             abs(odds) / np.log1p(self.history.settings.mix_materiality), abs(now - before) / LEAST_POINTS
@@ -170,9 +172,7 @@ class MixCheck:
             p = float(share[n])
             series = Series(inside[n], p * total, divide((1 - p) / p, rows), history.grid.per_year, calm=True)
             known = history.onset(alert) if alert and alert.figures.get("group") == labels[n] else None
-            shift = judge_shift(
-                series, self.bar, lambda a, b, p=p: self._size(a * p, b * p), history.unseen, known
-            )  # type: ignore[misc]
+            shift = judge_shift(series, self.bar, partial(self._size, p), history.unseen, known)
             group = Group(
                 labels[n], members[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1))
             )

@@ -110,14 +110,14 @@ class PricingCheck:
     def _open_strongest(self, ranking: tuple[Verdict, Ranking] | None) -> bool:
         """Raise the best-supported segment. A decile must beat a named segment clearly."""
         taken = {found.figures.get("feature") for found in self.findings if found.status == "fail"}
-        candidates = []
+        candidates, least_z = [], self._bar.level - 0.75
         for table in self.tables:
             z, ratio = table.screen(self.history.unseen)
             large = np.abs(ratio - 1) * table.share[:, -1] >= LEAST_SHARE
             handicap = 0.8 if table.split.feature == DECILE else 1.0
-            for index in np.flatnonzero(large & (np.abs(z) >= self._bar.level - 0.75)):
+            for index in map(int, np.flatnonzero(large & (np.abs(z) >= least_z))):
                 if table.split.feature not in taken and self._name(table, index) not in self.alerts:
-                    candidates.append((abs(z[index]) * handicap, table, int(index)))
+                    candidates.append((abs(z[index]) * handicap, table, index))
         for _, table, index in sorted(candidates, key=lambda candidate: -candidate[0])[:6]:
             verdict = self._judge(table, index)
             if verdict.status != "fail":

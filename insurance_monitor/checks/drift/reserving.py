@@ -14,7 +14,7 @@ DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)
 
 
 def adequacy_series(history: History) -> Series:
-    """By period of first valuation, 1 + log(first estimate / settlement) against claims as quick to close."""
+    """By period of first valuation, 1 + log(first estimate / settlement) against like claims."""
     valuations = history.valuations
     first, last = np.flatnonzero(valuations.first), np.flatnonzero(valuations.last)
     settled = valuations.open[first] & ~valuations.open[last]
@@ -38,7 +38,11 @@ def _log_ratios(history: History, base: Ints, other: Ints, period: Ints) -> Seri
     base, other, period = base[positive], other[positive], period[positive]
     ratio: Floats = np.clip(np.log(valuations.incurred[other] / valuations.incurred[base]), -2.5, 2.5)
     band = np.searchsorted(DAYS_APART, np.abs(valuations.day[other] - valuations.day[base]))
+    # Late-reported claims are estimated differently, and the first periods hold none of them.
+    delay = history.claims.delay[valuations.claim[base]]
+    band = band * (len(DAYS_APART) + 1) + np.searchsorted(DAYS_APART, delay)
     residual = ratio - divide(np.bincount(band, ratio), np.bincount(band))[band]
+    freedom = len(residual) - np.count_nonzero(np.bincount(band))
     counts = np.bincount(period, minlength=grid.size) * 1.0
-    variance = divide(float(divide(np.square(residual).sum(), len(residual))), counts)
+    variance = divide(float(divide(np.square(residual).sum(), freedom, 1.0)), counts)
     return Series.of_means(np.bincount(period, residual, grid.size) * 1.0, counts, variance, grid.per_year)

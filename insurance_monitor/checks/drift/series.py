@@ -41,7 +41,7 @@ class Series:
     calm: bool = False
 
     @classmethod
-    def of_means(cls, totals: Floats, information: Floats, variance: Floats, per_year: int) -> Self:
+    def of_means(cls, totals: np.ndarray, information: np.ndarray, variance: Floats, per_year: int) -> Self:
         """A series of 1 + ``totals / information``, for figures that are differences and not ratios."""
         return cls(information + totals, information, variance, per_year, SYMMETRIC, calm=True)
 

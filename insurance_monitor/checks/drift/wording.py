@@ -33,7 +33,7 @@ def verdict_finding(
     subject = SUBJECTS[kind] + (f" for {segment}" if segment else "")
     check, level, start = "segment" if segment else "book", verdict.level, grid.start(verdict.since)
     if verdict.status == "too_little_data":
-        message = f"{subject} cannot be judged yet: too few claims have come since the model was trained."
+        message = f"{subject} cannot be judged: the claims since training are too few or too variable."
         return Finding(kind, check, verdict.status, message, segment)
     change, money = verdict.change or level, None if stake is None else level.value * stake
     figures |= {"since": start.isoformat(), "stepped": verdict.change is not None, "z": verdict.z}
@@ -43,7 +43,7 @@ def verdict_finding(
     gap = f"{abs(level.value):.0%} {side} what the model expects {_range(level)}"
     if verdict.status == "pass":
         return Finding(
-            kind, check, "pass", f"{subject} gives no cause to act: it is {gap}.", segment, "", figures
+            kind, check, "pass", f"{subject} gives no clear cause to act: it is {gap}.", segment, "", figures
         )
     if verdict.change:
         message = f"{subject} {moved(change)} {since(start, grid)}, and is now {gap}."
