@@ -1,9 +1,9 @@
 """How often is the challenger's verdict right, on simulated books whose truth is known?
 
-python benchmarks/challenger_verdicts.py [--books 10] [--policies 60000] [--tail short] [--months 18] [--full]
+python benchmarks/challenger_verdicts.py [--books 10] [--policies 50000] [--tail short] [--months 18] [--full]
 
-Each change begins ``months`` before the as-of date. Without `--full`, only the plain and warm-started
-arms run, untuned. With it, the challenge is the default one, and its time is the default's.
+Each change begins ``months`` before the as-of date. Without `--full`, only the warm-started arms run,
+untuned. With it, the challenge is the default one, and its time is the default's.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from datetime import date, timedelta
 
 from insurance_monitor.config.book import Book
 from insurance_monitor.modelling.challenger import challenge
-from insurance_monitor.modelling.challenger.arms import ARMS, PLAIN, WARM
+from insurance_monitor.modelling.challenger.arms import ARMS, WARM
 from insurance_monitor.periods import month_end
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
@@ -36,7 +36,7 @@ def challenged(options, kind, size, seed):
     experience = simulate(
         Scenario(options.policies, 2019, 7, tail=options.tail, drifts=drifts), seed
     ).experience(AS_OF)
-    start, arms = time.monotonic(), ARMS if options.full else [*WARM.values(), *PLAIN.values()]
+    start, arms = time.monotonic(), ARMS if options.full else list(WARM.values())
     result = challenge(
         experience, SETTINGS, lambda: options.full and time.monotonic() < start + 60, arms=arms
     )
@@ -49,7 +49,7 @@ def challenged(options, kind, size, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    for name, default in {"books": 10, "policies": 60_000, "tail": "short", "months": 18}.items():
+    for name, default in {"books": 10, "policies": 50_000, "tail": "short", "months": 18}.items():
         parser.add_argument(f"--{name}", default=default, type=type(default))
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
     parser.add_argument("--full", action="store_true")

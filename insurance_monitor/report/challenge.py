@@ -65,9 +65,7 @@ def _contest(measure: str, contest: Document) -> Section:
         f"{level['upper']:.3f}). The finalist, chosen before the test, is {finalist}."
     )
     if contest["champion_errs_on"]:
-        summary += (
-            f" The champion's errors in the latest year vary by {', '.join(contest['champion_errs_on'])}."
-        )
+        summary += f" The champion's errors in the latest year seem to vary by {', '.join(contest['champion_errs_on'])}."
     columns = [
         Column("Model", "name"),
         Column("Deviance", "deviance", lambda value: f"{value:,.4f}"),

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from insurance_monitor.modelling.challenger import challenge
-from insurance_monitor.modelling.challenger.arms import PLAIN, WARM
+from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.challenge import challenge_book
 from insurance_monitor.simulation import Drift, simulate
@@ -20,7 +20,7 @@ def drifted(kind, size):
 
 
 def quickly(experience, book):
-    return challenge(experience, book.settings, lambda: False, arms=[*WARM.values(), *PLAIN.values()])
+    return challenge(experience, book.settings, lambda: False, arms=list(WARM.values()))
 
 
 @pytest.fixture(scope="module")

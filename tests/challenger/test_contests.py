@@ -65,6 +65,17 @@ def test_equally_good_models_have_a_margin_of_unit_noise():
     assert np.std(multiples) == pytest.approx(1, abs=0.15)
 
 
+def test_one_huge_claim_that_favours_the_leader_does_not_cost_it_the_lead():
+    rate = np.tile([0.2, 0.6], 200)
+    rows = rows_at(rate, np.random.default_rng(0))
+    rows = Rows(rows.table.with_columns(rows.table["claims"].scatter(1, 40)), rows.features)
+    contest = Contest("frequency", rows, {"true": rate[None], "flat": np.full((1, 400), 0.4)})
+    assert (contest.margin("true", "flat")["result"], contest.margin("flat", "true")["result"]) == (
+        "win",
+        "loss",
+    )
+
+
 def test_a_lead_that_depends_on_the_seed_is_a_draw():
     rate = np.tile([0.2, 0.6], 20_000)
     rows, flat = rows_at(rate, np.random.default_rng(0)), np.full_like(rate, 0.4)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -84,7 +86,7 @@ def _edges(finite: np.ndarray) -> list[float]:
     sample = finite if len(finite) <= SAMPLE else np.random.default_rng(0).choice(finite, SAMPLE)
     values = np.unique(sample)
     if len(values) <= MOST_CELLS:
-        return [float(str(value)) for value in values[1:]]
+        return [_round_down(str(value), str(below)) for below, value in pairwise(values)]
     edges = quantile_edges(sample, MOST_CELLS)
     for digits in range(3, 18):
         rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
@@ -92,6 +94,12 @@ def _edges(finite: np.ndarray) -> list[float]:
         if len(np.unique(below[(below > 0) & (below < len(values))])) >= 0.9 * len(edges):
             break
     return np.unique(rounded[(below > 0) & (below < len(values))]).tolist()
+
+
+def _round_down(value: str, above: str) -> float:
+    """As few as three figures of ``value``, if they still exceed the value before."""
+    shorter = (Context(digits, ROUND_FLOOR).create_decimal(value) for digits in range(3, 20))
+    return float(next(each for each in shorter if each > Decimal(above)))
 
 
 def _at_most(cells: int, weights: Floats) -> Ints:

@@ -37,7 +37,7 @@ def challenge(
     progress: Progress = lambda _: None,
     arms: Sequence[Arm] = ARMS,
 ) -> Challenge:
-    """Tuning stops early once ``has_time`` says no. ``arms`` must include the plain and the warm-started ones."""
+    """Tuning stops early once ``has_time`` says no. ``arms`` must include the warm-started ones."""
     if not experience.features.width:
         raise ConfigError("[policies] features is empty. List the columns that a challenger may use.")
     history = build_history(
@@ -92,6 +92,8 @@ def _prepare(
     progress(f"Tuning on accidents from {folds[0].test_start} to {folds[-1].test_end}")
     workshop = Workshop(history, [fold.train_end for fold in folds], settings.bands)
     designs, trials = tune(workshop, history.rows.between(folds[0].test_start, folds[-1].test_end), has_time)
+    if set(arms) <= set(WARM.values()):
+        return designs, trials, finalists
     heats = hold_contests(workshop, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
     return designs, trials, finalists | {measure: choose_finalist(heat) for measure, heat in heats.items()}
 

@@ -75,7 +75,7 @@ def choose_finalist(heat: Contest) -> str:
     Those two are favoured because they can be saved exactly as tested.
     """
     warm, plain = WARM[heat.measure].name, PLAIN[heat.measure].name
-    leader = plain if heat.margin(plain, warm)["multiple"] > 1 else warm
+    leader = plain if plain in heat.rates and heat.margin(plain, warm)["multiple"] > 1 else warm
     margins = {name: heat.margin(name, leader) for name in heat.rates if name not in BASELINES}
     winners = [name for name, margin in margins.items() if margin["multiple"] >= CLEAR_LEAD]
     return max(winners, key=lambda name: margins[name]["saved"], default=leader)

@@ -34,7 +34,7 @@ class Contest:
         weights = self.rows.weights(self.measure)
         saved = (self._losses(rival) - self._losses(entrant)) / weights.sum()
         by_seed, by_row = saved.sum(axis=1), saved.mean(axis=0)
-        sampling = float(np.sqrt(np.square(by_row - by_row.sum() * weights / weights.sum()).sum()))
+        sampling = _sampling_noise(by_row - by_row.sum() * weights / weights.sum(), np.sign(by_row.sum()))
         seeds = float(by_seed.std(ddof=1)) if len(by_seed) > 1 else 0.0
         noise = float(np.hypot(sampling, seeds))
         # Entrants that differ only by rounding would otherwise show a lead of nothing over nothing.
@@ -103,3 +103,16 @@ class Contest:
         rates = np.maximum(self.rates[entrant], np.finfo(np.float32).tiny)
         fit = np.log(rates) if power == 1 else rates ** (1 - power) / (1 - power)
         return 2 * (weights * rates ** (2 - power) / (2 - power) - totals * fit)
+
+
+def _sampling_noise(residuals: Floats, side: float) -> float:
+    """The standard error of a sum, scaled so that two of them reach its one-sided limit despite skew.
+
+    A few large claims that favour the leader widen the plain error, though they are no reason to doubt
+    the lead. The limit is from Hall's (1992) cubic transformation of the t statistic.
+    """
+    error = float(np.sqrt(np.square(residuals).sum()))
+    skew = side * ((residuals / (error or 1.0)) ** 3).sum()
+    if abs(skew) < 1e-6:
+        return error
+    return float(error * 3 * (np.cbrt(1 + skew * (CLEAR_LEAD - skew / 6)) - 1) / skew / CLEAR_LEAD)
