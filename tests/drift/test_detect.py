@@ -62,7 +62,7 @@ def test_a_shift_is_sized_lasts_and_clears_on_rebasing():
     assert list(failing(detect(later))) == list(failing(detect(later, [alert]))) == [("frequency", None)]
     rebased = detect(scaled(later, 1.25), [alert])
     assert not failing(rebased)
-    assert rebased.findings[0].status == "pass"
+    assert [f.status for f in rebased.findings if f.kind == "frequency"] == ["pass"]
 
 
 def test_a_model_that_was_always_wrong_alerts():

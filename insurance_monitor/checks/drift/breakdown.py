@@ -16,6 +16,7 @@ from insurance_monitor.metrics import Floats
 
 PRIOR_CLAIMS = 20  # a segment's development pattern is blended with this many claims of the book's
 LEAST_CLAIMS = 10
+SKEW_MARGIN = 1.15  # a segment's variance of amounts is itself a rough estimate
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Breakdown:
             base = history.earned(measure.daily, split.codes[history.covers.row].astype(np.intp), groups)
         base = base * _relative_pace(measure, group, groups)
         share = divide(base, base.sum(axis=0))
-        # Segments with larger or more clustered claims are noisier; none is trusted to be much quieter.
+        # Segments with larger or more clustered claims are noisier; none is trusted to be quieter.
         own = divide(np.bincount(group, measure.squares, minlength=groups), actual.sum(axis=1))
         relative = divide(own * actual.sum(), measure.squares.sum(), 1.0)
-        floor = 1.0 if measure.kind == "frequency" else 0.8
+        relative = np.maximum(relative, 1) * (1 if measure.kind == "frequency" else SKEW_MARGIN)
         claims = np.bincount(group, measure.latest != 0, minlength=groups)
-        return cls(measure, split, actual, share, measure.dispersion * np.maximum(relative, floor), claims)
+        return cls(measure, split, actual, share, measure.dispersion * relative, claims)
 
     @property
     def totals(self) -> Floats:
@@ -69,8 +70,19 @@ class Breakdown:
         book, share = self.measure.series, self.share[segment]
         expected = share * self.totals * (share < 1 - 1e-9)
         series = Series(self.actual[segment], expected, self.variance[segment], book.per_year, book.power)
+        series = series.doubting(self._pace_error(segment))
         # Counts that run above their share are surer, in relative terms; amounts are not.
         return replace(series, variance=series.variance / series.scale ** (3 * book.power - 1), calm=True)
+
+    def _pace_error(self, segment: int) -> Floats:
+        """The segment's own development pattern is learned from few claims, and errs most at young ages."""
+        measure = self.measure
+        age, emerged = measure.developed[0], measure.pattern.share
+        if measure.kind == "severity":
+            emerged = emerged * measure.reported
+        learned_from = (self.share[segment] * measure.volume)[measure.known_from : len(emerged) - age].sum()
+        to_come = np.abs(divide(emerged[-1 - age], emerged, 1.0) - 1) * (np.arange(len(emerged))[::-1] < age)
+        return np.minimum(np.sqrt(divide(self.dispersion[segment] * to_come, learned_from)), 0.3)
 
     def absolute(self, segment: int) -> Series:
         """The segment against the model."""

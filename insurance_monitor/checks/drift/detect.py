@@ -57,10 +57,14 @@ def detect_drift(
         PricingCheck(measure, splits, handling, (kind,) if len(found) > 1 else ("frequency", "severity"))
         for kind, measure in found.items()
     ]
-    findings: list[Finding] = []
+    findings = handling.findings()
     for check in checks:
-        findings += _unless_explained(check.run(), findings) if check.measure.kind == "cost" else check.run()
-    findings += mix.run() + handling.findings()
+        findings += (
+            _unless_explained(check.run(), findings)
+            if check.measure.kind == "cost" and len(checks) > 1
+            else check.run()
+        )
+    findings += mix.run()
     judged = {(finding.kind, finding.segment) for finding in findings}
     findings += [
         Finding(

@@ -61,6 +61,9 @@ class Handling:
                 return series
             moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
             return speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
+        if speed and measure.kind == "cost":
+            effect = divide(speed.reported(speed.best), measure.reported, 1.0)
+            series = replace(series, expected=series.expected * effect).doubting(np.log(effect + 1e-9))
         for onset in filter(None, (speed.onset if speed else None, self.reserving.since)):
             unsettled = self._unsettled()
             series = series.doubting(unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2)
@@ -76,7 +79,9 @@ class Handling:
                 return "claims that are yet to be reported, since the data has no report dates"
         elif measure.daily is not None and not self.speed and verdict.change:
             speed = speed_since(history, onset)
-            effect = divide(speed.reported(speed.excusing(sign)), speed.reported(1.0), 1.0)
+            effect = divide(
+                speed.reported(speed.excusing(sign, verdict.change.value)), speed.reported(1.0), 1.0
+            )
             if sign * scan(replace(series, expected=series.expected * effect)).step_z[onset] < CONFIRMED:
                 return "a change in how fast claims are reported"
         if measure.kind != "frequency" and self.adequacy and self.reserving.since is None:

@@ -15,6 +15,7 @@ from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.series import Series
 from insurance_monitor.metrics import Floats
 
+LEAP = 0.75
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))
 
 
@@ -35,10 +36,12 @@ class Speed:
     def best(self) -> float:
         return float(SPEEDS[self.misfit.argmin()])
 
-    def excusing(self, direction: float) -> float:
-        """The speed that best explains away a move in counts. A fall gets the benefit of the doubt."""
+    def excusing(self, direction: float, change: float) -> float:
+        """The speed that best explains away a move in counts. A fall or a leap gets the benefit of the doubt."""
         if direction < 0:
             return self.bounds(SUSPECTED)[0]
+        if change > LEAP:
+            return self.bounds(SUSPECTED)[1]
         return self.best if self.bounds(SUSPECTED)[0] > 1 else 1.0
 
     def reported(self, speed: float) -> Floats:

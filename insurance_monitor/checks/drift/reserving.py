@@ -42,7 +42,7 @@ def _log_ratios(history: History, base: Ints, other: Ints, period: Ints) -> Seri
     delay = history.claims.delay[valuations.claim[base]]
     band = band * (len(DAYS_APART) + 1) + np.searchsorted(DAYS_APART, delay)
     residual = ratio - divide(np.bincount(band, ratio), np.bincount(band))[band]
-    freedom = len(residual) - np.count_nonzero(np.bincount(band))
+    freedom = len(residual) - int(np.count_nonzero(np.bincount(band)))
     counts = np.bincount(period, minlength=grid.size) * 1.0
     variance = divide(float(divide(np.square(residual).sum(), freedom, 1.0)), counts)
     return Series.of_means(np.bincount(period, residual, grid.size) * 1.0, counts, variance, grid.per_year)
