@@ -6,7 +6,7 @@ If all went well it calls `INSURANCE_MONITOR_HEARTBEAT_URL`, so that something o
 
 | If | Then |
 |---|---|
-| `care` failed with "Broken at entry N" | Change nothing. Keep a copy of the store, and compare it with your backups and outside checkpoints |
+| `care` failed with "Broken at entry N" | Change nothing. Copy the store, and compare it with your backups |
 | `heartbeat` failed | The books are fine. Check the URL and the network |
 """
 

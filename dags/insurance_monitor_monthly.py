@@ -6,7 +6,7 @@ Drift and blocked runs are results: their tasks succeed, and the book's message 
 
 | If | Then |
 |---|---|
-| `wait_for_data` is waiting | A file is missing or the month's claims are short. After the wait, the run goes ahead and is blocked |
+| `wait_for_data` is waiting | A file is missing or the month's claims are short. After the wait, the run goes on |
 | `pull` failed | Its log names the file or setting. Mend it, then clear `pull` for that book |
 | A later task failed | Clear it. A step can be repeated safely, and nothing is recorded before `record` |
 | You need one book or date | Trigger the DAG with `book` and `as_of` |

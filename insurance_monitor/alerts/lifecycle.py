@@ -32,11 +32,23 @@ def _failures(findings: Iterable[Finding]) -> dict[Identity, Finding]:
 
 def still_open(open_before: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
     """The latest failure of each alert that is open once ``findings`` are taken into account."""
-    passed = {(finding.kind, finding.segment) for finding in findings if finding.status == "pass"}
+    blocked = any(finding.blocks for finding in findings)
     carried = {
-        identity: alert for identity, alert in _failures(open_before).items() if identity not in passed
+        identity: alert
+        for identity, alert in _failures(open_before).items()
+        if not _has_passed(alert, findings, blocked)
     }
     return list((carried | _failures(findings)).values())
+
+
+def _has_passed(alert: Finding, findings: Sequence[Finding], blocked: bool) -> bool:
+    """Several checks share an alert, so another's pass counts only if the alert's own has no doubt."""
+    alike = [
+        finding for finding in findings if (finding.kind, finding.segment) == (alert.kind, alert.segment)
+    ]
+    doubted = blocked or any(finding.check == alert.check and finding.status != "pass" for finding in alike)
+    is_about_the_run = alert.blocks or alert.kind == "overdue"
+    return any(finding.status == "pass" for finding in alike) and (is_about_the_run or not doubted)
 
 
 def update_alerts(ledger: Ledger, as_of: date, findings: Sequence[Finding]) -> Movement:

@@ -183,7 +183,7 @@ def broken(failure: Broken) -> Verdict:
 
 def read_checkpoints(paths: Iterable[Path]) -> list[Checkpoint]:
     """Checkpoints from files, folders of them, or a saved monthly message that quotes one."""
-    found = []
+    found: list[Checkpoint] = []
     for path in paths:
         texts = [
             file.read_text(errors="replace")

@@ -50,7 +50,7 @@ def demo(
     from insurance_monitor.pipeline.demo import DRIFT, FIRST_RUN, LAST_RUN, write_demo
 
     progress(
-        f"Simulating a motor book. From {DRIFT.start:%B %Y}, electric cars claim {DRIFT.size - 1:.0%} more often than priced."
+        f"Simulating a motor book in which electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}"
     )
     _print_months(_backfill(write_demo(folder), FIRST_RUN, LAST_RUN))
 

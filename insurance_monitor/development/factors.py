@@ -50,7 +50,7 @@ def fit_factors(triangle: Triangle, window: int | None = None, excluded: Flags |
     return Factors(used, before, after, values, sigma2, sigma2 * divide(volume, before**2))
 
 
-def divide(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
+def divide(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> Floats:
     """``top / bottom``, or ``otherwise`` where ``bottom`` is zero."""
     return np.where(bottom != 0, top / np.where(bottom != 0, bottom, 1), otherwise)
 

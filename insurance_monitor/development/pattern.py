@@ -36,7 +36,7 @@ class Pattern:
     tail: float = 1.0
 
     def at(self, months: Floats | float) -> Floats:
-        return np.interp(months, self.ages, self.shares)
+        return np.asarray(np.interp(months, self.ages, self.shares))
 
     def by_year(self, expected: Floats, earned_to: float, valued_at: float) -> Floats:
         """Each accident year's share developed: its periods' shares, weighted by their ``expected`` cost.

@@ -9,7 +9,7 @@ from insurance_monitor.development.assumptions import check_assumptions
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.projection import FEWEST_CLAIMS, Projection
 from insurance_monitor.experience import Experience
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Finding, Status
 
 LARGE_TAIL = 0.05
 SUPPLY_PATTERN = "Give the reserving team's pattern as [development] pattern."
@@ -79,5 +79,5 @@ def _against_supplied(amounts: Projection, ladder: ChainLadder) -> list[Finding]
         f"{'above' if gap > 0 else 'below'} the chain ladder on the book's own history."
     )
     action = "Ask the reserving team whether the pattern is current." if apart else ""
-    status = "warn" if apart else "pass"
+    status: Status = "warn" if apart else "pass"
     return [Finding("development", "supplied_pattern", status, message, None, action, {"gap": share})]

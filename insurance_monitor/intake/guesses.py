@@ -97,10 +97,9 @@ def why_no_feature(column: pl.Series, claimed: pl.Series | None) -> str | None:
         return "never varies"
     if column.dtype.is_temporal() or header_key(column.name).endswith("date"):
         return "is a date"
-    is_text = parse_numbers(column.head(1_000), ".").count() < 0.9 * (~is_blank(column.head(1_000))).sum()
-    if (is_text and distinct > MOST_LEVELS) or (
-        re.search(r"(?i)(^|[_\s])id$|[a-z](Id|ID)$", column.name) and distinct > MOST_LEVELS
-    ):
+    sample = column.head(1_000)
+    is_text = parse_numbers(sample, ".").count() < 0.9 * int((~is_blank(sample)).sum())
+    if distinct > MOST_LEVELS and (is_text or header_key(column.name).endswith("id")):
         return "looks like an identifier"
     return None
 
@@ -120,6 +119,5 @@ def _tells_claimants(column: pl.Series, claimed: pl.Series) -> bool:
         return False
     usual = column.eq_missing(column.filter(~claimed).mode().sort()[0])
     return bool(
-        usual.filter(~claimed).sum() > 0.95 * (~claimed).sum()
-        and usual.filter(claimed).sum() < 0.5 * claimed.sum()
+        usual.filter(~claimed).to_numpy().mean() > 0.95 and usual.filter(claimed).to_numpy().mean() < 0.5
     )

@@ -24,7 +24,7 @@ def read_cover(extract: Extract) -> pl.DataFrame:
     source = extract.source
     assert isinstance(source, PolicySource)
     if "start_date" not in extract:
-        year = extract.dates("year").dt.year()
+        year = pl.lit(extract.dates("year").dt.year())
         cover = pl.select(start_date=pl.date(year, 1, 1), end_date=pl.date(year, 12, 31))
     else:
         extract.require(["end_date"])

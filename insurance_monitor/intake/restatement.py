@@ -45,8 +45,10 @@ def restatements(
         else []
     )
     if stale["claims"] or stale["positions"]:
-        before = (read_periods(objects, earlier["tables"][table]) for table in ("claims", "positions"))
-        findings += _claims(*before, now, then, limit)
+        claims, positions = (
+            read_periods(objects, earlier["tables"][name]) for name in ("claims", "positions")
+        )
+        findings += _claims(claims, positions, now, then, limit)
     return findings or [
         Finding("data_quality", "restatement", "pass", f"Nothing reported up to {then} has changed.")
     ]

@@ -27,7 +27,7 @@ UNIT_CHANGE = 5
 def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
     """The frames to validate, which are the period's new rows and two small profiles, and their rules."""
     load: dict[str, float] = {}
-    rules = []
+    rules: list[Rule] = []
     for reconciliation in profile.pull.reconciliations:
         rules += _set_aside(profile, reconciliation, book.checks.max_set_aside, load)
         rules += _volume(profile, reconciliation)
@@ -158,7 +158,7 @@ def _scales(profile: Profile) -> Iterator[Rule]:
         lowest, usual, highest = (float(earlier[column].quantile(q) or 0) for q in (0.3, 0.5, 0.7))
         if lowest > 0:
             name = "incurred" if table == "claims" else f"predicted {column}"
-            tally = f"This {profile.period}'s median {name} is {new[column].median():,.6g}, against {usual:,.6g} before."
+            tally = f"This {profile.period}'s median {name} is {new[column].quantile(0.5):,.6g}, against {usual:,.6g} before."
             bounds = {"min_value": lowest / UNIT_CHANGE, "max_value": highest * UNIT_CHANGE}
             expectation = {"type": "expect_column_median_to_be_between", "column": name} | bounds
             failed = f"{tally} Its units seem to have changed."

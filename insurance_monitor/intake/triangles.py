@@ -129,7 +129,7 @@ def _months(labels: set[str]) -> dict[str, tuple[float, bool]]:
 
 def _triangle(cells: list[Cell], places: dict[str, tuple[float, bool]]) -> Triangle:
     origins = sorted({cell[1] for cell in cells}, key=lambda label: (places[label], label))
-    start, end = (np.array([places[cell[n]][0] for cell in cells]) for n in (1, 2))
+    start, end = np.array([(places[cell[1]][0], places[cell[2]][0]) for cell in cells]).T
     if all(places[cell[2]][1] for cell in cells):
         if (early := np.flatnonzero(end < start)).size:
             _, origin, valuation, _ = cells[early[0]]

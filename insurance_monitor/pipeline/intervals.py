@@ -127,7 +127,7 @@ def recalibrate(run: Run) -> tuple[Document, list[Finding]]:
     calibration, targets, findings = _calibrate(run.experience, run.development, run.settings)
     if calibration is None or targets is None:
         message = "No calibration was made: it needs a complete accident year with cover and claims."
-        nothing = {"summary": None, "calibration": None, "comparisons": []}
+        nothing: Document = {"summary": None, "calibration": None, "comparisons": []}
         return nothing, [*findings, Finding("coverage", "calibration", "too_little_data", message)]
     comparisons = run.previous["steps"]["recalibrate"]["figures"]["comparisons"] if run.previous else []
     if in_force := run.issued_on(run.as_of):

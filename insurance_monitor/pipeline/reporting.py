@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from insurance_monitor.checks.drift.binning import Binning, spread_rows
@@ -34,15 +35,14 @@ def _start_evidently(run: Run, report: Context) -> Future[bytes] | None:
     if not features:
         return None
     starts, windows = run.experience.covers["start_date"], report.figures("detect_drift")["mix"]
-    before, now = (
-        spread_rows(
-            *starts.search_sorted(
-                pl.Series([date.fromisoformat(windows[name][end]) for end in ("first", "before")]), "left"
-            ),
-            SAMPLE_ROWS,
+
+    def sample(window: Document) -> np.ndarray:
+        first, stop = (
+            int(starts.search_sorted(date.fromisoformat(window[end]), "left")) for end in ("first", "before")
         )
-        for name in ("reference", "current")
-    )
+        return spread_rows(first, stop, SAMPLE_ROWS)
+
+    before, now = sample(windows["reference"]), sample(windows["current"])
     if not len(before) or not len(now):
         return None
     reference, current, moved = {}, {}, {}

@@ -49,6 +49,7 @@ def _headlines(run: Run) -> Document:
                 "accident_year": judgements[0]["accident_year"],
                 "overall": levels[0]["overall"]["coverage"],
                 "deciles": [decile["coverage"] for decile in levels[0]["deciles"]],
+                "attainable": [row["attainable"] for row in (levels[0]["overall"], *levels[0]["deciles"])],
             }
             for target, levels in (judgements[0]["targets"] if judgements else {}).items()
         },

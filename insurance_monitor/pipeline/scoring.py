@@ -43,7 +43,8 @@ def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run
         row = records.calibration_in_force(on)
         if row is None:
             raise StoreError(
-                f"No calibration is in force{f' on {on}' if on else ''}. Complete a `run`, and approve it if the book requires that."
+                f"No calibration is in force{f' on {on}' if on else ''}. "
+                "Complete a `run`, and approve it if the book requires that."
             )
         run = records.run(row["run_id"])
     return row, Run(store, store.objects.get_json(run["inputs"]))
@@ -88,7 +89,8 @@ def score_file(
     intervals = calibration.intervals(rows, target, level, side, features)
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
-            f"{unbounded:,} rows have no upper bound (inf): this level needs at least {rows_needed(level):,} calibration rows, with enough claims among them."
+            f"{unbounded:,} rows have no upper bound (inf): this level needs at least "
+            f"{rows_needed(level):,} calibration rows, with enough claims among them."
         )
     if above := int((intervals["point"] > intervals["upper"]).sum()):
         notes.append(

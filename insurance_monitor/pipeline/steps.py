@@ -64,7 +64,7 @@ def _detect_drift(run: Run) -> tuple[Document, list[Finding]]:
         segments=run.segments,
         open_alerts=run.open_alerts,
     )
-    return drift.figures(), drift.findings
+    return drift.figures(), list(drift.findings)
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,7 @@ def train_book(
         experience, develop_book(experience, settings), settings, years, trend_to=None
     )
 
-    progress(
-        f"Fitting on {targets.units['exposure'].sum():,.0f} years of cover and {targets.claims.height // targets.draws:,} claims"
-    )
+    progress(f"Fitting on {targets.units['exposure'].sum():,.0f} years of cover")
     fitted = {}
     with TemporaryDirectory() as scratch:
         for target, each in fit_models(experience, targets, paths).items():

@@ -18,7 +18,7 @@ from insurance_monitor.report.formats import Format, figure
 COLOURS = ("#1f5fa8", "#c2571a", "#2b7a57", "#6b4fa0", "#5b6673")
 MARKERS, DASHES = "osD^v", ("-", "--", "-.", ":", "-")
 GREY = "#5b6673"
-STYLE = {
+STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "chart",
     "text.parse_math": False,  # a $ in a label is a dollar
@@ -33,7 +33,7 @@ STYLE = {
     "ytick.color": GREY,
     "axes.labelcolor": GREY,
 }
-WIDTHS = {"full": 11.0, "half": 5.4, "third": 3.6}
+PAGE_WIDTH = 10.8
 HEIGHT = 2.7
 _DRAWING = threading.Lock()  # Matplotlib's style is global, and the dashboard draws in threads
 
@@ -54,14 +54,15 @@ def chart(
     series: Sequence[Series],
     y_format: Format = figure,
     x_title: str = "",
-    size: Literal["full", "half", "third"] = "half",
+    across: int = 2,
 ) -> Markup:
+    """Sized for ``across`` such charts to a row."""
     with _DRAWING, rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
-        width = WIDTHS[size]
+        width = PAGE_WIDTH / across
         canvas = Figure(figsize=(width, HEIGHT))
         axes = canvas.add_axes(
-            (0.62 / width, 0.17 if x_title else 0.11, 1 - 0.85 / width, 0.71 if x_title else 0.77)
+            (0.62 / width, 0.17 if x_title else 0.11, 1 - 0.92 / width, 0.71 if x_title else 0.77)
         )
         bars = [each for each in series if each.kind == "bars"]
         coloured = 0
@@ -69,7 +70,9 @@ def chart(
             _draw(axes, each, coloured % len(COLOURS), bars)
             coloured += each.kind not in ("band", "target")
         names = [str(label) if len(str(label)) <= 16 else f"{str(label)[:15]}…" for label in labels]
-        step = int(np.ceil(len(names) * (max(map(len, names), default=1) + 1.5) / (width * 12.5))) or 1
+        step = (
+            int(np.ceil(len(names) * (max(map(len, names), default=1) + 1.5) / ((width - 0.85) * 13.5))) or 1
+        )
         shown = range((len(names) - 1) % step, len(names), step)
         axes.set_xticks(shown, [names[n] for n in shown])
         axes.set_xlim(-0.6, len(names) - 0.4)
@@ -80,7 +83,7 @@ def chart(
         axes.set_axisbelow(True)
         axes.legend(
             loc="lower left",
-            bbox_to_anchor=(0, 1.01),
+            bbox_to_anchor=(0, 1.04),
             ncols=len(series),
             frameon=False,
             borderaxespad=0,
@@ -94,7 +97,10 @@ def chart(
 
 def _draw(axes: Any, series: Series, style: int, bars: list[Series]) -> None:
     values, low, high = (np.array(each, dtype=float) for each in (series.values, series.low, series.high))
-    x, look = np.arange(max(len(values), len(low))), {"color": COLOURS[style], "label": series.name}
+    x, look = (
+        np.arange(max(len(values), len(low)), dtype=float),
+        {"color": COLOURS[style], "label": series.name},
+    )
     if series.kind == "band":
         axes.fill_between(x, low, high, color="#dde3e9", linewidth=0, label=series.name)
     elif series.kind == "target":

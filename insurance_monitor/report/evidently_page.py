@@ -9,7 +9,10 @@ from typing import Any
 import polars as pl
 
 # Evidently's page runs scripts, and must still fetch nothing.
-POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:; font-src data:"
+POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "img-src data: blob:; font-src data:"
+)
 
 
 def harmless(text: str) -> str:
@@ -35,7 +38,7 @@ def evidently_page(reference: pl.DataFrame, current: pl.DataFrame, moved: Mappin
     now, before = (Dataset.from_pandas(rows.to_pandas(), definition) for rows in (current, reference))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        snapshot = Report([DataDriftPreset(method=test.name, drift_share=0.5 / len(moved))]).run(now, before)
+        snapshot = Report([DataDriftPreset(method=test.name, drift_share=0.01)]).run(now, before)
         page = snapshot.get_html_str(as_iframe=False)
     return page.replace(
         "<head>", f'<head><meta http-equiv="Content-Security-Policy" content="{POLICY}">', 1

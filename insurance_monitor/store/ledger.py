@@ -22,7 +22,8 @@ class Ledger(Records):
         super().__init__(connection, book)
         self._actor, self._keys = actor, keys
         head = self.last(schema.ledger)
-        self.sequence, self.hash = (head["sequence"], head["hash"]) if head else (0, GENESIS)
+        self.sequence: int = head["sequence"] if head else 0
+        self.hash: str = head["hash"] if head else GENESIS
         self._sealed_through = self.sequence
         self.public_key = self.public_key_in_force()
         self.signer: Ed25519PrivateKey | None = None

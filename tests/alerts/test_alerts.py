@@ -34,6 +34,12 @@ def test_only_a_real_pass_resolves_an_alert():
         assert len(still_open([alert], [Finding("frequency", "level", status, "", segment)])) == left
 
 
+def test_another_checks_pass_resolves_nothing_in_doubt_or_in_a_blocked_run():
+    alert, other = Finding("development", "reporting", "fail", ""), Finding("development", "mack", "pass", "")
+    assert still_open([alert], [other, Finding("development", "reporting", "warn", "")]) == [alert]
+    assert alert in still_open([alert], [other, Finding("leakage", "periods", "fail", "")])
+
+
 def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitored, monkeypatch, caplog):
     port = free_port()
     monkeypatch.setenv(URLS, mail_url(port))

@@ -101,7 +101,8 @@ def test_users_expectations_come_from_the_book_and_from_a_saved_suite(tmp_path):
         ],
     )
     (tmp_path / "suite.json").write_text(json.dumps(suite.to_json_dict()))
-    inline = '[[policies.expectations]]\ntype = "expect_column_values_to_be_in_set"\ncolumn = "fuel"\nvalue_set = ["Petrol"]\n'
+    inline = '[[policies.expectations]]\ntype = "expect_column_values_to_be_in_set"\n'
+    inline += 'column = "fuel"\nvalue_set = ["Petrol"]\n'
     found = statuses(
         make_book(tmp_path, inline, edits=[('"claims.parquet"', '"claims.parquet"\nsuite = "suite.json"')])
     )

@@ -4,7 +4,11 @@ from openpyxl import load_workbook
 
 from tests.books import cli, small_book
 
-QUOTES = "ref;Start Date;End Date;pred_frequency;pred_severity\n=1+1;01/01/2024;31/12/2024;0,5;1000\n007;01/01/2024;01/07/2024;0,5;1000\n"
+QUOTES = """\
+ref;Start Date;End Date;pred_frequency;pred_severity
+=1+1;01/01/2024;31/12/2024;0,5;1000
+007;01/01/2024;01/07/2024;0,5;1000
+"""
 
 
 def score(book, rows, *options, output="out.csv", status=0):

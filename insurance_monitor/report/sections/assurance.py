@@ -92,7 +92,8 @@ def selections(report: Context) -> dict[str, str]:
         basis = {"Development": "None: claims are at ultimate"}
     else:
         links = [f"{link['accident_year']} after {link['age']} months" for link in chosen["exclude_links"]]
-        fitted = f"Volume-weighted chain ladder by {chosen['grain']}, on {f'the last {years} years' if (years := chosen['window']) else 'all years'}"
+        window = f"the last {chosen['window']} years" if chosen["window"] else "all years"
+        fitted = f"Volume-weighted chain ladder by {chosen['grain']}, on {window}"
         basis = {
             "Development": "The reserving team's pattern" if chosen["pattern"] else fitted,
             "Tail factor": f.factor(chosen["tail_factor"]),

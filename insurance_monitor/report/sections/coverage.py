@@ -1,5 +1,7 @@
 """Whether the intervals held, and the calibration that follows them."""
 
+import numpy as np
+
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.context import Context, Document, column_of, year_span
@@ -91,32 +93,25 @@ def _by_decile(target: str, result: Document, across: int) -> Chart:
         series,
         f.percent,
         "Decile of prediction",
-        "third" if across == 3 else "half",
+        max(across, 2),
     )
     return Chart(f"{TARGETS[target]}, {result['level'] * 100:g}% intervals", svg)
 
 
 def over_time(history: list[Document]) -> list[Chart]:
-    """One chart a target: overall, and in the lowest and highest decile."""
-    targets = [target for target in history[-1]["coverage"] if target != "count"] if history else []
+    """Against what is attainable, since that falls through a year as each policy earns more of it."""
+    latest = list(history[-1]["coverage"]) if len(history) > 1 else []
     charts = []
-    for target in (targets or list(history[-1]["coverage"])) if len(history) > 1 else []:
-        runs = [(run["as_of"], run["coverage"][target]) for run in history if target in run["coverage"]]
-        series = [
-            Series("All", [run["overall"] for _, run in runs]),
-            Series("Top decile", [run["deciles"][-1] for _, run in runs]),
-            Series("Bottom decile", [run["deciles"][0] for _, run in runs]),
-        ]
-        caption = (
-            "Each run judges its own accident year to date, so points early in a year rest on few claims."
-        )
-        charts.append(
-            Chart(
-                f"{TARGETS[target]}: coverage run by run",
-                chart([f.month(day) for day, _ in runs], series, f.percent),
-                caption,
-            )
-        )
+    for target in latest[:2]:
+        runs = {
+            f.month(run["as_of"]): run["coverage"][target] for run in history if target in run["coverage"]
+        }
+        gaps = [np.subtract([run["overall"], *run["deciles"]], run["attainable"]) for run in runs.values()]
+        places = {"All": 0, "Top decile": -1, "Bottom decile": 1}
+        series = [Series(name, [gap[place] for gap in gaps]) for name, place in places.items()]
+        caption = "Each run judges its accident year to date, so early points rest on few claims."
+        svg = chart(list(runs), series, f.change)
+        charts.append(Chart(f"{TARGETS[target]}: coverage less attainable, by run", svg, caption))
     return charts
 
 
@@ -154,7 +149,7 @@ def _summary(report: Context) -> Table:
             "baseline_width": result["baseline"]["width"],
             "basis": "Provisional" if judgement["provisional"] else "Final",
         }
-        for number, judgement in enumerate(report.figures("judge")["judgements"])
+        for judgement in report.figures("judge")["judgements"]
         for target, levels in judgement["targets"].items()
         for result in (levels if judgement is main_judgement(report) else levels[:1])
     ]

@@ -123,7 +123,7 @@ def _looking_back(back: Document | None, money: Format) -> list[Table]:
         Table(
             "Development since the last run",
             columns,
-            rows and [*rows, back["total"] | {"accident_year": "Total"}],
+            rows and [*rows, back["total"] | {"accident_year": "All years"}],
             note,
         )
     ]

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
-from insurance_monitor.report.context import Context, Document, column_of
+from insurance_monitor.report.context import Context, Document
 from insurance_monitor.report.pages import Chart, Column, Section, Table
 
 PERIODS_SHOWN = 36
@@ -50,13 +50,13 @@ def by_period(report: Context) -> list[Chart]:
             measure["by_period"][name][-PERIODS_SHOWN:] for name in ("ratio", "lower", "upper")
         )
         series = [Series("Actual ÷ expected", ratio), Series("Chance alone", [], "band", lower, upper)]
-        size = "third" if len(figures["measures"]) == 3 else "half"
+        across = max(len(figures["measures"]), 2)
         charts.append(
             Chart(
                 f.words(kind),
-                chart(labels, series, f.whole_percent, f"Accident {'month' if monthly else 'year'}", size),
+                chart(labels, series, f.whole_percent, f"Accident {'month' if monthly else 'year'}", across),
             )
-        )  # type: ignore[arg-type]
+        )
     return charts
 
 
@@ -176,9 +176,12 @@ def ranking(report: Context) -> Section:
 
 def _lift(window: Document, measure: str) -> Chart:
     rows = window["lift"]
-    series = [Series("Predicted", column_of(rows, "predicted")), Series("Actual", column_of(rows, "actual"))]
+    series = [
+        Series(f.words(name), [row[name] / row["exposure"] for row in rows])
+        for name in ("expected", "actual")
+    ]
     return Chart(
-        f"{f.words(measure)} by decile, {span(window)}",
+        f"{f.words(measure)} per year of cover, {span(window)}",
         chart(range(1, len(rows) + 1), series, x_title="Decile of prediction"),
     )
 

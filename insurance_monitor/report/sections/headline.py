@@ -7,7 +7,7 @@ from typing import NamedTuple
 from insurance_monitor.alerts.message import alert_name
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context, Document, advice
-from insurance_monitor.report.sections.coverage import TARGETS, main_judgement
+from insurance_monitor.report.sections.coverage import main_judgement
 from insurance_monitor.report.sections.drift import levels
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
@@ -103,16 +103,13 @@ def _verdict(report: Context, alerts: list[Document]) -> tuple[str, str, str]:
 
 def _tiles(report: Context) -> Iterator[Tile]:
     for level in levels(report):
-        yield Tile(
-            f"{level['name']} against the model",
-            f.change(level["level"]),
-            f"{f.change(level['lower'])} to {f.change(level['upper'])}, {level['window']}",
-        )
+        detail = f"{f.change(level['lower'])} to {f.change(level['upper'])}, {level['window']}"
+        yield Tile(f"{level['name']} against model", f.change(level["level"]), detail)
     if judgement := main_judgement(report):
         target = next(name for name in ("severity", "cost", "count") if name in judgement["targets"])
-        result = judgement["targets"][target][0]
-        detail = f"{f.percent(result['overall']['attainable'])} attainable{', provisional' * judgement['provisional']}"
-        yield Tile(f"{TARGETS[target]} inside its interval", f.percent(result["overall"]["coverage"]), detail)
+        overall = judgement["targets"][target][0]["overall"]
+        detail = f"{f.percent(overall['attainable'])} due{', provisional' * judgement['provisional']}"
+        yield Tile(f"{f.words(target)} intervals held", f.percent(overall["coverage"]), detail)
     year = report.figures("develop")["years"][-1]
     if year["ultimate"] is not None:
         label = f"{year['accident_year']}{' so far' * bool(year['note'])} at ultimate"
@@ -138,7 +135,8 @@ def _changes(report: Context, before: set[str]) -> Iterator[str]:
             back["total"]["movement"],
             back["total"]["movement"] / back["total"]["previous_ultimate"],
         )
-        yield f"The ultimate cost of earlier accidents {'rose' if movement >= 0 else 'fell'} by {report.rough_money(abs(movement))} ({f.change(share)})."
+        moved_by = f"{'rose' if movement >= 0 else 'fell'} by {report.rough_money(abs(movement))}"
+        yield f"The ultimate cost of earlier accidents {moved_by} ({f.change(share)})."
     if comparisons := report.figures("recalibrate")["comparisons"]:
         widths = [
             f"{target} {f.change(each['width_change'])}"
@@ -162,4 +160,5 @@ def _restated(report: Context) -> Iterator[str]:
             and year["ultimate"]
             and abs(year["ultimate"] / before - 1) > 0.0005
         ):
-            yield f"The ultimate for {year['accident_year']} moved from {report.money(before)} to {report.money(year['ultimate'])}."
+            move = f"from {report.money(before)} to {report.money(year['ultimate'])}"
+            yield f"The ultimate for {year['accident_year']} moved {move}."
