@@ -111,7 +111,11 @@ def scan(series: Series, breaks: Sequence[int] = ()) -> Scan:
     weight = np.exp(log_weight)
 
     def straighten(ratio: Floats | float) -> Floats:
-        return np.asarray(ratio) if power == SYMMETRIC else np.maximum(ratio, 0) ** power / power
+        if power == SYMMETRIC:
+            return np.asarray(ratio)
+        # Amounts run low for want of claims, so a fall is no more surprising than the same fall in counts.
+        exponent = np.where(np.less(ratio, 1), COUNTS, power)
+        return (np.maximum(ratio, 0) ** exponent - 1) / exponent
 
     def summarise(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
         mean = (weight * values).sum(axis=0)
