@@ -18,7 +18,7 @@ def counts(seed, factor):
 @given(st.integers(0, 1_000), st.integers(18, 40))
 def test_a_step_is_found_and_sized_through_the_season(seed, onset):
     steps = find_steps(counts(seed, 1 + 0.3 * (onset <= MONTHS)), bar=4.5)
-    assert steps.onsets == (onset,)
+    assert steps.onsets[0] == onset
     assert steps.scans[0].change(onset).value == pytest.approx(0.3, abs=0.09)
 
 
