@@ -131,7 +131,8 @@ def _parsed(extract: Extract, known: str, with_amounts: bool) -> pl.DataFrame:
     columns += [*typed, *(extract.unreadable(column).alias(f"unreadable {column.name}") for column in typed)]
     for name in ("valuation_date", "recorded_at"):
         if name in extract and (time := values.time_of_day(extract.raw(name))) is not None:
-            columns += [extract.dates(name).dt.combine(time).alias(f"order by {name}")]
+            moment = pl.select(pl.lit(extract.dates(name)).dt.combine(pl.lit(time))).to_series()
+            columns.append(moment.alias(f"order by {name}"))
     rows = pl.DataFrame(columns).with_columns(known=pl.col(known))
     rows = rows.rename({"accident_year": "accident_date", "status": "open"}, strict=False)
     if with_amounts and "incurred" not in rows:

@@ -161,7 +161,9 @@ class Extract:
             spellings = raw.unique().drop_nulls().cast(pl.String)
             parsed = None if as_text else self._numbers_if_numeric(spellings, raw)
             if parsed is None:
-                text = values.parse_keys(spellings) if as_text else values.parse_text(spellings)
+                text = (
+                    values.parse_keys(spellings) if as_text else values.parse_text(spellings.str.normalize())
+                )
                 levels = text.drop_nulls().unique().sort()
                 if len(levels) > MAX_LEVELS:
                     raise InputError(

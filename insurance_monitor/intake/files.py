@@ -127,7 +127,7 @@ def _decode(path: Path, encoding: str) -> tuple[str, str]:
         raise UnicodeError
     if not text[:100_000].strip():
         raise InputError(f"{path.name} is empty. It needs a header and at least one row.")
-    sample = "\n".join(text[:100_000].split("\n")[:HEAD_ROWS])
+    sample = re.sub(r"[^\S\t\n]", "", "\n".join(text[:100_000].split("\n")[:HEAD_ROWS]))
     dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     return text, (dialect and dialect.delimiter) or ","
 

@@ -16,6 +16,7 @@ Counts = NDArray[np.float64]
 PERIODS = 37
 # Half a load is well below this share of the usual volume; slower reporting stays above it.
 LOWEST_VOLUME = 0.65
+MODEST_FREQUENCY = 0.02
 HISTORY_ROWS = 200_000
 
 
@@ -104,7 +105,10 @@ class Profile:
         """Claims to expect from cover that ended before the extract's first accident."""
         snapshot = self.pull.snapshot
         if snapshot.claims.is_empty():
-            return 0.0
+            ended = snapshot.policies.filter(pl.col("end_date") <= snapshot.cut_off)
+            return (
+                float(ended["frequency"].sum()) if "frequency" in ended else ended.height * MODEST_FREQUENCY
+            )
         ended = int((snapshot.policies["end_date"] < snapshot.claims["accident_date"].min()).sum())
         long_before = snapshot.policies["start_date"][0] < month_end(
             snapshot.claims.select(pl.min("accident_date")).item(), -11

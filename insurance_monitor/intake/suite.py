@@ -130,7 +130,9 @@ def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
         )
     if (missing := profile.claims_missing_at_start()) > 1:
         load["claims_missing_at_start"] = missing
-        failed = f"The claims begin long after the policies, whose earlier cover should have had about {missing:,.0f}."
+        failed = (
+            f"The claims extract lacks the first years of cover, which should have had about {missing:,.0f}."
+        )
         action = "Extract both tables for the same years."
         passed = "Claims and policies begin together."
         yield Rule(
@@ -158,7 +160,7 @@ def _scales(profile: Profile) -> Iterator[Rule]:
         lowest, usual, highest = (float(earlier[column].quantile(q) or 0) for q in (0.3, 0.5, 0.7))
         if lowest > 0:
             name = "incurred" if table == "claims" else f"predicted {column}"
-            tally = f"This {profile.period}'s median {name} is {new[column].quantile(0.5):,.6g}, against {usual:,.6g} before."
+            tally = f"The new rows' median {name} is {new[column].quantile(0.5):,.6g}, against {usual:,.6g} before."
             bounds = {"min_value": lowest / UNIT_CHANGE, "max_value": highest * UNIT_CHANGE}
             expectation = {"type": "expect_column_median_to_be_between", "column": name} | bounds
             failed = f"{tally} Its units seem to have changed."

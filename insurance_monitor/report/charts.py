@@ -61,20 +61,23 @@ def chart(
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         width = PAGE_WIDTH / across
         canvas = Figure(figsize=(width, HEIGHT))
-        axes = canvas.add_axes(
-            (0.62 / width, 0.17 if x_title else 0.11, 1 - 0.92 / width, 0.71 if x_title else 0.77)
+        names = [str(label) if len(str(label)) <= 16 else f"{str(label)[:15]}…" for label in labels]
+        step = (
+            int(np.ceil(len(names) * (max(map(len, names), default=1) + 1.5) / ((width - 0.85) * 13.5))) or 1
         )
+        slanted = step > 1 and series[0].kind == "bars"  # every bar needs its name
+        bottom = 0.27 if slanted else 0.17 if x_title else 0.11
+        axes = canvas.add_axes((0.62 / width, bottom, 1 - 0.92 / width, 0.88 - bottom))
         bars = [each for each in series if each.kind == "bars"]
         coloured = 0
         for each in series:
             _draw(axes, each, coloured % len(COLOURS), bars)
             coloured += each.kind not in ("band", "target")
-        names = [str(label) if len(str(label)) <= 16 else f"{str(label)[:15]}…" for label in labels]
-        step = (
-            int(np.ceil(len(names) * (max(map(len, names), default=1) + 1.5) / ((width - 0.85) * 13.5))) or 1
-        )
-        shown = range((len(names) - 1) % step, len(names), step)
-        axes.set_xticks(shown, [names[n] for n in shown])
+        if slanted:
+            axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", size=8)
+        else:
+            shown = range((len(names) - 1) % step, len(names), step)
+            axes.set_xticks(shown, [names[n] for n in shown])
         axes.set_xlim(-0.6, len(names) - 0.4)
         axes.set_xlabel(x_title)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -29,9 +29,9 @@ EDITS = {
     ),
     "truncate": ([f"DELETE FROM {LEDGER} WHERE sequence > 7"], 8),
     "empty": ([f"DELETE FROM {LEDGER}"], 1),
-    "signature": (["UPDATE monitor_checkpoints SET signature = public_key || public_key"], 9),
-    "calibration row": (["UPDATE monitor_calibrations SET accident_year = 2020"], 8),
-    "finding row": (["DELETE FROM monitor_findings WHERE position = 2"], 6),
+    "signature": (["UPDATE monitor_checkpoints SET signature = public_key || public_key"], 10),
+    "calibration row": (["UPDATE monitor_calibrations SET accident_year = 2020"], 9),
+    "finding row": (["DELETE FROM monitor_findings WHERE position = 2"], 7),
     "invented alert": (["INSERT INTO monitor_alerts (book, alert, state) VALUES ('motor', 1, 'open')"], None),
 }
 

@@ -37,6 +37,10 @@ def test_a_faulty_extract_fails_its_check(tmp_path, check):
     assert not (tmp_path / "store").exists()
 
 
+def test_an_empty_claims_extract_is_not_a_book_without_claims(tmp_path):
+    assert statuses(make_book(tmp_path, claims=CLAIMS.head(0)))["claims_start"] == "fail"
+
+
 def test_a_sound_book_passes_every_month_and_in_run_off(tmp_path):
     book = make_book(tmp_path)
     for as_of in (

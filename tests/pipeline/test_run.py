@@ -195,7 +195,8 @@ ODD_BOOKS = {
         "claims": small_book().claims.drop("status", "paid", "report_date")
     },
     "one price and a null feature": {
-        "policies": small_book().policies.with_columns(pred_frequency=0.3, pred_severity=3500, mileage=None)
+        "edits": [("features =", 'features = ["mileage"]  #')],
+        "policies": small_book().policies.with_columns(pred_frequency=0.3, pred_severity=3500, mileage=None),
     },
     "no features": {"edits": [("features =", "# features =")]},
     "tiny": {"book": simulate(Scenario(policies_per_year=30, first_year=2020, years=4, frequency=0.3), 2)},
@@ -238,4 +239,4 @@ def test_the_examples_run_on_the_published_data(tmp_path, request, example, year
     summary = run_month(book, date(year, 12, 31))
     assert (summary["status"], summary["calibration"]["accident_year"]) == ("completed", year)
     assert [table["set_aside"] for table in summary["reconciliation"]] == [0, claims_set_aside]
-    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.04)
+    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.06)

@@ -74,7 +74,8 @@ def experience(report: Context) -> Section:
     ]
     caption = (
         "Each period's claims against what the model expects to have emerged by the same age, allowing for season. "
-        "If the model is right, nine points in ten fall in the grey band."
+        "If the model is right, nine points in ten fall in the grey band. In this section the very largest claims are "
+        "capped, and the expectation with them, so amounts are below those reported."
     )
     return Section(
         "Are claims as the model expects?",
@@ -95,33 +96,32 @@ def experience(report: Context) -> Section:
 
 
 def _segments(report: Context) -> list[Table]:
-    rows = [
-        row
-        | {"measure": kind, "feature": feature}
-        | {key: row[key] and row[key] - 1 for key in ("lower", "upper")}
-        | {"error": row["ratio"] - 1}
-        for kind, measure in report.figures("detect_drift").get("measures", {}).items()
-        for feature, segments in measure["by_segment"].items()
-        for row in segments
-    ]
+    rows = []
+    for kind, measure in report.figures("detect_drift").get("measures", {}).items():
+        book = 1 + (measure["level"] or {"value": 0})["value"]
+        for feature, segments in measure["by_segment"].items():
+            for row in segments:
+                errors = {
+                    key: None if row[key] is None else row[key] - 1 for key in ("ratio", "lower", "upper")
+                }
+                apart = abs(row["ratio"] - book) / max((row["upper"] or 0) - row["ratio"], 1e-9)
+                rows.append(row | errors | {"measure": kind, "feature": feature, "apart": apart})
     columns = [
         Column("Measure", "measure", f.words),
         Column("Feature", "feature"),
         Column("Band", "label"),
         Column("Actual", "actual", f.whole),
         Column("Expected", "expected", f.whole),
-        Column("Against the model", "error", f.change),
+        Column("Against the model", "ratio", f.change),
         Column("Range from", "lower", f.change),
         Column("to", "upper", f.change),
     ]
-    furthest = sorted(
-        rows, key=lambda row: -abs(row["error"]) / max((row["upper"] or 0) - row["error"], 1e-9)
-    )
+    furthest = sorted(rows, key=lambda row: -row["apart"])
     note = (
         "Among many segments, about one in ten lies outside its own range by chance. Alerts allow for that."
     )
     return [
-        Table("Segments furthest from the model", columns, furthest[:SEGMENTS_SHOWN], note),
+        Table("Segments that stand out most", columns, furthest[:SEGMENTS_SHOWN], note),
         Table("Every segment", columns, rows, folded=True),
     ]
 
