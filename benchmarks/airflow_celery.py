@@ -138,9 +138,8 @@ def main(home, stack):
             found.append(([each["result_digest"] for each in records.runs()], verify_trail(book.path).status))
     retried = sum(task["try_number"] > 1 for task in admin.tasks(run))
     print("| Run | Tasks retried | Books with one right result | Messages | Time |\n|---|---|---|---|---|")
-    print(
-        f"| {run['state']} | {retried} | {found.count(([expected], 'consistent'))} of {BOOKS} | {len(inbox)} | {minutes:.1f} min |"
-    )
+    right = found.count(([expected], "consistent"))
+    print(f"| {run['state']} | {retried} | {right} of {BOOKS} | {len(inbox)} | {minutes:.1f} min |")
 
 
 if __name__ == "__main__":

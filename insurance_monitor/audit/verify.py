@@ -28,6 +28,8 @@ def verify_store(store: Store, evidence: Evidence | None = None) -> Verdict:
         return conclude(checked_chain(store)[0], evidence or Evidence())
     except Broken as failure:
         return broken(failure)
+    except (ValueError, KeyError, TypeError) as error:
+        return broken(Broken(None, f"a row of the database is malformed ({error!r})"))
 
 
 def checked_chain(store: Store) -> tuple[Chain, list[bytes], list[Checkpoint]]:

@@ -38,7 +38,7 @@ def claim_shape(extract: Extract, needs_amounts: bool, has_pattern: bool) -> Sha
         extract.require(["claim_id"], ["valuation_date"])
         return "transactions"
     if source.final:
-        return "final"
+        return "positions" if _is_revalued(extract) else "final"
     if not needs_amounts and ("report_date" in extract or "valuation_date" in extract):
         return "positions"
     if source.shape == "current":
@@ -51,16 +51,20 @@ def claim_shape(extract: Extract, needs_amounts: bool, has_pattern: bool) -> Sha
     raise ConfigError(NO_HISTORY.format(file=extract.name))
 
 
+def _is_revalued(extract: Extract) -> bool:
+    if "claim_id" not in extract or "valuation_date" not in extract:
+        return False
+    rows = pl.DataFrame([extract.key("claim_id").hash(), extract.dates("valuation_date", "end")]).drop_nulls()
+    return any(sample.n_unique() > sample["claim_id"].n_unique() for sample in (rows.head(10_000), rows))
+
+
 def _holds_history(extract: Extract) -> bool:
     """Some claim is valued twice, or each row is a claim settled on the date it gives."""
+    if _is_revalued(extract):
+        return True
     valued = extract.dates("valuation_date", "end")
     if valued.n_unique() == 1:
         return False
-    if "claim_id" in extract:
-        rows = pl.DataFrame([extract.key("claim_id").hash(), valued]).drop_nulls()
-        for sample in (rows.head(10_000), rows):
-            if sample.n_unique() > sample["claim_id"].n_unique():
-                return True
     if "status" in extract:
         return not values.parse_status(extract.raw("status")).any()
     return "report_date" in extract and bool((extract.dates("report_date", "end") == valued).all())
@@ -73,7 +77,8 @@ def read_claims(
     filtered_out = extract.apply_filter()
     known_by = [name for name in ("valuation_date", "report_date") if name in extract]
     if shape == "current":
-        _refuse_hindsight(extract, [*known_by, _accident_column(extract)], as_of)
+        _refuse_hindsight(extract, [*known_by, _accident_column(extract)][0], as_of)
+    if shape in ("current", "final"):  # each row is a claim, known from when it was reported
         known_by = [name for name in known_by if name != "valuation_date"]
     known = [*known_by, _accident_column(extract)][0]
     later = extract.narrow((extract.dates(known, "end") <= as_of).fill_null(True))
@@ -106,9 +111,9 @@ def _accident_column(extract: Extract) -> str:
     return "accident_date" if "accident_date" in extract else "accident_year"
 
 
-def _refuse_hindsight(extract: Extract, columns: list[str], as_of: date) -> None:
+def _refuse_hindsight(extract: Extract, column: str, as_of: date) -> None:
     taken = (
-        extract.dates(columns[0], "end")
+        extract.dates(column, "end")
         .drop_nulls()
         .to_frame()
         .select(pl.first().quantile(0.995, "lower").cast(pl.Date))

@@ -14,8 +14,8 @@ from insurance_monitor.periods import month_end
 
 Counts = NDArray[np.float64]
 PERIODS = 37
-# Half a load is well below this share of the usual volume; slower reporting stays above it.
-LOWEST_VOLUME = 0.65
+# Shares of the usual volume. Half a load is well below the first.
+LOWEST_VOLUME, LOWEST_WHEN_SLOW = 0.65, 0.45
 MODEST_FREQUENCY = 0.02
 HISTORY_ROWS = 200_000
 
@@ -57,10 +57,16 @@ class Profile:
 
     @cached_property
     def volumes(self) -> dict[str, Counts]:
-        return {
-            "policies": np.diff(self._written),
-            "claims": np.diff(self._running_count(self.pull.claim_rows["known"])),
-        }
+        claims = np.diff(self._running_count(self.pull.claim_rows["known"]))
+        return {"policies": np.diff(self._written), "claims": claims}
+
+    @cached_property
+    def _only_new_accidents_are_short(self) -> bool:
+        """The mark of slower reporting: a part-load would thin the rows of older accidents too."""
+        rows = self.pull.claim_rows
+        older = rows["known"].filter((rows["known"] - rows["accident_date"]).dt.total_days() > 45)
+        volume = np.diff(self._running_count(older))
+        return bool(volume[-1] >= max(0.75 * np.median(volume[-13:-1]), 20))
 
     @cached_property
     def in_force(self) -> Counts:
@@ -84,7 +90,9 @@ class Profile:
         past = sorted(
             self.volumes[table][at] / then for at in range(PERIODS - 1) if (then := self.usual(table, at))
         )
-        share = min(LOWEST_VOLUME, 0.8 * past[1] if len(past) > 1 else 1)
+        is_low = table == "claims" and self.volumes[table][-1] < LOWEST_VOLUME * usual
+        lowest = LOWEST_WHEN_SLOW if is_low and self._only_new_accidents_are_short else LOWEST_VOLUME
+        share = min(lowest, 0.8 * past[1] if len(past) > 1 else 1)
         return int(max(min(usual * share, usual - 4.5 * np.sqrt(usual)), 0))
 
     def empty_periods(self, table: str) -> list[str]:

@@ -86,8 +86,7 @@ def pull_book(
         rows = add_counted_claims(rows, policies)
 
     claims, positions, history_start = build_histories(rows, shape, cut_off)
-    final = shape == "final" or bool(book.claims and book.claims.final)
-    snapshot = Snapshot(cut_off, policies, claims, positions, dated, final, history_start)
+    snapshot = Snapshot(cut_off, policies, claims, positions, dated, shape == "final", history_start)
     if shape == "current" and "claim_id" in claims and (before := earlier()) and "claim_id" in before.claims:
         known = before.positions.filter(pl.col("valuation_date") < cut_off)
         positions = continue_histories(claims, positions, before.claims, known)

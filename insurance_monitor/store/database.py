@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
-from insurance_monitor.errors import ConfigError, StoreError
+from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store.schema import FORMAT_VERSION, store_format
 from insurance_monitor.store.urls import database_says
 
@@ -38,6 +38,10 @@ def transaction(engine: sql.Engine, lock: str | None = None) -> Iterator[sql.Con
             yield connection
             connection.commit()
     except SQLAlchemyError as error:
+        if type(error) is sql.exc.DatabaseError:  # how SQLite reports a corrupt file
+            raise TamperError(
+                f"The store's database is damaged: {database_says(error)}. Restore it."
+            ) from None
         raise StoreError(
             f"The store's database failed: {database_says(error)}. Nothing was half written; "
             "try again once it is available."

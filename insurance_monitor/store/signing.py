@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -86,13 +87,14 @@ class Keys:
     def find(self, public_key: str) -> Ed25519PrivateKey:
         if (key := _from_environment(KEY_VARIABLE)) and public_key_of(key) == public_key:
             return key
-        try:
-            return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(self._path(public_key).read_text()))
-        except (OSError, ValueError):
-            raise StoreError(
-                f"The signing key {public_key[:16]} is not in {KEY_VARIABLE} or readable in {self._folder}. "
-                "Restore it, or if it is lost for good use `audit rotate-key --lost`."
-            ) from None
+        with suppress(OSError, ValueError):
+            key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(self._path(public_key).read_text()))
+            if public_key_of(key) == public_key:
+                return key
+        raise StoreError(
+            f"The signing key {public_key[:16]} is not in {KEY_VARIABLE} or readable in {self._folder}. "
+            "Restore it, or if it is lost for good use `audit rotate-key --lost`."
+        )
 
     def destroy(self, public_key: str) -> None:
         self._path(public_key).unlink(missing_ok=True)

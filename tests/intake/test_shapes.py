@@ -188,6 +188,12 @@ def test_paid_plus_outstanding_less_recoveries_is_incurred(tmp_path, clean):
     )
 
 
+def test_final_claims_count_from_their_report_whenever_they_were_settled(tmp_path, clean):
+    settled = small_book().claims.unique("claim_id", keep="last")
+    book = make_book(tmp_path, claims=settled, edits=[('"claims.parquet"', '"claims.parquet"\nfinal = true')])
+    assert book.pull(YEAR_END).snapshot.claims["report_date"].equals(clean.claims["report_date"])
+
+
 def test_the_snapshot_is_the_simulated_truth(clean):
     truth = small_book().experience(YEAR_END)
     experience = clean.experience(clean.policies.select("frequency"))

@@ -5,9 +5,11 @@ import polars as pl
 import pytest
 
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.checking import check_book
 from insurance_monitor.pipeline.monthly import run_month
+from insurance_monitor.simulation import Drift, Scenario, simulate
 from tests.books import YEAR_END, cli, make_book, small_book
 
 POLICIES, CLAIMS = small_book().policies, small_book().claims
@@ -39,6 +41,17 @@ def test_a_faulty_extract_fails_its_check(tmp_path, check):
 
 def test_an_empty_claims_extract_is_not_a_book_without_claims(tmp_path):
     assert statuses(make_book(tmp_path, claims=CLAIMS.head(0)))["claims_start"] == "fail"
+
+
+def test_slower_reporting_is_not_taken_for_a_part_load(tmp_path):
+    slower = simulate(
+        Scenario(100_000, 2020, 4, tail="short", season=0, drifts=(Drift("reporting", date(2023, 6, 1), 4),))
+    )
+    claims = slower.claims.select("policy_id", "claim_id", "accident_date", "report_date").unique()
+    book = make_book(tmp_path, book=slower, claims=claims, edits=[('severity = "pred_severity"', "")])
+    assert {statuses(book, month_end(date(2023, 6, 1), later))["claims_volume"] for later in range(4)} == {
+        "pass"
+    }
 
 
 def test_a_sound_book_passes_every_month_and_in_run_off(tmp_path):
