@@ -1,5 +1,6 @@
 """The steps that compute. Each is a pure function of the run's inputs and the steps before it."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ from insurance_monitor.pipeline.intervals import (
     years_to_calibrate,
 )
 from insurance_monitor.pipeline.run import Document, Run
-from insurance_monitor.store.documents import digest, plain
+from insurance_monitor.store.documents import plain, sha256
 
 # Enough to catch any real change, and few enough to survive another processor's last bits.
 DIGEST_DIGITS = 8
@@ -63,6 +64,7 @@ def _detect_drift(run: Run) -> tuple[Document, list[Finding]]:
         trained_through=run.settings.model.trained_through,
         segments=run.segments,
         open_alerts=run.open_alerts,
+        currency=run.settings.currency,
     )
     return drift.figures(), list(drift.findings)
 
@@ -106,4 +108,5 @@ def computed_figures(steps: dict[str, Document]) -> Document:
 
 
 def result_digest(run: Run) -> str:
-    return digest({"as_of": run.as_of, "blocked": run.blocked, "steps": computed_figures(run.steps)})
+    covered = {"as_of": run.inputs["as_of"], "blocked": run.blocked, "steps": computed_figures(run.steps)}
+    return sha256(json.dumps(covered, sort_keys=True).encode())

@@ -38,7 +38,7 @@ class Breakdown:
         if measure.daily is None:
             base = tally(group, history.claims.period, measure.latest_promised, shape)
         else:
-            base = history.earned(measure.daily, split.codes[history.covers.row].astype(np.intp), groups)
+            base = history.earned(measure.daily, split.codes, groups)
         base = base * _relative_pace(measure, group, groups)
         share = divide(base, base.sum(axis=0))
         # Segments with larger or more clustered claims are noisier; none is trusted to be quieter.

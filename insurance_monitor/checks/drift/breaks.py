@@ -37,7 +37,7 @@ class Bar:
     def at(cls, yearly_rate: float, per_year: int, tests: int = 1) -> Self:
         """Bonferroni over tests and looks. A year of overlapping windows counts as fewer separate looks."""
         each = yearly_rate / max(tests, 1) / 2
-        step_looks, level_looks = 2.5 * per_year, 1 + per_year / 2
+        step_looks, level_looks = 5 * per_year, 1 + per_year
         return cls(float(-ndtri(0.75 * each / step_looks)), float(-ndtri(0.25 * each / level_looks)))
 
 

@@ -39,6 +39,7 @@ def detect_drift(
     trained_through: date,
     segments: Mapping[str, pl.Series],
     open_alerts: Sequence[Finding] = (),
+    currency: str = "",
 ) -> DriftResult:
     """Judge a book's experience against its model.
 
@@ -46,7 +47,8 @@ def detect_drift(
         segments: Each feature's Enum band labels, row for row with the covers.
         open_alerts: The last failing finding of each alert that is still open. Each gets a verdict.
     """
-    history = History(experience, settings, trained_through, [a for a in open_alerts if a.kind in KINDS])
+    alerts = [alert for alert in open_alerts if alert.kind in KINDS]
+    history = History(experience, settings, trained_through, alerts, currency)
     if not len(history.covers.row):
         message = "The book has not yet earned a whole period of exposure."
         return DriftResult(tuple(Finding(kind, "book", "too_little_data", message) for kind in KINDS))

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.checks.drift.breaks import BUDGET, Bar
-from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days, divide, tally
+from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -30,6 +30,11 @@ class Claims:
     delay: Ints
     time_to_report: Ints
 
+    @cached_property
+    def cluster(self) -> Ints:
+        """Each claim's cover, numbered among those with a claim."""
+        return np.unique(self.cover, return_inverse=True)[1]
+
 
 @dataclass(frozen=True)
 class Valuations:
@@ -48,15 +53,13 @@ class Valuations:
 class Covers:
     """The covers that earn on the grid, or a sample that stands for them, with exposure per day.
 
-    Each starts in period ``enters`` and stops in ``leaves``, with so many days of that period still to run.
+    Each earns from day ``enters`` of the grid until the day before ``leaves``.
     """
 
     row: Ints
     daily: Floats
     enters: Ints
     leaves: Ints
-    days_after_entering: Floats
-    days_after_leaving: Floats
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class History:
     settings: DriftSettings
     trained_through: date
     open_alerts: Sequence[Finding] = ()
+    currency: str = ""
 
     @cached_property
     def grid(self) -> Grid:
@@ -148,30 +152,35 @@ class History:
             row, exposure = row[chosen], exposure[chosen] * np.maximum(spacing / risk[chosen], 1)
         start, stop = start[row], stop[row] + 1
         daily = exposure / (stop - start)
-        start, stop = np.maximum(start, edges[0]), np.minimum(stop, edges[-1])
-        enters, leaves = self.grid.index(start), self.grid.index(stop - 1)
-        ends = edges[1:].astype(np.float64)
-        return Covers(row, daily, enters, leaves, ends[enters] - start, ends[leaves] - stop)
+        return Covers(row, daily, np.maximum(start - edges[0], 0), np.minimum(stop, edges[-1]) - edges[0])
 
     @property
     def ranked_by(self) -> str:
         return "frequency" if "frequency" in self.experience.covers.columns else "cost"
 
-    def earned(self, daily: Floats, group: Ints | None = None, groups: int = 1) -> Floats:
-        """Totals by group and period of a daily rate on each of ``covers``."""
-        covers, shape = self.covers, (groups, self.grid.size)
-        group = np.zeros_like(covers.row) if group is None else group
-        moves = tally(group, covers.enters, daily, shape) - tally(group, covers.leaves, daily, shape)
-        totals = (np.cumsum(moves, axis=1) - moves) * np.diff(self.grid.edges)
-        totals += tally(group, covers.enters, daily * covers.days_after_entering, shape)
-        totals -= tally(group, covers.leaves, daily * covers.days_after_leaving, shape)
+    def earned(self, daily: Floats, codes: np.ndarray | None = None, groups: int = 1) -> Floats:
+        """Totals by group and period of a daily rate on each of ``covers``. ``codes`` group the whole book."""
+        covers, edges = self.covers, self.grid.edges - self.grid.edges[0]
+        span = edges[-1] + 1
+        offset = 0 if codes is None else np.multiply(codes.take(covers.row), span, dtype=np.intp)
+        moves = np.bincount(offset + covers.enters, daily, groups * span).astype(np.float64, copy=False)
+        moves -= np.bincount(offset + covers.leaves, daily, groups * span)
+        totals = np.add.reduceat(moves.reshape(groups, span)[:, :-1].cumsum(axis=1), edges[:-1], axis=1)
         return np.where(totals > 1e-9 * totals.max(), totals, 0.0)
 
     def annual_cost(self, within: Flags | None = None) -> float | None:
         """What the model expects the last twelve months to cost, in the book or in some of its covers."""
+        if self._last_year_cost is None:
+            return None
+        row, cost = self._last_year_cost
+        return float(cost.sum() if within is None else cost[within.take(row)].sum())
+
+    @cached_property
+    def _last_year_cost(self) -> tuple[Ints, Floats] | None:
         if (cost := self.predicted("cost")) is None:
             return None
-        daily = self.covers.daily * cost[self.covers.row]
-        earned = self.earned(daily if within is None else daily * within[self.covers.row])
-        latest = earned[0, self.grid.last_year :]
-        return float(divide(latest.sum() * self.grid.per_year, len(latest)))
+        covers, grid = self.covers, self.grid
+        first = grid.edges[grid.last_year] - grid.edges[0]
+        live = np.flatnonzero(covers.leaves > first)
+        row, earning = covers.row[live], covers.leaves[live] - np.maximum(covers.enters[live], first)
+        return row, covers.daily[live] * cost[row] * earning * (grid.per_year / (grid.size - grid.last_year))

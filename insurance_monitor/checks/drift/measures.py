@@ -117,7 +117,7 @@ class Measure:
             return (latest - level * share[claims.period] * self.latest_promised) ** 2
         covers, rate = self.history.experience.covers, self.history.predicted(self.kind)
         expected = level * covers["exposure"].to_numpy()[claims.cover] * np.asarray(rate)[claims.cover]
-        on_cover = np.unique(claims.cover, return_inverse=True)[1]
+        on_cover = claims.cluster
         return latest * (np.bincount(on_cover, latest)[on_cover] - expected)
 
     @cached_property

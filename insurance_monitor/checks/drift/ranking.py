@@ -26,7 +26,7 @@ class Ranking:
         """A period's Gini is the mean of 2 F − 1 over its claims, F being their decile's rank by exposure."""
         history, split, share = deciles.measure.history, deciles.split, deciles.share
         daily = history.covers.daily * (np.asarray(deciles.measure.daily) > 0)
-        exposure = history.earned(daily, split.codes[history.covers.row].astype(np.intp), len(split.labels))
+        exposure = history.earned(daily, split.codes, len(split.labels))
         exposure = divide(exposure, exposure.sum(axis=0))
         score = 2 * mid_ranks(exposure.T).T - 1
         promised = (share * score).sum(axis=0)
