@@ -28,8 +28,8 @@ def earned_exposure(first: date | None = None, last: date | None = None) -> pl.E
 
 def exposure_from_dates() -> pl.Expr:
     """Years of cover, counted so that an annual policy is exactly 1 in a leap year too."""
-    start = pl.col("start_date")
-    holds_leap_day = (start + pl.duration(days=306)).dt.is_leap_year()
+    # Four-year cycles from 1 March 1967 hold until 2099, and are far quicker than calendar arithmetic.
+    holds_leap_day = (pl.col("start_date").to_physical() + 1037) % 1461 < 366
     return days_covered() / (365 + holds_leap_day.cast(pl.Int32))
 
 

@@ -171,7 +171,8 @@ class Extract:
                         "Group them, or take it out of `features` if it is an identifier."
                     )
                 parsed = text.cast(pl.Enum(levels))
-            return parsed.gather(raw.cast(pl.String).cast(pl.Enum(spellings)).to_physical()).alias(name)
+            written = raw.cast(pl.String) if raw.dtype.is_numeric() or raw.dtype == pl.Boolean else raw
+            return parsed.gather(written.cast(pl.Enum(spellings)).to_physical()).alias(name)
 
     def _numbers_if_numeric(self, spellings: pl.Series, raw: pl.Series) -> pl.Series | None:
         """Text is numeric if every value is, or all but a few stray ones; "007" is a code."""
@@ -200,8 +201,17 @@ class Extract:
 
     @cached_property
     def _decimal(self) -> str | None:
-        numeric = [name for name in self.headers if not name.endswith(("_id", "_date", "_at"))]
-        shown = values.decimal_mark(self.raw(name).head(5_000) for name in numeric)
+        numeric = [
+            names[0] for name, names in self.headers.items() if not name.endswith(("_id", "_date", "_at"))
+        ]
+        with explained(self.name):
+            first_rows = [
+                table.rows.select(pl.selectors.by_name({table.find(name) or name for name in numeric}))
+                .head(5_000)
+                .collect()
+                for table in self.tables
+            ]
+        shown = values.decimal_mark(column for rows in first_rows for column in rows)
         return self.source.decimal or shown or self.tables[0].usual_decimal
 
     @cached_property

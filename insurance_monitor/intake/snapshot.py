@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
 from typing import Any, Self
@@ -34,6 +34,12 @@ class Snapshot:
     @property
     def features(self) -> pl.DataFrame:
         return features_of(self.policies)
+
+    def without_ids(self) -> Self:
+        """No computation reads them, and they are a quarter of the memory."""
+        return replace(
+            self, policies=self.policies.drop("policy_id"), claims=self.claims.drop("claim_id", strict=False)
+        )
 
     def experience(self, predictions: pl.DataFrame) -> Experience:
         return Experience(

@@ -56,7 +56,7 @@ class Run:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot.load(self.store.objects, self.inputs["snapshot"])
+        return Snapshot.load(self.store.objects, self.inputs["snapshot"]).without_ids()
 
     @cached_property
     def models(self) -> dict[str, PricingModel]:

@@ -73,7 +73,7 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
         "libraries": library_versions(),
     }
     run = Run(store, plain(inputs))
-    run.snapshot, run.models = pull.snapshot, book.models  # already in memory
+    run.snapshot, run.models = pull.snapshot.without_ids(), book.models  # already in memory
     return run
 
 

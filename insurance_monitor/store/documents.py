@@ -14,18 +14,18 @@ def plain(value: Any, digits: int | None = None) -> Any:
 
     JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf".
     """
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, digits) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item, digits) for item in value]
     if isinstance(value, float):
         if not math.isfinite(value):
             return str(float(value))
         return float(value) if digits is None else float(f"{round(value, 9):.{digits}g}")
-    if isinstance(value, date):
-        return value.isoformat()
     if isinstance(value, str):
         return value.replace("\x00", "\ufffd")  # PostgreSQL text cannot hold it
+    if isinstance(value, list | tuple):
+        return [plain(item, digits) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, digits) for key, item in value.items()}
+    if isinstance(value, date):
+        return value.isoformat()
     return plain(value.tolist(), digits) if hasattr(value, "tolist") else value
 
 

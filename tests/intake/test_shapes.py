@@ -216,3 +216,12 @@ def test_earned_exposure_adds_up_across_any_cut(start, days, cuts):
         cover.select(earned_exposure(first, last - timedelta(1))).item() for first, last in pairwise(edges)
     ]
     assert sum(parts) == pytest.approx(cover["exposure"][0])
+
+
+def test_an_annual_policy_has_an_exposure_of_one_whenever_it_starts():
+    cover = pl.select(start_date=pl.date_range(date(1950, 1, 1), date(2090, 1, 1)))
+    start = pl.col("start_date").dt
+    cover = cover.with_columns(
+        end_date=pl.date(start.year() + 1, start.month(), 1) + pl.duration(days=start.day() - 2)
+    )
+    assert (cover.select(exposure_from_dates()).to_series() == 1).all()
