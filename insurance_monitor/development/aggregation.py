@@ -106,8 +106,8 @@ class Aggregator:
         start = book.history_start or date.min
         # A first estimate may be dated on report in a book that is otherwise valued once a year.
         step = self._rhythm(day[revised] if revised.any() else day[day > day_number(start)])
-        known = np.array([valuation >= start for valuation in self.valuations])
-        return Movements(self._total(self._accident_month[claim], day, change), self.valuations, known, step)
+        total = self._total(self._accident_month[claim], day, change)
+        return Movements(total, self.valuations, self._valued_since(start), step)
 
     def expected(self, rate: Floats) -> Floats:
         """Each accident month's total of a yearly ``rate`` per cover, earned evenly by day."""
@@ -122,7 +122,17 @@ class Aggregator:
     def _on_report(self, weights: Floats | None) -> Movements:
         day = days(self.experience.claims["report_date"])
         total = self._total(self._accident_month, day, weights)
-        return Movements(total, self.valuations, np.ones(self.size, dtype=bool), self._rhythm(day))
+        # Once valuations begin, a claim counts from the first that shows it. If they are yearly or
+        # quarterly, the true report dates from before then follow another pattern.
+        start = self.experience.history_start
+        if start and start <= months_before(self.experience.as_of, 12):
+            step = self._rhythm(day[day > day_number(start)])
+            if step > 1:
+                return Movements(total, self.valuations, self._valued_since(start), step)
+        return Movements(total, self.valuations, self._valued_since(date.min), self._rhythm(day))
+
+    def _valued_since(self, start: date) -> Flags:
+        return np.array([valuation >= start for valuation in self.valuations])
 
     def _total(self, accident_month: Integers, day: Integers, weights: Floats | None) -> Floats:
         cell = accident_month * self.size + self._look_up(self._valuation, day)
