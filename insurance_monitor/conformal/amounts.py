@@ -4,7 +4,7 @@
 
 Hazard, location and spread are log-linear in the predictions and the exposure. Z takes its shape from the
 data. The cube root (Wilson and Hilferty, 1931) gives gammas of any skew nearly the same shape, and tames
-heavy tails enough for their moments to be fitted.
+heavy tails enough for their moments to be fitted. Amounts that many claims share are further atoms.
 """
 
 from dataclasses import dataclass
@@ -14,12 +14,8 @@ from typing import Literal, Self
 import numpy as np
 from scipy.special import expit, logit
 
-from insurance_monitor.conformal.regression import (
-    LogLinear,
-    Prior,
-    any_claim,
-    fit_log_linear,
-)
+from insurance_monitor.conformal.heaps import Heap, Heaped, fit_heaps
+from insurance_monitor.conformal.regression import LogLinear, Prior, any_claim, fit_log_linear
 from insurance_monitor.conformal.samples import TINY, Floats, Risks, Sample, Target
 from insurance_monitor.conformal.sizes import fit_size, fit_size_with_training
 
@@ -81,6 +77,7 @@ class AmountModel:
     shape: Shape
     claims: float
     signed: bool
+    heaps: tuple[Heap, ...] = ()
     kind: Literal["amount"] = "amount"
 
     @classmethod
@@ -94,19 +91,22 @@ class AmountModel:
                 covariates, HAZARD[target], 1.0 * (rows.outcome != 0), rows.weight, any_claim
             )
         claims = sample.where(happened).at_most(MAX_FITTED)
+        seen = float(claims.weight.sum())
+        heaps = fit_heaps(_chance_and_size(hazard, claims.risks)[1], claims.outcome, claims.weight)
+        claims = claims.where(~np.isin(claims.outcome, [heap.amount for heap in heaps]))
         size, root = _chance_and_size(hazard, claims.risks)[1], np.cbrt(claims.outcome)
         learnt = None
-        if training is not None:
+        if training is not None and not heaps:
             earlier = training.where(training.outcome != 0).at_most(MAX_FITTED)
             learnt = fit_size_with_training(size, root, _chance_and_size(hazard, earlier.risks)[1], earlier)
         location, spread = learnt or fit_size(size, root, claims.weight)
         shape = Shape.fit((root / location(size) - 1) / spread(size), claims.weight)
         signed = bool((sample.outcome < 0).any())
-        return cls(hazard, location, spread, shape, float(claims.weight.sum()), signed)
+        return cls(hazard, location, spread, shape, seen, signed, heaps)
 
     def given(self, risks: Risks) -> "Amounts":
         chance, size = _chance_and_size(self.hazard, risks)
-        return Amounts(self, chance, self.location(size), self.spread(size))
+        return Amounts(self, chance, self.location(size), self.spread(size), size)
 
 
 def _chance_and_size(hazard: LogLinear | None, risks: Risks) -> tuple[Floats, tuple[Floats, ...]]:
@@ -131,12 +131,16 @@ class Amounts:
     chance: Floats
     location: Floats
     spread: Floats
+    size: tuple[Floats, ...]
 
     @cached_property
     def lower_share(self) -> Floats:
-        """The share of the misses that falls below the interval: none where zero would take it all."""
+        """The share of the misses that falls below the interval: none where zero would take it all.
+
+        Nor is there any with heaps: a lower bound on one would lose all of it to the least change in price.
+        """
         share = np.interp(self.spread, *self.model.shape.shortest)
-        share[1 - self.chance > share * REFERENCE_MISS] = 0
+        share[(1 - self.chance > share * REFERENCE_MISS) | bool(self.model.heaps)] = 0
         return share
 
     @cached_property
@@ -146,9 +150,12 @@ class Amounts:
 
     def tails(self, outcome: Floats) -> tuple[Floats, Floats]:
         """P(Y < outcome) and P(Y > outcome)."""
-        log_odds = self.model.shape.log_odds_below((np.cbrt(outcome) / self.location - 1) / self.spread)
-        below = self.chance * expit(log_odds) + (1 - self.chance) * (outcome > 0)
-        above = self.chance * expit(-log_odds) + (1 - self.chance) * (outcome < 0)
+        log_odds = self._smooth_log_odds(outcome)
+        below, above = expit(log_odds), expit(-log_odds)
+        if self.model.heaps:
+            below, above = self._heaped.tails(outcome, above)
+        below = self.chance * below + (1 - self.chance) * (outcome > 0)
+        above = self.chance * above + (1 - self.chance) * (outcome < 0)
         return below if self.model.signed else below * (outcome > 0), above
 
     def upper(self, above: Floats) -> Floats:
@@ -173,5 +180,17 @@ class Amounts:
         return miss * (self.model.claims + 1) >= self.chance * (1 - 1e-6)
 
     def _amount(self, log_odds: Floats) -> Floats:
+        if not self.model.heaps:
+            return self._smooth_amount(log_odds)
+        return self._heaped.exceeded(expit(-log_odds), lambda above: self._smooth_amount(-logit(above)))
+
+    @cached_property
+    def _heaped(self) -> Heaped:
+        return Heaped.given(self.model.heaps, self.size, lambda amount: expit(-self._smooth_log_odds(amount)))
+
+    def _smooth_log_odds(self, amount: Floats) -> Floats:
+        return self.model.shape.log_odds_below((np.cbrt(amount) / self.location - 1) / self.spread)
+
+    def _smooth_amount(self, log_odds: Floats) -> Floats:
         root = self.location * (1 + self.spread * self.model.shape.quantile(log_odds))
         return root * root * root

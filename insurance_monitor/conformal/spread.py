@@ -67,9 +67,14 @@ class SpreadModel:
 
 
 def _inputs(risks: Risks, numeric: tuple[str, ...], text: tuple[str, ...]) -> pl.DataFrame:
-    """Columns are numbered, so a feature may have any name."""
+    """Columns are numbered, so a feature may have any name.
+
+    Features stand in for the prediction, which has chased the noise in the training rows' residuals.
+    """
     features = risks.columns([*numeric, *text]) if numeric or text else pl.DataFrame()
-    columns = [pl.Series(risks.rate), pl.Series(risks.exposure)]
+    columns = (
+        [pl.Series(risks.exposure)] if features.width else [pl.Series(risks.rate), pl.Series(risks.exposure)]
+    )
     columns += [features[name].cast(pl.Float32).fill_null(np.nan) for name in numeric]
     columns += [features[name].cast(pl.String).fill_null(MISSING) for name in text]
     return pl.DataFrame({f"x{at}": column for at, column in enumerate(columns)})

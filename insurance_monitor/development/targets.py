@@ -23,6 +23,7 @@ from insurance_monitor.findings import Finding
 IMMATERIAL = 0.02
 CLAIMS_WANTED = 40_000
 MOST_DRAWS = 8
+FIXED_SHARE = 0.01
 STEP_DOWNS = {
     "young donors": "No earlier year is near ultimate, so claims in {} follow donors still developing.",
     "scaled": (
@@ -127,7 +128,12 @@ def _trended(part: Completed, development: BookDevelopment, year: int, to: date)
         return part
     middle = min(months_until(development.as_of, year), 12) / 2
     growth = (1 + development.trend.rate) ** ((months_until(to, year) - middle) / 12)
-    return replace(part, amount=part.amount * growth)
+    if growth >= 1:
+        return replace(part, amount=part.amount * growth)
+    # A limit or fixed benefit does not fall with prices, and a bound just under it would miss all its claims.
+    _, place, repeats = np.unique(part.amount, return_inverse=True, return_counts=True)
+    fixed = repeats[place] > max(MOST_DRAWS, FIXED_SHARE * len(place))
+    return replace(part, amount=np.where(fixed, part.amount, part.amount * growth))
 
 
 def _claims_frame(parts: list[Completed], units: list[pl.DataFrame]) -> pl.DataFrame:
