@@ -165,6 +165,8 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
 def _amount_pattern(experience: Experience, measure: Measure, instant: bool) -> Pattern | None:
     if experience.final and instant:
         return FULLY_DEVELOPED
+    if not experience.final and measure.movements.increments.sum() < 0:
+        return None
     if measure.settings.pattern:
         return supplied_pattern(measure.settings.pattern)
     return measure.pattern or (FULLY_DEVELOPED if experience.final else None)

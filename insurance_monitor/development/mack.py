@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from insurance_monitor.development.factors import Factors, divide, fit_factors
-from insurance_monitor.development.ranges import ultimate_range
+from insurance_monitor.development.ranges import carried_errors, ultimate_range
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
 from insurance_monitor.development.triangle import Flags, Floats, Triangle, to_json
 from insurance_monitor.errors import InputError
@@ -72,7 +72,8 @@ def chain_ladder(
     notes = _gaps(triangle, factors)
     if tail is None and abs(fitted_tail - 1) > MATERIAL_TAIL:
         notes.append(f"The oldest ages are still developing: a curve suggests a tail of {fitted_tail:.3f}.")
-    lower, upper = ultimate_range(ultimates, errors)
+    developing = (triangle.latest_column < len(triangle.ages) - 1) | (chosen != 1)
+    lower, upper = ultimate_range(ultimates, carried_errors(ultimates, errors, developing))
     if (empty := _still_empty(triangle)).any():
         notes.append(_fill_empty(triangle, factors, chosen, empty, ultimates, upper))
     return ChainLadder(triangle, factors, chosen, ultimates, errors, total_error, lower, upper, tuple(notes))
@@ -131,7 +132,11 @@ def _still_empty(triangle: Triangle) -> Flags:
 def _fill_empty(
     triangle: Triangle, factors: Factors, tail: float, empty: Flags, ultimates: Floats, upper: Floats
 ) -> str:
-    """No factor moves a zero. Use the Cape Cod loss ratio, in place, or without exposure just the range."""
+    """No factor moves a zero. Use the Cape Cod loss ratio, in place.
+
+    Without exposure, origins are taken as equal in size. That estimates only a lone newest origin,
+    because a run of empty ones more often means that no business was written.
+    """
     shares = divide(np.ones(1), np.cumprod(np.append(factors.values, tail)[::-1])[::-1])
     share = np.clip(shares[triangle.latest_column], 0, 1)
     size = np.ones(len(share)) if triangle.exposure is None else np.nan_to_num(triangle.exposure)
@@ -139,12 +144,17 @@ def _fill_empty(
     to_come = (size * (1 - share))[empty]
     upper[empty] = to_come * (ultimates[others] / size[others]).max(initial=0)
     names = ", ".join(np.array(triangle.origins)[empty])
-    if triangle.exposure is None:
+    if triangle.exposure is None and empty[:-1].any():
         return (
             f"Nothing is reported yet for {names}, so the chain ladder gives 0 and only the range allows "
-            "for late claims. Give each origin's exposure to estimate them."
+            "for late claims. Add a column headed 'exposure' or 'premium' to estimate them."
         )
     ratio = divide(triangle.latest[others].sum(), (size * share)[others].sum())
     ultimates[empty] = to_come * max(float(ratio), 0)
     upper[empty] = np.maximum(upper, ultimates)[empty]
+    if triangle.exposure is None:
+        return (
+            f"Nothing is reported yet for {names}, so its ultimate is what an average origin would still "
+            "have to come. If its size differs, or is nil, add a column headed 'exposure' or 'premium'."
+        )
     return f"Nothing is reported yet for {names}, so the ultimate comes from exposure (Cape Cod)."

@@ -17,6 +17,8 @@ from insurance_monitor.development.triangle import Floats, Triangle
 THIN_VOLUME = 0.05
 # A supplied pattern comes with no standard error: allow this share of what it leaves to develop.
 SUPPLIED_ERROR = 0.1
+# The least standard error of a fitted tail, as a share of the movement over the older half of the ages.
+UNSEEN_ERROR = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Pattern:
         ages: In months, rising from 0.
         errors: The standard error of each share, relative to it.
         tail: The factor that the pattern adds beyond the ages it was fitted on.
+        recent: The movement over the older half of those ages, as a share of where they end.
     """
 
     step: int
@@ -34,6 +37,7 @@ class Pattern:
     shares: Floats
     errors: Floats
     tail: float = 1.0
+    recent: float = 0.0
 
     def at(self, months: Floats | float) -> Floats:
         return np.asarray(np.interp(months, self.ages, self.shares))
@@ -78,6 +82,9 @@ def fitted_pattern(
     tail_factor = float(beyond.prod())
     to_come = np.append(np.cumprod(beyond[::-1])[::-1], 1.0)
     tail_errors = TAIL_ERROR * (1 - 1 / np.append(np.full(kept, tail_factor), to_come))
+    # Where the history ends on a steep slope, even a curve that finds no tail may be far out.
+    recent = abs(1 - float(inverse[kept // 2 :].prod())) if tail == "curve" and kept > 1 else 0.0
+    tail_errors[: kept + 1] = np.maximum(np.abs(tail_errors[: kept + 1]), UNSEEN_ERROR * recent)
     variances = np.append(np.nan_to_num(factors.variances[:kept]) * inverse**2, np.zeros(len(to_come)))
     errors = np.sqrt(np.cumsum(variances[::-1])[::-1] + tail_errors**2)
 
@@ -85,7 +92,8 @@ def fitted_pattern(
     ages = triangle.ages[0] + step * (np.arange(len(shares)) - 0.5)
     ages[0] = triangle.ages[0] / 2
     shares[0] = min(shares[0] * step / triangle.ages[0], shares[:2].max())
-    return Pattern(step, np.append(0, ages), np.append(0, shares), np.append(errors[0], errors), tail_factor)
+    errors = np.append(errors[0], errors)
+    return Pattern(step, np.append(0, ages), np.append(0, shares), errors, tail_factor, recent)
 
 
 def supplied_pattern(yearly: Sequence[float]) -> Pattern:

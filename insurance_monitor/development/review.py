@@ -12,6 +12,7 @@ from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding, Status
 
 LARGE_TAIL = 0.05
+STEEP_END = 0.15
 SUPPLY_PATTERN = "Give the reserving team's pattern as [development] pattern."
 
 
@@ -27,7 +28,11 @@ def review(
     if counts is None:
         message = "The history is too short to show how late claims are reported, so none are allowed for."
         findings.append(Finding("development", "reporting_pattern", "too_little_data", message))
-    if experience.has_amounts and amounts is None:
+    if experience.has_amounts and amounts is None and experience.latest["incurred"].sum() < 0:
+        message = "Incurred amounts add up to less than zero, so they are not developed or calibrated."
+        action = "If the extract shows claims as credits, reverse their sign."
+        findings.append(Finding("development", "amount_sign", "warn", message, action=action))
+    elif experience.has_amounts and amounts is None:
         message = (
             "There is too little valuation history to show how amounts develop, so they have no ultimate "
             "and only claim counts are calibrated."
@@ -48,10 +53,11 @@ def review(
         message = f"The development pattern rests on {experience.claims.height} claims, so it is rough."
         findings.append(Finding("development", "volume", "too_little_data", message, action=SUPPLY_PATTERN))
     tail = leading.pattern.tail
-    if abs(tail - 1) > LARGE_TAIL and (settings.tail == "curve" or amounts is None):
+    unfinished = abs(tail - 1) > LARGE_TAIL or leading.pattern.recent > STEEP_END
+    if unfinished and (settings.tail == "curve" or amounts is None):
         message = (
-            f"The oldest accidents are still developing. A fitted curve adds a tail factor of {tail:.2f}, "
-            "which no data yet confirms."
+            f"The oldest accidents are still developing. A fitted curve gives a tail factor of {tail:.2f}, "
+            "which no data yet confirms, so every ultimate could be well out, and more likely too low."
         )
         action = f"{SUPPLY_PATTERN} Or set [development] tail."
         findings.append(Finding("development", "tail", "warn", message, None, action, {"tail": tail}))

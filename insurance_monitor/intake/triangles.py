@@ -17,7 +17,8 @@ HEADERS = {
     "development": ("development", "dev", "age", "lag", "developmentlag", "developmentyear", "valuation"),
     "value": ("value", "values", "amount", "cumulative"),
 }
-Cell = tuple[str | None, str, str, float]
+EXPOSURE_HEADERS = ("exposure", "premium", "earnedpremium", "earnedexposure")
+Cell = tuple[str | None, str, str, float, float | None]
 
 
 def read_triangles(
@@ -50,14 +51,16 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
         )
     group = named[header_key(by)] if by else None
     found = {role: next((named[n] for n in names if n in named), None) for role, names in HEADERS.items()}
-    body = grid.slice(1).with_columns(group=pl.col(group) if group else pl.lit(None, pl.String))
+    exposure = next((named[name] for name in EXPOSURE_HEADERS if name in named), None)
+    nothing = pl.lit(None, pl.String)
+    body = grid.slice(1).with_columns(group=group or nothing, exposure=exposure or nothing)
     if found["development"] and found["origin"]:
         if not found["value"]:
             raise InputError("no column is called 'value'. Give the cumulative amounts that header.")
-        long = body.select("group", **found)
+        long = body.select("group", "exposure", **found)
     else:
         origin = found["origin"] or next(column for column in grid.columns if column != group)
-        ages = {column: text for column, text in header.items() if column not in (origin, group)}
+        ages = {column: text for column, text in header.items() if column not in (origin, group, exposure)}
         if re.search(r"\d", header[origin] or ""):  # a header's corner is a word or empty
             long = _without_header(grid)
         elif not all(text and re.search(r"\d", text) for text in ages.values()):
@@ -66,19 +69,21 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
                 "or an origin column and then only ages or valuation periods."
             )
         else:
-            long = body.unpivot(list(ages), index=["group", origin])
-            long = long.select("group", "value", origin=origin, development=pl.col("variable").replace(ages))
+            long = body.unpivot(list(ages), index=["group", "exposure", origin])
+            long = long.with_columns(origin=origin, development=pl.col("variable").replace(ages))
     long = long.filter(~is_blank(long["value"]), ~pl.col("origin").fill_null("").str.contains("(?i)total"))
-    values = parse_numbers(long["value"], decimal)
-    if values.null_count():
-        raise InputError(
-            f"'{long['value'].filter(values.is_null())[0]}' is not a number. Correct or clear it."
-        )
+    values, exposures = (_numbers(long[name], decimal) for name in ("value", "exposure"))
     if long.is_empty() or long["origin"].null_count() or long["development"].null_count():
         raise InputError("every value needs an origin and a development, and there must be at least one.")
-    return list(
-        zip(long["group"], _periods(long["origin"]), _periods(long["development"]), values, strict=True)
-    )
+    origins, developments = _periods(long["origin"]), _periods(long["development"])
+    return list(zip(long["group"], origins, developments, values, exposures, strict=True))
+
+
+def _numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
+    numbers = parse_numbers(cells, decimal)
+    if len(unread := cells.filter(numbers.is_null() & ~is_blank(cells))):
+        raise InputError(f"'{unread[0]}' is not a number. Correct or clear it.")
+    return numbers
 
 
 def _periods(labels: pl.Series) -> pl.Series:
@@ -105,7 +110,7 @@ def _without_header(grid: pl.DataFrame) -> pl.DataFrame:
         long = long.with_columns(
             development=pl.col("variable").str.extract(r"(\d+)").cast(int) - int(bool(labelled))
         )
-    return long.with_columns(group=pl.lit(None, pl.String))
+    return long.with_columns(group=pl.lit(None, pl.String), exposure=pl.lit(None, pl.String))
 
 
 def _months(labels: set[str]) -> dict[str, tuple[float, bool]]:
@@ -132,7 +137,7 @@ def _triangle(cells: list[Cell], places: dict[str, tuple[float, bool]]) -> Trian
     start, end = np.array([(places[cell[1]][0], places[cell[2]][0]) for cell in cells]).T
     if all(places[cell[2]][1] for cell in cells):
         if (early := np.flatnonzero(end < start)).size:
-            _, origin, valuation, _ = cells[early[0]]
+            _, origin, valuation, *_ = cells[early[0]]
             raise InputError(f"origin {origin} is valued at {valuation}, before it began. Correct that row.")
         # A bare year is valued at its end; any other period at the end of the month it names.
         span = [
@@ -141,11 +146,13 @@ def _triangle(cells: list[Cell], places: dict[str, tuple[float, bool]]) -> Trian
         end = end - start + span
     ages, column = np.unique(end, return_inverse=True)
     values = np.full((len(origins), len(ages)), np.nan)
-    for (_, origin, development, value), at in zip(cells, column, strict=True):
+    for (_, origin, development, value, _), at in zip(cells, column, strict=True):
         if not np.isnan(values[origins.index(origin), at]):
             raise InputError(
                 f"origin {origin} has two values at development {development}. "
                 "Remove one, or name the column that tells the triangles apart with --by."
             )
         values[origins.index(origin), at] = value
-    return Triangle(tuple(origins), tuple(ages.tolist()), values)
+    sizes = {cells[row][1]: cells[row][4] for row in np.argsort(column) if cells[row][4] is not None}
+    exposure = np.array([sizes[origin] for origin in origins]) if len(sizes) == len(origins) else None
+    return Triangle(tuple(origins), tuple(ages.tolist()), values, exposure)
