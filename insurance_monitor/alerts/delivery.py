@@ -40,7 +40,7 @@ def send_now(variable: str, title: str, body: str) -> list[bool]:
     return [_send(notifier, title, body) for notifier in destinations(variable).values()]
 
 
-def deliver_outbox(store: Store, variable: str) -> int:
+def deliver_outbox(store: Store, variable: str, actor: str | None = None) -> int:
     """Sends each waiting message to the destinations that lack it. Returns how many still wait."""
     with store.lock("outbox"):
         with store.read() as records:
@@ -54,7 +54,7 @@ def deliver_outbox(store: Store, variable: str) -> int:
             due = [name for name in notifiers if name not in message["delivered_to"]]
             reached = [name for name in due if _send(notifiers[name], message["title"], body)]
             undelivered += reached != due
-            with store.write() as ledger:
+            with store.write(actor) as ledger:
                 ledger.append(
                     "message_delivered" if reached == due else "delivery_failed",
                     message=message["sequence"],

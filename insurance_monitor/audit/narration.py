@@ -38,7 +38,7 @@ def narrate(entry: Mapping[str, Any]) -> str:
     match entry["type"]:
         case "data_pulled":
             tables = [
-                f"{t['read']:,} {t['table']} rows ({t['set_aside']:,} set aside)"
+                f"{t['read']:,} rows of {t['table']} ({t['set_aside']:,} set aside)"
                 for t in data["reconciliation"]
             ]
             return f"Pulled {' and '.join(tables)} as of {data['as_of']}."

@@ -77,6 +77,10 @@ class PolicySource(Source):
     def _features_are_distinct(self) -> Self:
         if repeated := [name for name in self.features if self.features.count(name) > 1]:
             raise ValueError(f"features lists '{repeated[0]}' twice. Remove one.")
+        if patterns := [name for name in self.features if name == "*" or (name[:1], name[-1:]) == ("^", "$")]:
+            raise ValueError(
+                f"features takes column names, not patterns such as '{patterns[0]}'. List each one."
+            )
         return self
 
 

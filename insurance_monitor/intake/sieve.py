@@ -10,6 +10,7 @@ import polars as pl
 from insurance_monitor.intake.extract import Extract
 
 MAX_HISTORY_YEARS = 60
+ROWS_OF = {"policies": "policy rows", "claims": "claim rows"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The validated data of one run, and its content-addressed form in the store."""
 
-import io
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -57,10 +56,7 @@ class Snapshot:
         """Stores each table by period, so that a period that has not changed is not stored again."""
 
         def put(part: tuple[str, pl.DataFrame]) -> tuple[str, str]:
-            content = io.BytesIO()
-            rows = part[1].cast({pl.selectors.enum(): pl.String}).rechunk()
-            rows.write_parquet(content, compression_level=1, statistics=False)
-            return part[0], objects.put(content.getvalue(), ".parquet")
+            return part[0], objects.put_frame(part[1].cast({pl.selectors.enum(): pl.String}))
 
         with ThreadPoolExecutor(2) as pool:
             tables = {name: dict(pool.map(put, self._periods(name))) for name in CUT_BY}

@@ -16,7 +16,7 @@ from insurance_monitor.intake.expectations import Rule
 from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import book_sources
-from insurance_monitor.intake.sieve import Reconciliation
+from insurance_monitor.intake.sieve import ROWS_OF, Reconciliation
 
 RELOAD = "Check the extract and load it again. If the {period} really was like this, add it to [checks.accepted_months]."
 BETWEEN = "expect_column_values_to_be_between"
@@ -52,7 +52,7 @@ def _set_aside(
     recent = aside.filter(pl.col("known") > profile.ends[-2]).height
     reasons = "; ".join(f"{reason['reason']}: {reason['rows']:,}" for reason in account.reasons()[:4])
     action = "List the rows with `check --set-aside FILE`, mend them at the source, or raise [checks] max_set_aside."
-    tally = f"{aside.height:,} of {account.read:,} {table} rows were set aside" + (
+    tally = f"{aside.height:,} of {account.read:,} {ROWS_OF[table]} were set aside" + (
         f" ({reasons})" if reasons else ""
     )
     load[name := f"{table}_set_aside"] = aside.height / max(account.read, 1)
@@ -70,7 +70,7 @@ def _set_aside(
     load[name := f"{table}_newly_set_aside"] = (
         recent / (recent + profile.new_rows[table].height) if recent >= 10 else 0.0
     )
-    tally = f"{recent:,} of this {profile.period}'s {table} rows were set aside"
+    tally = f"{recent:,} of this {profile.period}'s {ROWS_OF[table]} were set aside"
     yield Rule(
         name,
         "load",
@@ -84,7 +84,7 @@ def _set_aside(
     if account.amount_read:
         amount = float(aside["amount"].abs().sum())
         load[name := f"{table}_amount_set_aside"] = amount / (amount + abs(account.amount_used))
-        tally = f"The {table} rows set aside hold {load[name]:.2%} of the {account.measure}."
+        tally = f"The {ROWS_OF[table]} set aside hold {load[name]:.2%} of the {account.measure}."
         yield Rule(
             name, "load", _at_most(name, limit), tally, f"{tally} The results leave it out.", action, False
         )
@@ -97,7 +97,7 @@ def _volume(profile: Profile, account: Reconciliation) -> Iterator[Rule]:
         return
     # A book in run-off writes nothing. If its policies were only left out, their claims are set aside.
     run_off = table == "policies" and not rows
-    tally = f"This {period} has {rows:,} new {table} rows, where about {usual:,.0f} are usual"
+    tally = f"This {period} has {rows:,} new {ROWS_OF[table]}, where about {usual:,.0f} are usual"
     failed = f"{tally}. {'The book may be closed to new business' if run_off else 'The extract looks part-loaded'}."
     expectation = {"type": "expect_table_row_count_to_be_between", "min_value": fewest}
     yield Rule(
@@ -148,7 +148,7 @@ def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
     for table in profile.volumes:
         if gaps := profile.empty_periods(table):
             load[name := f"{table}_gaps"] = len(gaps)
-            failed = f"There are no {table} rows for {', '.join(gaps)}."
+            failed = f"There are no {ROWS_OF[table]} for {', '.join(gaps)}."
             yield Rule(name, "load", _at_most(name, 0), "", failed, "Check that no file is missing.", False)
 
 

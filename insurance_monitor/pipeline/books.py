@@ -13,6 +13,7 @@ from insurance_monitor.config.book import Book, load_book
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.intake.pull import Pull, pull_book
+from insurance_monitor.intake.sieve import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.modelling.pricing import PricingModel, model_inputs, predict
 from insurance_monitor.periods import month_end
@@ -98,7 +99,7 @@ def experience_of(
     for account in pull.reconciliations:
         if account.set_aside.height > settings.checks.max_set_aside * account.read:
             raise InputError(
-                f"{account.set_aside.height:,} of {account.read:,} {account.table} rows cannot be used "
+                f"{account.set_aside.height:,} of {account.read:,} {ROWS_OF[account.table]} cannot be used "
                 f"({account.reasons()[0]['reason']}), which is over [checks] max_set_aside. `check` lists them."
             )
     snapshot = pull.snapshot

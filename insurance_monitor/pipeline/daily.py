@@ -20,7 +20,7 @@ def daily_care(book: OpenBook, due: date, actor: str) -> str:
     if verdict.status == "broken":
         raise TamperError(verdict.message)
     _raise_if_overdue(book, due, actor)
-    deliver_outbox(book.store, book.settings.alerts.urls_from)
+    deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
     return verdict.message
 
 

@@ -53,7 +53,7 @@ def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Document:
         with failures_on_record(book.store, run.as_of, actor):
             run = record_run(run, notify=notify, actor=actor)
     if notify:
-        deliver_outbox(book.store, book.settings.alerts.urls_from)
+        deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
     return summarise(book.store, run)
 
 

@@ -67,7 +67,7 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
         "version": len(same_month) + 1,
         "input_digest": input_digest,
         "intake": {"findings": [finding.to_json() for finding in findings]},
-        "set_aside": store.objects.put(set_aside_rows(pull).write_json().encode(), ".json"),
+        "set_aside": store.objects.put_frame(set_aside_rows(pull)),
         "prior": prior | {"superseded": same_month[-1]["result"] if same_month else None},
         "levels": _levels_in_training(book, pull.snapshot),
         "libraries": library_versions(),

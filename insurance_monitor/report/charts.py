@@ -35,6 +35,7 @@ STYLE: Any = {
 }
 PAGE_WIDTH = 10.8
 HEIGHT = 2.7
+LEAST_SPAN = 0.02
 _DRAWING = threading.Lock()  # Matplotlib's style is global, and the dashboard draws in threads
 
 
@@ -80,6 +81,9 @@ def chart(
             axes.set_xticks(shown, [names[n] for n in shown])
         axes.set_xlim(-0.6, len(names) - 0.4)
         axes.set_xlabel(x_title)
+        low, high = axes.get_ylim()
+        if y_format(0.0).endswith("%") and high - low < LEAST_SPAN:  # or a trifle would fill the chart
+            axes.set_ylim((low + high - LEAST_SPAN) / 2, (low + high + LEAST_SPAN) / 2)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: y_format(float(value))))
         axes.grid(axis="y", color="#e4e8ec")

@@ -1,13 +1,17 @@
 """Files named by the SHA-256 of their content: written once, whole or not at all."""
 
+import io
 import json
 import os
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from insurance_monitor.errors import StoreError, TamperError
 from insurance_monitor.store.documents import plain, sha256
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o640) -> None:
@@ -49,6 +53,12 @@ class Objects:
         if sha256(content) != digest_in(name):
             raise TamperError(f"The stored file {name} has changed. Restore it from a backup.")
         return content
+
+    def put_frame(self, rows: "pl.DataFrame") -> str:
+        """Equal rows give equal bytes, whatever their chunks."""
+        content = io.BytesIO()
+        rows.rechunk().write_parquet(content, compression_level=1, statistics=False)
+        return self.put(content.getvalue(), ".parquet")
 
     def put_json(self, document: Any) -> str:
         return self.put(json.dumps(plain(document), separators=(",", ":")).encode(), ".json")

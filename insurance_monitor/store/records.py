@@ -72,9 +72,14 @@ class Records:
         return standing[-1] if standing else None
 
     def calibration_history(self) -> list[Row]:
-        """Every calibration, with the one that applies now in the state "in force"."""
+        """Every calibration, with those that were issued told apart as "in force" or "replaced"."""
         in_force = self.calibration_in_force()
-        return [row | {"state": "in force"} if row == in_force else row for row in self.calibrations()]
+        return [
+            row | {"state": "in force" if row == in_force else "replaced"}
+            if row["state"] == "issued"
+            else row
+            for row in self.calibrations()
+        ]
 
     def last_attempt_failed(self) -> bool:
         since = max((run["sequence"] for run in self.runs()), default=0)

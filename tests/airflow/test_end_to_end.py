@@ -114,11 +114,12 @@ def test_only_the_broken_book_fails(deployed):
 
 
 def test_mail_arrives_for_the_current_month_and_for_each_failure(deployed):
-    assert sorted(mail["Subject"] for mail in deployed.inbox) == [
-        *["broken: monitoring failed"] * 3,
-        f"drifting, {MONTHS[-1]}: 1 open alert",
-        f"stable, {MONTHS[-1]}: no alerts",
+    assert sorted(mail["Subject"].split(": ")[0] for mail in deployed.inbox) == [
+        *["broken"] * 3,
+        f"drifting, {MONTHS[-1]}",
+        f"stable, {MONTHS[-1]}",
     ]
+    assert any("Action: refit" in mail.get_body(("plain",)).get_content() for mail in deployed.inbox)
 
 
 def test_an_approval_through_the_api_goes_on_the_ledger(deployed):
@@ -180,6 +181,11 @@ def test_the_dashboard_in_a_browser(deployed):
         page.get_by_role("link", name="Evidently").click()
         page.get_by_text("Data Drift Summary").wait_for()
         assert page.evaluate("window.origin") == "null"
+
+
+def test_an_alert_that_advises_a_refit_starts_one_challenge(deployed):
+    assert [run["state"] for run in deployed.admin.finished(1, schedule.CHALLENGE)] == ["success"]
+    assert "Challenged the model" in deployed.admin.get(f"{DASHBOARD}/books/drifting/").text
 
 
 def test_the_daily_dag_verifies_and_beats(deployed):

@@ -6,10 +6,14 @@ import polars as pl
 import pytest
 from openpyxl import Workbook
 
+from insurance_monitor.config.tables import ClaimSource
 from insurance_monitor.errors import InputError
+from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.files import MAX_COLUMNS, read_file
+from insurance_monitor.intake.values import parse_keys
 from insurance_monitor.simulation import Scenario, simulate
 from tests.books import make_book
+from tests.shared_data import DATA, needs_data
 
 AS_OF = date(2018, 12, 31)
 BOOK = simulate(Scenario(policies_per_year=400, years=2, frequency=0.5, tail="short"))
@@ -112,3 +116,22 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_file(tmp_path / name)
+
+
+@needs_data
+def test_a_real_export_with_day_first_dates_and_mixed_padding():
+    table = read_file(DATA / "anu" / "ANUTravelClaims2022.csv")
+    columns = {"accident_date": "loss date", "report_date": "Reported Date", "incurred": "Incurred Loss"}
+    extract = Extract("claims", [table], ClaimSource(source="anu.csv", columns=columns))
+    accident, amounts = extract.dates("accident_date"), extract.numbers("incurred")
+    assert (accident[1], accident.count(), amounts.count()) == (date(2022, 4, 9), 2107, 2107)
+    assert (extract.dates("report_date") >= accident).mean() > 0.99
+
+
+@needs_data
+def test_real_keys_that_are_floats_in_one_table_and_text_in_the_other():
+    policies, claims = (
+        parse_keys(pl.read_parquet(DATA / "fremtpl2" / f"freMTPL2{name}.parquet")["IDpol"])
+        for name in ("freq", "sev")
+    )
+    assert claims.is_in(policies.implode()).mean() > 0.99

@@ -198,6 +198,13 @@ ODD_BOOKS = {
         "edits": [("features =", 'features = ["mileage"]  #')],
         "policies": small_book().policies.with_columns(pred_frequency=0.3, pred_severity=3500, mileage=None),
     },
+    "accident years beside exact report dates": {
+        "claims": small_book().claims.with_columns(pl.col("accident_date").dt.year())
+    },
+    "features named like our own columns": {
+        "policies": small_book().policies.rename({"fuel": "cost", "region": "cover", "mileage": "exposure"}),
+        "edits": [('"fuel"', '"cost"'), ('"region"', '"cover"'), ('"mileage"', '"exposure"')],
+    },
     "no features": {"edits": [("features =", "# features =")]},
     "tiny": {"book": simulate(Scenario(policies_per_year=30, first_year=2020, years=4, frequency=0.3), 2)},
     "in its first year": {

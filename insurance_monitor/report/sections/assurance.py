@@ -35,7 +35,7 @@ def data(report: Context) -> Section:
         Column("Total set aside", "amount_set_aside", f.whole),
     ]
     left_out = "; ".join(
-        f"{account[key]:,} {account['table']} rows {why}"
+        f"{account[key]:,} rows of {account['table']} {why}"
         for account in accounts
         for key, why in (("later", "dated later"), ("filtered_out", "outside the filter"))
         if account[key]
