@@ -105,9 +105,13 @@ def _tiles(report: Context) -> Iterator[Tile]:
     for level in levels(report):
         detail = f"{f.change(level['lower'])} to {f.change(level['upper'])}, {level['window']}"
         yield Tile(f"{level['name']} against model", f.change(level["level"]), detail)
-    if judgement := main_judgement(report):
-        target = next(name for name in ("severity", "cost", "count") if name in judgement["targets"])
-        overall = judgement["targets"][target][0]["overall"]
+    judgement = main_judgement(report) or {"targets": {}}
+    bounded = [
+        (name, each[0]["overall"])
+        for name, each in judgement["targets"].items()
+        if each[0]["overall"]["width"]
+    ]
+    for target, overall in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
         detail = f"{f.percent(overall['attainable'])} due{', provisional' * judgement['provisional']}"
         yield Tile(f"{f.words(target)} intervals held", f.percent(overall["coverage"]), detail)
     year = report.figures("develop")["years"][-1]
