@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.development import Triangle, chain_ladder
-from insurance_monitor.development.ranges import Z_90, ultimate_range
+from insurance_monitor.development.ranges import Z_90, carried_errors, ultimate_range
 from tests.shared_data import DATA
 
 MEASURES = {"paid": pl.col("CumulativePaid"), "case-incurred": pl.col("CumulativeIncurred") - pl.col("IBNR")}
 WIDENINGS = np.arange(1, 2, 0.01)
+CARRIES = np.arange(0.4, 0.8, 0.025)
 
 
 def develop(square):
@@ -30,21 +31,34 @@ def schedule_p():
         ladders = [develop(square) for square in squares]
         print(f"{len(ladders)} {name} squares in {perf_counter() - start:.2f} s\n")
         results += [
-            (each.ultimates[-1], each.standard_errors[-1], square[-1, -1], len(results) > 0)
+            (each.ultimates[1:], each.standard_errors[1:], square[1:, -1], each.triangle.latest[1:])
             for each, square in zip(ladders, squares, strict=True)
         ]
-    ultimate, error, outcome, incurred = np.array(results).T
+    ultimate, error, outcome, latest = np.array(results).transpose(1, 0, 2)
     fold = np.tile(cells["GroupCode"].rank("dense").to_numpy()[::100] % 5, 2)
-    usable = (ultimate > 0) & np.isfinite(error)
-    ranges = [ultimate_range(ultimate, error, widening) for widening in WIDENINGS]
-    held = np.array([(lower <= outcome) & (outcome <= upper) for lower, upper in ranges])
-    fits = np.array([np.searchsorted(held[:, usable & (fold != n)].mean(axis=1), 0.9) for n in range(5)])
-    left_out, mack = held[fits[fold], np.arange(len(fold))], np.abs(outcome - ultimate) <= Z_90 * error
-    print(f"Widening fitted without each fifth of the companies: {WIDENINGS[fits].round(2)}\n")
-    print("| Measure | Squares | Mack | Widened, company left out |\n|---|---|---|---|")
-    for number, name in enumerate(MEASURES):
-        rows = usable & (incurred == number)
-        print(f"| {name} | {rows.sum()} | {mack[rows].mean():.1%} | {left_out[rows].mean():.1%} |")
+    usable = (ultimate > 0) & (latest > 0) & np.isfinite(error)
+    carried = [
+        np.array([carried_errors(*each, True, carry) for each in zip(ultimate, error, strict=True)])
+        for carry in CARRIES
+    ]
+
+    def held(errors, widening):
+        lower, upper = ultimate_range(ultimate, errors, widening)
+        return (lower <= outcome) & (outcome <= upper)
+
+    left_out = np.zeros_like(usable)
+    for n in range(5):
+        fitted = usable & (fold != n)[:, None]
+        widening = next(each for each in WIDENINGS if held(error, each)[fitted[:, -1], -1].mean() >= 0.9)
+        at = next(at for at, each in enumerate(carried) if held(each, widening)[fitted].mean() >= 0.9)
+        left_out[fold == n] = held(carried[at], widening)[fold == n]
+        print(f"Without fifth {n + 1} of the companies: widening {widening:.2f}, carry {CARRIES[at]:.2f}")
+    print("\n| Age in years |", " | ".join(map(str, range(1, 10))), "|\n" + "|---" * 10 + "|")
+    mack = np.abs(outcome - ultimate) <= Z_90 * error
+    for name, rows in zip(MEASURES, np.split(np.arange(len(fold)), 2), strict=True):
+        for method, inside in (("Mack's range", mack), ("ours", left_out)):
+            shares = (inside & usable)[rows].sum(axis=0) / usable[rows].sum(axis=0)
+            print(f"| {name}, {method} |", " | ".join(f"{share:.0%}" for share in shares[::-1]), "|")
 
 
 def french_motor():

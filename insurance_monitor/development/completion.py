@@ -16,6 +16,8 @@ Basis = Literal["donors", "young donors", "scaled"]
 DAYS_IN_MONTH = 365.25 / 12
 # Balancing moves open and late claims by at most this factor; the rest is spread over every claim.
 LARGEST_BALANCE = 3.0
+# What a policy limit cuts off goes to claims still under it, some of which then reach it too.
+LIMIT_PASSES = 6
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,25 @@ def complete(
     if donors.then is None and not history.experience.final:
         basis = "scaled"
     elif donors.then is not None and len(claims):
-        sizes = borrow_movements(own, donors.then, donors.outcomes, draws, rng)
+        sizes = borrow_movements(own, donors.then, donors.outcomes, donors.fixed, draws, rng)
     late_sizes = next(each for each in (donors.late, own.size, np.ones(1)) if len(each))
-    late = _spread_sample(late_sizes, len(late_unit), rng)
-    amount = np.append(sizes * own.severity, late * history.severity(units["cover"].to_numpy()[late_unit]))
+    chosen = _spread_sample(late_sizes, len(late_unit), rng)
+    late = late_sizes[chosen] * history.severity(units["cover"].to_numpy()[late_unit])
+    if len(donors.late):
+        late = np.where(np.isnan(donors.late_fixed[chosen]), late, donors.late_fixed[chosen])
+    # Rounding gives fixed amounts back exactly, after their division by severity.
+    amount = np.append(sizes * own.severity, late).round(8)
 
     # With no donors for them, the open claims alone are what is still wrong.
     late_is_sound = basis == "scaled" and donors.developed and own.open.any()
     movable = np.append(np.tile(own.open, draws), np.full(len(late), not late_is_sound))
     total = draws * development.amounts.ultimates[year - development.years[0]]
-    return Completed(draw, unit, _balance(amount, movable, total, history.experience.final), basis)
+    final, limit = history.experience.final, history.limit
+    if basis != "scaled":
+        movable &= ~np.isin(amount, history.fixed_amounts)
+    for _ in range(LIMIT_PASSES if limit < np.inf else 1):
+        amount = _balance(np.minimum(amount, limit), movable & (amount < limit), total, final)
+    return Completed(draw, unit, np.minimum(amount, limit), basis)
 
 
 def _place_unreported(
@@ -90,10 +101,10 @@ def _place_unreported(
     return rng.permutation(number) % draws, unit
 
 
-def _spread_sample(values: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """Evenly spaced order statistics, shuffled: a resample that adds no noise of its own."""
+def _spread_sample(values: Floats, size: int, rng: np.random.Generator) -> Integers:
+    """The places of evenly spaced order statistics, shuffled: a resample that adds no noise of its own."""
     ranks = (rng.permutation(size) + rng.random()) / max(size, 1) * len(values)
-    return np.sort(values)[ranks.astype(np.int64)]
+    return np.argsort(values, kind="stable")[ranks.astype(np.int64)]
 
 
 def _balance(amount: Floats, movable: Flags, total: float, final: bool) -> Floats:

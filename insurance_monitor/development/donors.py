@@ -17,6 +17,9 @@ MOST_DONOR_YEARS = 5
 FEWEST_DONORS = 30
 DONORS_PER_GROUP = 300
 NEIGHBOURS = 15
+# An amount that this share of claims have in common is a limit or a fixed benefit.
+FIXED_SHARE = 0.01
+FEWEST_FIXED = 10
 # A donor's growth is scaled up at most this much, lest a token reserve's leap be multiplied.
 LARGEST_STRETCH = 2.0
 
@@ -39,12 +42,17 @@ class Donors:
         then: Those already reported at the same age; None where too few valuations go back that far.
         outcomes: Their sizes today.
         late: Today's sizes of those reported afterwards.
+        fixed: The limit or fixed benefit at which each of ``outcomes`` settled, or NaN. It is passed on
+            as it is, because it does not scale with predicted severity.
+        late_fixed: The same for ``late``.
         developed: Whether the donor years are themselves near ultimate.
     """
 
     then: Cohort | None
     outcomes: Floats
     late: Floats
+    fixed: Floats
+    late_fixed: Floats
     developed: bool
 
 
@@ -63,6 +71,28 @@ class ClaimHistory:
             return np.ones(len(covers))
         predicted = self.experience.covers["severity"].gather(covers).to_numpy()
         return np.where(predicted > 0, predicted, 1.0)
+
+    @cached_property
+    def fixed_amounts(self) -> Floats:
+        """Limits and fixed benefits: the positive amounts at which many claims have settled."""
+        settled = self._settled[~np.isnan(self._settled)]
+        amounts, repeats = np.unique(settled[settled > 0], return_counts=True)
+        return amounts[repeats >= max(FEWEST_FIXED, FIXED_SHARE * len(settled))]
+
+    @cached_property
+    def limit(self) -> float:
+        """A fixed amount that no settled claim exceeds, or infinity."""
+        fixed = self.fixed_amounts
+        return float(fixed[-1]) if len(fixed) and fixed[-1] == np.nanmax(self._settled) else np.inf
+
+    @cached_property
+    def _settled(self) -> Floats:
+        """Each claim's amount, or NaN while it is open."""
+        latest = self.experience.latest
+        if not self.experience.has_amounts:
+            return np.full(latest.height, np.nan)
+        amounts = latest["incurred"].to_numpy().round(8)
+        return np.where(latest["open"].fill_null(False).to_numpy(), np.nan, amounts)
 
     def cohort(self, claims: Integers, years_back: Integers | int = 0) -> Cohort:
         """The claims as they stood that many years ago, trended by as many."""
@@ -95,7 +125,8 @@ class ClaimHistory:
         if late.sum() < FEWEST_DONORS:
             delay = self._reported[claims] - days(self.experience.claims["accident_date"])[claims]
             late = np.argsort(delay, kind="stable")[-FEWEST_DONORS:]
-        return Donors(then, outcomes[seen], outcomes[late], enough)
+        fixed = np.where(np.isin(self._settled[claims], self.fixed_amounts), self._settled[claims], np.nan)
+        return Donors(then, outcomes[seen], outcomes[late], fixed[seen], fixed[late], enough)
 
     def _claims_of(self, years: list[int]) -> Integers:
         """Whole years, in the order given, until there are enough."""
@@ -137,7 +168,7 @@ def _key(claims: Integers, day: Integers) -> Integers:
 
 
 def borrow_movements(
-    own: Cohort, donors: Cohort, outcomes: Floats, draws: int, rng: np.random.Generator
+    own: Cohort, donors: Cohort, outcomes: Floats, fixed: Floats, draws: int, rng: np.random.Generator
 ) -> Floats:
     """Each claim's size at ultimate in each draw, following a donor near it in size within its group.
 
@@ -157,9 +188,9 @@ def borrow_movements(
         chosen = pool[rng.integers(np.maximum(first, 0), np.minimum(last, len(pool)), (draws, len(takers)))]
         movement = outcomes[chosen] - donors.size[chosen]
         stretch = divide(size, donors.size[chosen], 1.0)
-        sizes[:, takers] = size + movement * np.where(
-            movement > 0, np.minimum(stretch, LARGEST_STRETCH), stretch
-        )
+        moved = size + movement * np.where(movement > 0, np.minimum(stretch, LARGEST_STRETCH), stretch)
+        copied = own.open[takers] & ~np.isnan(fixed[chosen])
+        sizes[:, takers] = np.where(copied, fixed[chosen] / own.severity[takers], moved)
     return sizes
 
 

@@ -59,8 +59,8 @@ class Pattern:
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
-        arrays = {name: np.array(document[name]) for name in ("ages", "shares", "errors")}
-        return cls(step=document["step"], tail=document["tail"], **arrays)
+        ages, shares, errors = (np.array(document[name]) for name in ("ages", "shares", "errors"))
+        return cls(document["step"], ages, shares, errors, document["tail"])
 
 
 FULLY_DEVELOPED = Pattern(12, np.zeros(1), np.ones(1), np.zeros(1))

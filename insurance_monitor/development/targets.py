@@ -23,7 +23,6 @@ from insurance_monitor.findings import Finding
 IMMATERIAL = 0.02
 CLAIMS_WANTED = 40_000
 MOST_DRAWS = 8
-FIXED_SHARE = 0.01
 STEP_DOWNS = {
     "young donors": "No earlier year is near ultimate, so claims in {} follow donors still developing.",
     "scaled": (
@@ -71,7 +70,7 @@ def develop_targets(
             part = complete(history, year_units, year, draws, np.random.default_rng([seed, year]))
         else:
             part = _as_reported(history, year_units, year, draws, scaled=method == "factor")
-        parts.append(_trended(part, development, year, trend_to) if trend_to else part)
+        parts.append(_trended(part, history, year, trend_to) if trend_to else part)
 
     targets = Targets(
         pl.concat(units),
@@ -123,16 +122,14 @@ def _as_reported(
     return Completed(np.repeat(np.arange(draws), len(claims)), np.tile(unit, draws), amount)
 
 
-def _trended(part: Completed, development: BookDevelopment, year: int, to: date) -> Completed:
+def _trended(part: Completed, history: ClaimHistory, year: int, to: date) -> Completed:
     if part.amount is None:
         return part
+    development = history.development
     middle = min(months_until(development.as_of, year), 12) / 2
     growth = (1 + development.trend.rate) ** ((months_until(to, year) - middle) / 12)
-    if growth >= 1:
-        return replace(part, amount=part.amount * growth)
     # A limit or fixed benefit does not fall with prices, and a bound just under it would miss all its claims.
-    _, place, repeats = np.unique(part.amount, return_inverse=True, return_counts=True)
-    fixed = repeats[place] > max(MOST_DRAWS, FIXED_SHARE * len(place))
+    fixed = growth < 1 and np.isin(part.amount, history.fixed_amounts)
     return replace(part, amount=np.where(fixed, part.amount, part.amount * growth))
 
 

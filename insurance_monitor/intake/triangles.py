@@ -72,7 +72,9 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
             long = body.unpivot(list(ages), index=["group", "exposure", origin])
             long = long.with_columns(origin=origin, development=pl.col("variable").replace(ages))
     long = long.filter(~is_blank(long["value"]), ~pl.col("origin").fill_null("").str.contains("(?i)total"))
-    values, exposures = (_numbers(long[name], decimal) for name in ("value", "exposure"))
+    # Read as one column, so that either shows the other's decimal mark.
+    numbers = _numbers(pl.concat([long["value"], long["exposure"]]), decimal)
+    values, exposures = numbers[: long.height], numbers[long.height :]
     if long.is_empty() or long["origin"].null_count() or long["development"].null_count():
         raise InputError("every value needs an origin and a development, and there must be at least one.")
     origins, developments = _periods(long["origin"]), _periods(long["development"])
@@ -119,7 +121,7 @@ def _months(labels: set[str]) -> dict[str, tuple[float, bool]]:
     for label in labels:
         if period := re.fullmatch(r"(\d{4})[ -]?(Q?)(\d\d?)", label, re.IGNORECASE):
             places[label] = (int(period[1]) * 12.0 + (int(period[3]) - 1) * (3 if period[2] else 1), True)
-        elif number := re.fullmatch(r"[^\d]*(\d{1,4}(?:\.\d+)?)[^\d]*", label):
+        elif number := re.fullmatch(r"(?!#DIV)[^\d]*(\d{1,4}(?:\.\d+)?)[^\d]*", label):
             is_year = float(number[1]) >= 1900
             places[label] = (float(number[1]) * (12 if is_year else 1), is_year)
     rest = sorted(labels - set(places))

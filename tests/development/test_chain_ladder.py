@@ -94,3 +94,46 @@ def test_a_window_matches_the_chainladder_package():
     theirs = peer.Development(n_periods=3).fit(sample).ldf_.values.ravel()
     ours = chain_ladder(Triangle.from_rows(sample.values[0, 0]), window=3)
     assert ours.factors.values == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "origin,Premium,1,2\n2021,10,50,100\n2022,20,0,\n",
+        "origin,development,value,exposure\n2021,1,50,10\n2021,2,100,\n2022,1,0,20\n",
+    ],
+)
+def test_exposure_is_read_from_either_layout(text, tmp_path):
+    (path := tmp_path / "triangle.csv").write_text(text)
+    assert chain_ladder(read_triangles(path)[None]).ultimates.tolist() == [100, 100]
+
+
+def test_without_exposure_only_a_lone_empty_origin_is_estimated():
+    lone = chain_ladder(Triangle.from_rows([[50, 80, 100], [50, 80], [0]]))
+    assert lone.ultimates[-1] == pytest.approx(50)
+    assert "average origin" in lone.notes[-1]
+    assert not chain_ladder(Triangle.from_rows([[50, 80, 100], [0, 0], [0]])).ultimates[1:].any()
+
+
+def test_an_old_origin_has_a_range_although_its_error_is_zero():
+    rows = [[10, 30, 30, 30], [10, 20, 20], [10, 25], [10]]
+    ladder = chain_ladder(Triangle.from_rows(rows))
+    assert ladder.standard_errors[:3].tolist() == [0, 0, 0]
+    assert (ladder.upper > ladder.lower).tolist() == [False, True, True, True]
+
+
+def test_more_origins_than_ages_and_the_reverse():
+    # f = 2.5 and σ² = 50, so the squared error is 50 × 100 + 50 / 200 × 100².
+    tall = chain_ladder(Triangle.from_rows([[100, 200], [100, 300], [100]]))
+    wide = chain_ladder(Triangle.from_rows([[100, 200, 200, 200], [100, 300, 300, 300], [100]]))
+    assert [tall.standard_error, wide.standard_error] == pytest.approx([7_500**0.5] * 2)
+
+
+def test_unknown_early_cells_are_not_zeros():
+    ladder = chain_ladder(Triangle.from_rows([[np.nan, 200, 220], [100, 200], [50]]))
+    assert ladder.factors.values == pytest.approx([2, 1.1])
+
+
+def test_falling_and_negative_amounts_develop():
+    assert chain_ladder(Triangle.from_rows([[100, 80], [50]])).ultimates[1] == pytest.approx(40)
+    assert chain_ladder(Triangle.from_rows([[-100, -200], [-50]])).ultimates[1] == pytest.approx(-100)
