@@ -7,11 +7,18 @@ up, each with 400,000 fresh test rows.
 """
 
 import sys
+from datetime import date
 
 import numpy as np
+import polars as pl
 from intervals_books import decile_coverage, gamma_book, gamma_model, gamma_truth, print_table
 from intervals_rivals import PEERS, ours
 from scipy.special import gammaincinv
+
+from insurance_monitor.config.intervals import IntervalSettings
+from insurance_monitor.conformal import calibrate_book
+from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.experience import Experience
 
 
 def true_quantiles(model, training, calibration):
@@ -25,11 +32,37 @@ def true_quantiles(model, training, calibration):
     return lambda X, level: (0, factor * quantile(X))
 
 
+def monthly(model, training, calibration):
+    """As a run sees it: three years of training rows and one to calibrate, each row a final claim."""
+    X, y = (np.concatenate(pair) for pair in zip(training, calibration, strict=True))
+    year = pl.Series(2020 + np.arange(len(y)) // 10_000)
+    covers = pl.select(
+        start_date=pl.date(year, 1, 1),
+        end_date=pl.date(year, 12, 31),
+        exposure=1.0,
+        cost=pl.Series(model.predict(X)),
+    )
+    claims = covers.with_row_index("cover").select("cover", accident_date="end_date", report_date="end_date")
+    positions = claims.select(claim="cover", valuation_date="report_date", open=False, incurred=pl.Series(y))
+    features = pl.DataFrame(X).cast(pl.Float32)
+    book = Experience(date(2023, 12, 31), covers, features, claims, positions, dated=False, final=True)
+    development = develop_book(book)
+    targets, _ = develop_targets(book, development, development.settings, [2023], trend_to=date(2024, 6, 30))
+    fitted = calibrate_book(book, targets, IntervalSettings())
+
+    def bounds(X, level):
+        rows = pl.DataFrame({"cost": model.predict(X), "exposure": 1.0})
+        return fitted.intervals(rows, "cost", level)["lower", "upper"].to_numpy().T
+
+    return bounds
+
+
 METHODS = {
     "parametric": ours(method="parametric"),
     "split": ours(method="split"),
     "locally_weighted": ours(method="locally_weighted"),
     "**distributional**": ours(),
+    "distributional, in a monthly run": monthly,
     "distributional, without `fit`": ours(fit=False),
     **PEERS,
     "true quantiles, conformalised": true_quantiles,

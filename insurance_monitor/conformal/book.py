@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.samples import Floats, Indices, Outcomes, Risks, Target
+from insurance_monitor.conformal.samples import Floats, Indices, Outcomes, Risks, Sample, Target
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
 from insurance_monitor.periods import prior_accident_year
@@ -15,6 +15,8 @@ from insurance_monitor.periods import prior_accident_year
 PREDICTION: dict[Target, str] = {"cost": "cost", "severity": "severity", "count": "frequency"}
 # Past this many claims, further draws change nothing that can be seen.
 MAX_POOLED_CLAIMS = 60_000
+EARLIER_YEARS = 3
+EARLIER_FEATURES = 25
 
 
 def calibration_years(experience: Experience, settings: IntervalSettings, *, after: date) -> list[int]:
@@ -109,3 +111,17 @@ def outcomes_of(
         return Outcomes.observed(risks, amount, share=1 / draws, policy=cover)
     cells, cell = np.unique((np.cumsum(kept) - 1)[unit] * draws + draw, return_inverse=True)
     return Outcomes(risks, cells // draws, np.bincount(cell, amount).astype(np.float64), draws, policy=cover)
+
+
+def earlier_claims(experience: Experience, target: Target, since: int) -> Sample | None:
+    """The non-zero amounts, as reported, of the years just before a window that starts in ``since``."""
+    years = [year for year in experience.accident_years if since - EARLIER_YEARS <= year < since]
+    if not years:
+        return None
+    claims = experience.latest.select(
+        "cover", amount="incurred", accident_year=pl.col("accident_date").dt.year()
+    )
+    units = experience.units(years).join(claims, ["cover", "accident_year"], "semi", maintain_order="left")
+    claims = claims.join(units.with_row_index("unit"), ["cover", "accident_year"], maintain_order="left")
+    targets = Targets(units, claims.select("unit", "amount", draw=pl.lit(0, pl.UInt32)))
+    return outcomes_of(experience, targets, target, experience.features.columns[:EARLIER_FEATURES]).sample()

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.book import outcomes_of, risks_of, supported_targets
+from insurance_monitor.conformal.book import earlier_claims, outcomes_of, risks_of, supported_targets
 from insurance_monitor.conformal.predictor import Predictor
 from insurance_monitor.conformal.ranks import rows_needed
 from insurance_monitor.conformal.samples import Side, Target
@@ -21,6 +21,8 @@ from insurance_monitor.findings import Finding
 FORMAT = 1
 # A width whose 90% range reaches this far above it is worth a warning.
 UNCERTAIN_WIDTH = 0.25
+# Slopes fitted on this many claims need no help from earlier years.
+STEADY = 50_000
 
 
 class Quote(NamedTuple):
@@ -212,7 +214,12 @@ def calibrate_book(experience: Experience, targets: Targets, settings: IntervalS
         usable = np.flatnonzero(outcomes.usable)
         if round(len(usable) * outcomes.share) < 1:
             continue
-        predictor = Predictor.calibrate(target, outcomes, settings)
+        # Settled years before the window steady the default's slopes, as training rows do in a notebook.
+        steadied = settings.method == "distributional" and target != "count" and not targets.provisional
+        earlier = (
+            earlier_claims(experience, target, since) if steadied and len(outcomes.row) < STEADY else None
+        )
+        predictor = Predictor.calibrate(target, outcomes, settings, earlier)
         risks = outcomes.risks.take(usable[reference_rows(len(usable))])
         full_year = replace(risks, exposure=np.ones(len(risks)))
         width = width_range(predictor, full_year, settings.level, targets.count_error, targets.amount_error)
