@@ -1,6 +1,7 @@
 """The segments in which a book is judged. Alerts are named after them, so they must not move."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -69,14 +70,15 @@ def _needs_bands(values: pl.Series) -> bool:
 
 
 def _ranges(values: pl.Series, earlier: pl.Series, banding: Banding) -> pl.Series:
-    quintiles = Binning.fit(earlier, bins=5).edges or ()
+    plain = Binning.fit(earlier, bins=5)
+    quintiles = plain.edges or ()
     below = {
         edge: float(np.mean(earlier.to_numpy() < np.float32(edge))) for edge in (*quintiles, *banding.cuts)
     }
     clear = [
         edge for edge in quintiles if all(abs(below[edge] - below[cut]) >= CLEARANCE for cut in banding.cuts)
     ]
-    binning = Binning(edges=tuple(sorted([*banding.cuts, *clear])))
+    binning = replace(plain, edges=tuple(sorted([*banding.cuts, *clear])))
     return labelled(values.name, binning.labels, binning.assign(values))
 
 

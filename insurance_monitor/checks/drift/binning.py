@@ -9,6 +9,7 @@ import polars as pl
 
 from insurance_monitor.checks.drift.grid import Ints
 from insurance_monitor.metrics import Floats, quantile_edges
+from insurance_monitor.modelling.bands.labels import range_labels
 
 MISSING, RARE, NEW = "(missing)", "(other)", "(new)"
 SAMPLE = 20_000
@@ -16,18 +17,26 @@ SAMPLE = 20_000
 
 @dataclass(frozen=True)
 class Binning:
-    """Quantile bins that start at ``edges``, or the common ``levels`` among those ``seen``."""
+    """Quantile bins that start at ``edges``, or the common ``levels`` among those ``seen``.
+
+    ``whole`` holds the least and greatest values of a feature that counts in whole numbers.
+    """
 
     edges: tuple[float, ...] | None = None
     levels: tuple[str, ...] = ()
     seen: tuple[str, ...] = ()
+    whole: tuple[float, float] | None = None
 
     @classmethod
     def fit(cls, reference: pl.Series, bins: int = 20, rare: float = 0.005) -> Self:
         """Equal numbers share a bin. Levels with less than the ``rare`` share of rows are pooled."""
         if reference.dtype.is_numeric():
             sample = reference.gather(spread_rows(0, len(reference), SAMPLE)).cast(pl.Float32).to_numpy()
-            return cls(edges=tuple(quantile_edges(sample[np.isfinite(sample)], bins).tolist()))
+            sample = sample[np.isfinite(sample)]
+            ends = np.array([reference.min(), reference.max()], np.float64)
+            is_whole = np.isfinite(ends).all() and not (np.append(sample, ends) % 1).any()
+            whole = (float(ends[0]), float(ends[1])) if is_whole else None
+            return cls(edges=tuple(quantile_edges(sample, bins).tolist()), whole=whole)
         names, codes = _levels(reference)
         counts = np.bincount(codes, minlength=len(names) + 1)[:-1]
         common = [names[n] for n in np.flatnonzero(counts >= max(rare * len(reference), 1))]
@@ -40,6 +49,10 @@ class Binning:
             return [*self.levels, RARE, NEW, MISSING]
         if not self.edges:
             return ["all", MISSING]
+        if self.whole == (0, 1) and len(self.edges) == 1:
+            return ["0", "1", MISSING]
+        if self.whole and self.whole[0] < self.edges[0] and not np.mod(self.edges, 1).any():
+            return [*range_labels(self.edges, self.whole[0], whole_numbers=True), MISSING]
         cuts = [np.format_float_positional(np.float32(edge), trim="-") for edge in self.edges]
         short = [f"{float(f'{edge:.4g}'):.10g}" for edge in self.edges]
         cuts = short if len(set(short)) == len(short) else cuts

@@ -4,6 +4,7 @@ Whatever moves the whole book (season, weather, reporting speed) then cancels.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,9 +62,18 @@ class Breakdown:
             return volume
         return self.totals * divide(volume.sum(), self.totals.sum())
 
-    @property
+    @cached_property
     def variance(self) -> Floats:
-        return divide(self.dispersion[:, None] * (1 - self.share), self.share * self.volume)
+        pooled = divide(self.dispersion[:, None] * (1 - self.share), self.share * self.volume)
+        if self.measure.kind == "cost":  # one large risk's quiet year is no drift
+            history = self.measure.history
+            pooled += history.concentration(self.split.codes, len(pooled))[:, None] * history.grid.per_year
+        return np.maximum(pooled, self._heap_variance * (1 - self.share) ** 2)
+
+    @cached_property
+    def _heap_variance(self) -> Floats:
+        group = self.split.codes[self.measure.history.claims.cover].astype(np.intp)
+        return self.measure.heap_variance(self.share * self.totals, group)
 
     def relative(self, segment: int) -> Series:
         """The segment against its share of the book."""
@@ -88,6 +98,7 @@ class Breakdown:
         """The segment against the model."""
         book, share = self.measure.series, self.share[segment]
         variance = divide(self.dispersion[segment], share * self.measure.volume)
+        variance = np.maximum(variance, self._heap_variance[segment])
         return replace(book, actual=self.actual[segment], expected=share * book.expected, variance=variance)
 
     def screen(self, unseen: int) -> tuple[Floats, Floats]:

@@ -35,7 +35,11 @@ class Bar:
 
     @classmethod
     def at(cls, yearly_rate: float, per_year: int, tests: int = 1) -> Self:
-        """Bonferroni over tests and looks. A year of overlapping windows counts as fewer separate looks."""
+        """Bonferroni over tests and looks.
+
+        Each run tries every onset. Near z = 4 the overlapping windows come to about five separate looks a
+        run: Σ z⁴ ν(z / √k)² / 4k² over window lengths k, where Siegmund's ν corrects for discrete time.
+        """
         each = yearly_rate / max(tests, 1) / 2
         step_looks, level_looks = 5 * per_year, 1 + per_year
         return cls(float(-ndtri(0.75 * each / step_looks)), float(-ndtri(0.25 * each / level_looks)))

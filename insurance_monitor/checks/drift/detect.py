@@ -55,18 +55,21 @@ def detect_drift(
     splits = [Split.of(name, bands, experience.covers.height) for name, bands in segments.items()]
     splits.append(Split.deciles(experience.covers[history.ranked_by]))
     handling, mix, found = Handling(history), MixCheck(history), measures(history)
+    mix_findings = mix.run()
+    mix_moved = any(finding.status == "fail" for finding in mix_findings)
     checks = [
-        PricingCheck(measure, splits, handling, (kind,) if len(found) > 1 else ("frequency", "severity"))
+        PricingCheck(
+            measure, splits, handling, (kind,) if len(found) > 1 else ("frequency", "severity"), mix_moved
+        )
         for kind, measure in found.items()
     ]
     findings = handling.findings()
     for check in checks:
-        findings += (
-            _unless_explained(check.run(), findings)
-            if check.measure.kind == "cost" and len(checks) > 1
-            else check.run()
-        )
-    findings += mix.run()
+        if check.measure.kind == "cost" and len(checks) > 1:
+            findings += [_unless_explained(cost, findings, history) for cost in check.run()]
+        else:
+            findings += check.run()
+    findings += mix_findings
     judged = {(finding.kind, finding.segment) for finding in findings}
     findings += [
         Finding(
@@ -88,25 +91,28 @@ def _plain_figures(finding: Finding) -> dict[str, Any]:
     return {name: value if name == "members" else plain(value) for name, value in finding.figures.items()}
 
 
-def _unless_explained(cost: list[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+def _unless_explained(cost: Finding, earlier: Sequence[Finding], history: History) -> Finding:
     """Cost is frequency times severity, so it alerts only for what neither shows alone."""
-    causes = sorted({found.kind for found in earlier if found.status == "fail"})
+    if cost.status not in ("fail", "warn"):
+        return cost
+    related = [
+        found
+        for found in earlier
+        if found.kind in ("development", "ranking")
+        or found.figures.get("level", {"value": 0})["value"] * cost.figures["level"]["value"] > 0
+    ]
+    if causes := " and ".join(sorted({found.kind for found in related if found.status == "fail"})):
+        if cost.segment in history.alerts("cost"):
+            message = f"The {causes} alert explains this cost alert, and takes its place."
+            return replace(cost, status="pass", message=message, action="")
+        return replace(
+            cost, status="warn", message=f"{cost.message} The {causes} alert covers it.", action=""
+        )
     suspected = any(
         found.status == "warn" or (found.kind == "ranking" and found.figures.get("z", 0) >= SUSPECTED)
-        for found in earlier
+        for found in related
     )
-
-    def explained(finding: Finding) -> Finding:
-        if causes and finding.status in ("fail", "warn"):
-            message = f"{finding.message} The {' and '.join(causes)} alert explains it."
-            return replace(finding, status="pass", message=message, action="")
-        return (
-            replace(finding, status="warn", action="watch")
-            if suspected and finding.status == "fail"
-            else finding
-        )
-
-    return [explained(finding) for finding in cost]
+    return replace(cost, status="warn", action="watch") if suspected else cost
 
 
 def _figures(history: History, checks: Sequence[PricingCheck], mix: MixCheck) -> dict[str, Any]:

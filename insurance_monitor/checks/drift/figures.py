@@ -10,18 +10,21 @@ import numpy as np
 from insurance_monitor import metrics
 from insurance_monitor.checks.drift.binning import spread_rows
 from insurance_monitor.checks.drift.breakdown import Breakdown
+from insurance_monitor.checks.drift.breaks import find_steps
 from insurance_monitor.checks.drift.grid import days, divide
 from insurance_monitor.checks.drift.measures import Measure
-from insurance_monitor.checks.drift.series import Series, scan
+from insurance_monitor.checks.drift.series import Series, season
 
 CLAIM_FREE_ROWS = 20_000
 
 
 def measure_figures(series: Series, tables: Sequence[Breakdown], first: int) -> dict[str, Any]:
-    """The whole book's level from period ``first``, each period with its 90% band, and each segment."""
-    used, fit = series.expected > 0, scan(series)
-    margin = 1.645 * np.sqrt(series.variance + fit.noise[first] ** 2)
-    columns = {"actual": series.actual, "expected": series.expected, "ratio": series.ratio}
+    """The whole book's level from period ``first``, each period net of season, and each segment."""
+    used, steps = series.expected > 0, find_steps(series, bar=4)
+    fit, expected = steps.scans[0], series.expected * season(series, steps.onsets)
+    variance = series.variance + np.square(series.shared).sum(axis=0) + steps.scans[-1].noise[first] ** 2
+    margin = 1.645 * np.sqrt(variance)
+    columns = {"actual": series.actual, "expected": expected, "ratio": divide(series.actual, expected)}
     columns |= {"lower": np.maximum(1 - margin, 0), "upper": 1 + margin}
     return {
         "level": asdict(fit.level(first)) if used[first:].any() else None,

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.checks.drift.breaks import CONFIRMED
+from insurance_monitor.checks.drift.breaks import CONFIRMED, SUSPECTED
 from insurance_monitor.checks.drift.grid import divide
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.measures import Measure, unsettled_share
-from insurance_monitor.checks.drift.reporting import Speed, delay_series, speed_since
+from insurance_monitor.checks.drift.reporting import Speed, delay_series, likeliest_speed
 from insurance_monitor.checks.drift.reserving import adequacy_series, revision_series
 from insurance_monitor.checks.drift.series import Series, scan
 from insurance_monitor.checks.drift.verdicts import Shift, Verdict, judge_shift
-from insurance_monitor.checks.drift.wording import moved, since
+from insurance_monitor.checks.drift.wording import money, moved, since
 from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Estimate, Floats
 
@@ -48,9 +48,15 @@ class Handling:
     @cached_property
     def speed(self) -> Speed | None:
         """The new speed, if reporting has changed materially at any time on the grid."""
-        shift = self.reporting
-        material = shift.since is not None and abs(shift.now - shift.before) >= MATERIAL_SPEED / 2
-        return speed_since(self.history, shift.since) if material and shift.since else None
+        history = self.history
+        first = self.reporting.since or history.onset(self._alert("reporting"))
+        if not first or not history.claims.delay.any():
+            return None
+        speed = likeliest_speed(history, self._onsets_from(first - history.grid.per_year // 4))
+        slowest, fastest = speed.bounds(SUSPECTED)
+        return (
+            speed if abs(np.log(speed.best)) >= MATERIAL_SPEED / 2 and not slowest <= 1 <= fastest else None
+        )
 
     def allow_for(self, measure: Measure) -> Series:
         """The measure's series, with its immature periods in doubt after a change in handling."""
@@ -60,7 +66,8 @@ class Handling:
             if not speed:
                 return series
             moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
-            return speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
+            series = speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
+            return replace(series, variance=series.variance + (moved_by / 4) ** 2)
         if speed and measure.kind == "cost":
             effect = divide(speed.reported(speed.best), measure.reported, 1.0)
             series = replace(series, expected=series.expected * effect).doubting(np.log(effect + 1e-9))
@@ -78,12 +85,14 @@ class Handling:
             if sign < 0 and scan(mature).level_z[onset] > -CONFIRMED:
                 return "claims that are yet to be reported, since the data has no report dates"
         elif measure.daily is not None and not self.speed and verdict.change:
-            speed = speed_since(history, onset)
-            effect = divide(
-                speed.reported(speed.excusing(sign, verdict.change.value)), speed.reported(1.0), 1.0
-            )
-            if sign * scan(replace(series, expected=series.expected * effect)).step_z[onset] < CONFIRMED:
-                return "a change in how fast claims are reported"
+            for speed in (
+                Speed(history, onset, False),
+                likeliest_speed(history, self._onsets_from(onset), [True]),
+            ):
+                excusing = speed.excusing(sign, verdict.change.value)
+                effect = divide(speed.reported(excusing), speed.reported(1.0), 1.0)
+                if sign * scan(replace(series, expected=series.expected * effect)).step_z[onset] < CONFIRMED:
+                    return "a change in how fast claims are reported"
         if measure.kind != "frequency" and self.adequacy and self.reserving.since is None:
             onset = max(onset, history.grid.last_year)
             fit, step = scan(self.adequacy), abs((verdict.change or verdict.level).value)
@@ -100,10 +109,24 @@ class Handling:
 
     def _judge(self, check: str, series: Series, material: float) -> Shift:
         history = self.history
-        alert = history.alerts("development").get(None)
-        known = history.onset(alert) if alert and alert.check == check else None
-        learned = min(history.unseen, history.grid.last_year)
-        return judge_shift(series, history.bar(check), lambda a, b: abs(b - a) / material, learned, known)
+        known = history.onset(self._alert(check))
+        return judge_shift(
+            series, history.bar(check), lambda a, b: abs(b - a) / material, self._learned, known
+        )
+
+    def _alert(self, check: str) -> Finding | None:
+        alert = self.history.alerts("development").get(None)
+        return alert if alert and alert.check == check else None
+
+    @property
+    def _learned(self) -> int:
+        """A change before this period is a year old, and the model was trained past it."""
+        return min(self.history.unseen, self.history.grid.last_year)
+
+    def _onsets_from(self, first: int) -> range:
+        """A backlog shows in accidents long before it began."""
+        grid = self.history.grid
+        return range(max(first, 1), min(first + 2 * grid.per_year, grid.size))
 
     def _unsettled(self) -> Floats:
         reported = self.speed.reported(self.speed.best) if self.speed else 1.0
@@ -138,8 +161,10 @@ class Handling:
 
     def _reporting_finding(self) -> Finding:
         shift, speed = self.reporting, self.speed
-        if shift.status not in ("fail", "warn") or not speed:
+        least = MATERIAL_SPEED / 2 if self._alert("reporting") else MATERIAL_SPEED
+        if not speed or speed.onset < self._learned or abs(np.log(speed.best)) < least:
             return _quiet("reporting", shift, "the speed of reporting")
+        shift = replace(shift, status="fail", since=speed.onset)
         slowest, fastest = speed.bounds(1.645)
         change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest / 1.025 - 1, 1.025 / slowest - 1)
         hidden = (speed.reported(1.0) - speed.reported(speed.best))[self.history.grid.last_year :].mean()
@@ -159,14 +184,15 @@ class Handling:
 
     def _finding(self, check: str, subject: str, shift: Shift, change: Estimate, misread: float) -> Finding:
         start, cost = self.history.grid.start(shift.since or 0), self.history.annual_cost()
-        money = None if cost is None else abs(misread) * cost
+        amount = None if cost is None else abs(misread) * cost
         message = (
             f"{subject} {moved(change)} {since(start, self.history.grid)}. This is claims handling, not risk."
         )
-        if money is not None:
-            message += f" Taken at face value, it would misstate a year's claims by about {money:,.0f}."
+        if amount is not None:
+            about = money(amount, self.history.currency)
+            message += f" Taken at face value, it would misstate a year's claims by about {about}."
         figures = {"since": start.isoformat(), "change": change.value, "lower": change.lower}
-        figures |= {"upper": change.upper, "annual_cost": money, "z": shift.z}
+        figures |= {"upper": change.upper, "annual_cost": amount, "z": shift.z}
         return Finding("development", check, shift.status, message, None, ACTION, figures)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.checks.drift.breaks import BUDGET, Bar
-from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days
+from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days, divide
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -174,6 +174,14 @@ class History:
             return None
         row, cost = self._last_year_cost
         return float(cost.sum() if within is None else cost[within.take(row)].sum())
+
+    def concentration(self, codes: np.ndarray, groups: int) -> Floats:
+        """Each group's Σ (cover's share of its expected cost)² over the last twelve months."""
+        if self._last_year_cost is None:
+            return np.zeros(groups)
+        row, cost = self._last_year_cost
+        group = codes.take(row).astype(np.intp)
+        return divide(np.bincount(group, cost**2, groups), np.bincount(group, cost, groups) ** 2)
 
     @cached_property
     def _last_year_cost(self) -> tuple[Ints, Floats] | None:

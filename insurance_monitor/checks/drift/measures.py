@@ -14,6 +14,7 @@ from insurance_monitor.metrics import Floats
 
 Measured = Literal["frequency", "severity", "cost"]
 MOSTLY_CLOSED = 0.05
+HEAP = 5  # claims on one cover
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,13 @@ class Measure:
             daily=None if self.daily is None else self.daily * covers[self.history.covers.row],
             promised=self.promised and self.promised.only(claims),
         )
+
+    def repriced(self, factors: Floats) -> Self:
+        """The same measure with each cover's prediction multiplied."""
+        if promised := self.promised:
+            amount = promised.amount * factors[self.history.claims.cover[promised.claim]]
+            return replace(self, promised=replace(promised, amount=amount))
+        return replace(self, daily=np.asarray(self.daily) * factors[self.history.covers.row])
 
     @cached_property
     def latest(self) -> Floats:
@@ -114,11 +122,24 @@ class Measure:
         share = self.pattern.share
         level = float(divide(latest.sum(), (self.base * share).sum()))
         if self.daily is None:
-            return (latest - level * share[claims.period] * self.latest_promised) ** 2
+            error = latest - level * share[claims.period] * self.latest_promised
+            return error * np.bincount(claims.cluster, error)[claims.cluster]
         covers, rate = self.history.experience.covers, self.history.predicted(self.kind)
         expected = level * covers["exposure"].to_numpy()[claims.cover] * np.asarray(rate)[claims.cover]
-        on_cover = claims.cluster
-        return latest * (np.bincount(on_cover, latest)[on_cover] - expected)
+        return latest * (np.bincount(claims.cluster, latest)[claims.cluster] - expected)
+
+    @cached_property
+    def heaped(self) -> Ints:
+        """The claims on covers that have many. Their variance falls in their own periods, not evenly."""
+        cluster = self.history.claims.cluster
+        return np.flatnonzero(np.bincount(cluster)[cluster] >= HEAP)
+
+    def heap_variance(self, expected: Floats, group: Ints | None = None) -> Floats:
+        """The relative variance that those claims alone give to a (groups, periods) table of totals."""
+        heaped = self.heaped
+        row = np.zeros_like(heaped) if group is None else group[heaped]
+        period, (groups, size) = self.history.claims.period[heaped], expected.shape
+        return divide(tally(row, period, self.squares[heaped], (groups, size)), expected**2)
 
     @cached_property
     def dispersion(self) -> float:
@@ -138,8 +159,9 @@ class Measure:
         if self.power == AMOUNTS and np.count_nonzero(self.latest) < 30:
             expected = expected * 0
         shared = (*self.pattern.errors, np.full(len(expected), self.load_error))
-        variance = divide(self.dispersion, self.volume)
         actual = self._by_period(self.latest)
+        usual = expected * divide(actual[expected > 0].sum(), expected.sum())
+        variance = np.maximum(divide(self.dispersion, self.volume), self.heap_variance(usual[None])[0])
         return Series(actual, expected, variance, history.grid.per_year, self.power, shared)
 
     def _by_period(self, values: Floats) -> Floats:

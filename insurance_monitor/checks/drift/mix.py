@@ -10,14 +10,16 @@ from insurance_monitor.checks.drift.binning import NEW, Binning, spread_rows, st
 from insurance_monitor.checks.drift.breaks import Bar
 from insurance_monitor.checks.drift.grid import Ints, days, divide, from_each, tally
 from insurance_monitor.checks.drift.history import History
+from insurance_monitor.checks.drift.rebasing import rebases
 from insurance_monitor.checks.drift.series import Series
 from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
-from insurance_monitor.checks.drift.wording import since
+from insurance_monitor.checks.drift.wording import money, signed, since
 from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Estimate, Floats
 
 MOST_ROWS = 900_000
 LEAST_POINTS = 0.005
+LEAST_COST = 0.002  # the share of expected claims that is worth naming
 MOST_ALERTS = 3
 
 
@@ -26,8 +28,8 @@ class Group:
     """Some of a feature's bins, and the verdict on their share of new business."""
 
     label: str
-    bins: Floats
     shift: Shift
+    largest: "Group | None" = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,20 @@ class Column:
         labels, size = self.binning.labels, len(self.binning.labels)
         names, rows = list(labels), list(np.eye(size))
         for cut in range(2, size - 2 if self.binning.edges else 0):
-            edge, lower = labels[cut].split(" ")[0], cut <= size / 2
-            names.append(f"<{edge}" if lower else f"{edge}+")
+            lower, split = (
+                cut <= size / 2,
+                replace(self.binning, edges=(self.binning.edges or ())[cut - 1 : cut]),
+            )
+            names.append(split.labels[0 if lower else 1])
             place = np.arange(size)
             rows.append((place < cut if lower else (place >= cut) & (place < size - 1)).astype(np.float64))
         return names, np.array(rows)
+
+
+def _moves(table: Floats, shift: Shift) -> Floats:
+    """Each bin's share now, less its share before the shift."""
+    before, now = table[:, shift.reference : shift.since].sum(axis=1), table[:, shift.window :].sum(axis=1)
+    return divide(now, now.sum()) - divide(before, before.sum())
 
 
 class MixCheck:
@@ -59,6 +70,7 @@ class MixCheck:
         self.rows = rows = spread_rows(first, stop, MOST_ROWS)
         self.period: Ints = grid.index(start[rows])
         self.weight = covers["exposure"].to_numpy()[rows] / (days(covers["end_date"])[rows] - start[rows] + 1)
+        self._squares = self._sum_squares(self.weight)
         self.trained = max(history.unseen, min(grid.per_year, grid.size - 1), 1)
         known = int(np.searchsorted(start, grid.edges[self.trained]))
         features = [
@@ -135,6 +147,9 @@ class MixCheck:
         shape = (len(column.binning.labels), self.history.grid.size)
         return tally(column.codes.astype(np.intp), self.period, weight, shape)
 
+    def _sum_squares(self, weight: Floats) -> Floats:
+        return np.bincount(self.period, weight**2, self.history.grid.size).astype(np.float64)
+
     def _holding_still(self, column: Column, weight: Floats) -> Floats:
         table = self._table(column, weight)
         steady = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
@@ -151,7 +166,7 @@ class MixCheck:
         """Screen every group for a step, and give the likeliest the full test."""
         history, (labels, members), table = self.history, column.groups(), self._table(column, weight)
         total, inside = table.sum(axis=0), np.einsum("gb,bp->gp", members, table)
-        rows = divide(total**2, np.bincount(self.period, weight**2, history.grid.size))
+        rows = divide(total**2, self._squares if weight is self.weight else self._sum_squares(weight))
         total, inside = total * (rows >= 5), inside * (rows >= 5)
         share = divide(inside.sum(axis=1), total.sum())
         count, later = from_each(divide(inside, total) * rows), from_each(rows * (total > 0))
@@ -167,52 +182,74 @@ class MixCheck:
         if alert and alert.figures.get("group") in labels:
             order = [labels.index(alert.figures["group"]), *order]
         enough = (total > 0).sum() >= max(history.grid.per_year // 2, 2) and rows.sum() >= 200
-        best = Group("", members[0], Shift("pass" if enough else "too_little_data"))
-        for n in (n for n in order if 0 < share[n] < 1):
+        best = Group("", Shift("pass" if enough else "too_little_data"))
+
+        def test(n: int, known: int | None) -> Group:
             p = float(share[n])
             series = Series(inside[n], p * total, divide((1 - p) / p, rows), history.grid.per_year, calm=True)
-            known = history.onset(alert) if alert and alert.figures.get("group") == labels[n] else None
             shift = judge_shift(series, self.bar, partial(self._size, p), history.unseen, known)
-            group = Group(
-                labels[n], members[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1))
-            )
-            if shift.status == "fail":
-                return group
-            best = group if shift.status == "warn" else best
+            return Group(labels[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1)))
+
+        for n in (n for n in order if 0 < share[n] < 1):
+            followed = alert is not None and alert.figures.get("group") == labels[n]
+            group = test(n, history.onset(alert) if followed else None)
+            if group.shift.status in ("fail", "warn") and self._is_rebase(column, group.shift):
+                break
+            if group.shift.status == "fail":
+                # The surest move opens the alert, but a level that moved clearly further gives it its name.
+                moves = np.abs(_moves(table, group.shift))
+                most = int(moves.argmax())
+                if column.binning.edges or labels[n].startswith("(") or moves[most] < 1.1 * moves[n]:
+                    return group
+                return replace(group, largest=test(most, group.shift.since))
+            best = group if group.shift.status == "warn" else best
         return best
 
+    def _is_rebase(self, column: Column, shift: Shift) -> bool:
+        onsets = rebases(self.history, self.history.ranked_by) if column is self.columns[-1] else {}
+        return any(abs(onset - (shift.since or 0)) <= 1 for onset in onsets)
+
+    def _added_cost(self, column: Column, shift: Shift) -> float | None:
+        """What the feature's new shares add to a year's expected claims, at each bin's mean prediction."""
+        annual, cost = self.history.annual_cost(), self.history.predicted("cost")
+        if annual is None or cost is None:
+            return None
+        table, priced = self._table(column, self.weight), self._table(column, self.weight * cost[self.rows])
+        relative = divide(priced.sum(axis=1) * table.sum(), table.sum(axis=1) * priced.sum())
+        return annual * float((_moves(table, shift) * relative).sum())
+
     def _finding(self, column: Column, group: Group, others: list[str]) -> Finding:
-        history, shift = self.history, group.shift
-        start, change = (
-            history.grid.start(shift.since or 0),
-            Estimate.normal(shift.now - shift.before, shift.error * shift.now),
-        )
+        named = group.largest if group.largest and group.largest.shift.since else group
+        history, shift = self.history, named.shift
+        start = history.grid.start(shift.since or 0)
+        change = Estimate.normal(shift.now - shift.before, shift.error * shift.now)
         message = (
-            f"New business with {column.name} {group.label} has gone from {shift.before:.1%} to {shift.now:.1%} "
-            f"{since(start, history.grid)} (90% range {100 * change.lower:+.1f} to {100 * change.upper:+.1f} points)."
+            f"New business with {column.name} {named.label} has gone from {shift.before:.1%} to {shift.now:.1%} "
+            f"{since(start, history.grid)} (90% range {signed(100 * change.lower, '.1f')} to "
+            f"{signed(100 * change.upper, '.1f')} points)."
         )
-        money, cost = history.annual_cost(), history.predicted("cost")
-        if money is not None and cost is not None:
-            inside, priced = group.bins[column.codes], cost[self.rows] * self.weight
-            means = [divide((priced * w).sum(), (self.weight * w).sum()) for w in (inside, 1 - inside, 1.0)]
-            money *= change.value * float(divide(means[0] - means[1], means[2]))
-            message += f" The model prices this at about {money:+,.0f} of claims a year."
+        added = self._added_cost(column, shift)
+        if added is not None and abs(added) <= LEAST_COST * (history.annual_cost() or 0):
+            message += " This hardly changes the claims that the model expects."
+        elif added is not None:
+            amount, side = money(added, history.currency), "more" if added > 0 else "less"
+            message += f" For this the model already expects about {amount} a year {side} in claims."
         if others:
             message += f" Also moved: {', '.join(others[:5])}."
         suspect = group.label.startswith("(") or shift.now == 0
         action = "check the data" if suspect else "watch; refit if the new mix is here to stay"
         figures = {
-            "since": start.isoformat(),
+            "since": history.grid.start(group.shift.since or 0).isoformat(),
             "change": change.value,
             "lower": change.lower,
             "upper": change.upper,
         }
         figures |= {
-            "annual_cost": money,
+            "annual_cost": added,
             "group": group.label,
             "before": shift.before,
             "now": shift.now,
-            "z": shift.z,
+            "z": group.shift.z,
         }
         return Finding("mix", "feature", "fail", message, column.name, action, figures)
 

@@ -16,6 +16,7 @@ from insurance_monitor.checks.drift.handling import Handling
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.measures import Measure, typical_size
 from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
+from insurance_monitor.checks.drift.rebasing import to_current_level
 from insurance_monitor.checks.drift.segments import DECILE, Split, describe, recall
 from insurance_monitor.checks.drift.series import scan
 from insurance_monitor.checks.drift.verdicts import Standing, Verdict, judge_level
@@ -34,6 +35,7 @@ class PricingCheck:
     splits: Sequence[Split]
     handling: Handling
     shares: tuple[str, ...]
+    mix_moved: bool
     findings: list[Finding] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -68,19 +70,29 @@ class PricingCheck:
 
     def _book(self) -> Finding:
         history, rest, standing = self.history, self.rest, self._standing(self.alerts.get(None))
-        detector = self.handling.allow_for(typical_size(rest)) if rest.kind == "severity" else None
-        series, bar = self.handling.allow_for(rest), history.bar(*self.shares)
-        verdict = judge_level(series, bar, history.settings.materiality, history.unseen, standing, detector)
-        doubt = self.handling.doubt(rest, verdict) if verdict.status == "fail" and not standing else None
-        verdict = replace(verdict, status="warn") if doubt else verdict
-        found = verdict_finding(rest.kind, None, verdict, history.grid, history.annual_cost(self.kept))
-        if doubt:
-            return replace(found, message=f"{found.message} It may yet prove to be {doubt}.")
+        verdict, notes = self._judge_book(rest, standing), []
+        if verdict.status in ("fail", "warn") and not self.mix_moved:
+            # Without this, a rebase would be asked for again until the old policies had run off.
+            factors = to_current_level(history, rest.kind)
+            rebased = verdict if factors is None else self._judge_book(rest.repriced(factors), standing)
+            if abs(rebased.level.value) < abs(verdict.level.value):
+                verdict, notes = rebased, ["This counts every policy at the level of the latest rebase."]
+        if verdict.status == "fail" and not standing and (doubt := self.handling.doubt(rest, verdict)):
+            verdict = replace(verdict, status="warn")
+            notes.append(f"It may yet prove to be {doubt}.")
+        if standing and verdict.status == "too_little_data" and self.handling.speed:
+            verdict = replace(verdict, status="pass")
+            notes.append("The change in how fast claims are reported explains the earlier alert.")
         if rest is not self.measure:
-            return replace(
-                found, message=f"{found.message} This leaves out the segments reported on their own."
-            )
-        return found
+            notes.append("This leaves out the segments reported on their own.")
+        found = verdict_finding(rest.kind, None, verdict, history, history.annual_cost(self.kept))
+        return replace(found, message=" ".join([found.message, *notes]))
+
+    def _judge_book(self, measure: Measure, standing: Standing | None) -> Verdict:
+        history = self.history
+        detector = self.handling.allow_for(typical_size(measure)) if measure.kind == "severity" else None
+        series, bar = self.handling.allow_for(measure), history.bar(*self.shares)
+        return judge_level(series, bar, history.settings.materiality, history.unseen, standing, detector)
 
     def _judge(self, table: Breakdown, index: int, standing: Standing | None = None) -> Verdict:
         history = self.history
@@ -150,7 +162,7 @@ class PricingCheck:
             self.measure.kind,
             self._name(table, index),
             shown,
-            history.grid,
+            history,
             history.annual_cost(members & self.kept),
             feature=feature,
             members=describe(history.experience.features, feature, members),
@@ -177,4 +189,4 @@ class PricingCheck:
             verdict = replace(verdict, status="pass")
         cost = self.history.annual_cost()
         stake = None if cost is None else -cost * ranking.moved
-        return verdict_finding("ranking", None, verdict, self.history.grid, stake)
+        return verdict_finding("ranking", None, verdict, self.history, stake)

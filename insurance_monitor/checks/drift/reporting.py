@@ -1,32 +1,53 @@
 """Whether claims are reported faster or slower than they were, judged from their delays alone.
 
-Delays are right-truncated, so each counts only against the time it had to arrive. A change is a proportional
-hazard: the share still unreported, S, becomes S^speed. The number of claims plays no part.
+Delays are right-truncated, so each counts only against the time it had to arrive. The number of claims plays no
+part. A change is sought by a score test, and sized as a clock that runs at a new speed from some date: for new
+accidents only, or for every claim still unreported.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import xlogy
 
 from insurance_monitor.checks.drift.breaks import SUSPECTED
-from insurance_monitor.checks.drift.grid import divide, from_each
+from insurance_monitor.checks.drift.grid import Ints, divide, from_each
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.series import Series
 from insurance_monitor.metrics import Floats
 
 LEAP = 0.75
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))
+KNOTS = np.unique(np.append(0, np.round(1.3 ** np.arange(35))))  # days, between which delays are smoothed
 
 
 @dataclass(frozen=True)
 class Speed:
-    """Reporting from an onset against before it, with the likelihood ratio statistic of each of ``SPEEDS``."""
+    """Reporting from period ``onset`` against before it. With ``backlog``, earlier accidents are caught too."""
 
-    onset: int
-    misfit: Floats
-    unreported: Floats
     history: History
+    onset: int
+    backlog: bool
+
+    def gain(self, speeds: Floats) -> Floats:
+        """The likelihood ratio statistic of each speed against no change."""
+        claims, speeds = self.history.claims, np.append(speeds, 1.0)[:, None]
+        caught = claims.time_to_report - claims.delay < self._days_since
+        caught &= self.backlog | (claims.time_to_report < self._days_since)
+        before = np.maximum(claims.time_to_report[caught] + 1 - self._days_since, 0)
+        count, before, after = _cells(before, claims.delay[caught] - before)
+        mass = self._share(before + (after + 1) * speeds) - self._share(before + after * speeds)
+        by_now = self._share(self._clock(speeds))
+        accidents = np.bincount(claims.time_to_report, minlength=by_now.shape[1])
+        likelihood = xlogy(count, mass + 1e-12).sum(axis=1) - xlogy(accidents, by_now).sum(axis=1)
+        return 2 * (likelihood[:-1] - likelihood[-1])
+
+    @cached_property
+    def misfit(self) -> Floats:
+        gain = self.gain(SPEEDS)
+        return gain.max() - gain
 
     def bounds(self, z: float) -> tuple[float, float]:
         inside = SPEEDS[self.misfit <= z**2]
@@ -47,8 +68,7 @@ class Speed:
     def reported(self, speed: float) -> Floats:
         """The share of each period's claims reported by now, were the speed so from the onset."""
         edges = self.history.grid.edges
-        time = edges[-1] - 1 - np.arange(edges[0], edges[-1])
-        by_day = 1 - self.unreported[time] ** np.where(time < edges[-1] - edges[self.onset], speed, 1.0)
+        by_day = self._share(self._clock(speed))[::-1]
         return np.add.reduceat(by_day, edges[:-1] - edges[0]) / np.diff(edges)
 
     def counts(self, series: Series, ultimate: Floats, speed: float) -> Series:
@@ -58,11 +78,49 @@ class Speed:
             series, expected=expected, variance=series.variance * divide(series.expected, expected)
         )
 
+    @property
+    def _days_since(self) -> int:
+        edges = self.history.grid.edges
+        return int(edges[-1] - edges[self.onset])
+
+    def _clock(self, speed: Floats | float) -> Floats:
+        """The days at the old speed that accidents have had to be reported, the latest accident first."""
+        edges = self.history.grid.edges
+        time = np.arange(1, edges[-1] - edges[0] + 1)
+        affected = np.minimum(time, self._days_since) * (self.backlog | (time <= self._days_since))
+        return time + affected * (speed - 1)
+
+    def _share(self, days: Floats) -> Floats:
+        return np.interp(days, KNOTS, self._earlier)
+
+    @cached_property
+    def _earlier(self) -> Floats:
+        """The share reported by each knot, as known before the onset if enough came before it."""
+        enough = self.onset >= max(self.history.grid.per_year // 2, 1)
+        unreported = _unreported(self.history, self._days_since if enough else 0)
+        return np.interp(KNOTS, np.arange(len(unreported) + 1), np.append(0, 1 - unreported))
+
+
+def likeliest_speed(
+    history: History, onsets: Iterable[int], backlogs: Iterable[bool] = (False, True)
+) -> Speed:
+    candidates = [Speed(history, onset, backlog) for onset in onsets for backlog in backlogs]
+    return max(candidates, key=lambda speed: speed.gain(SPEEDS[::4]).max())
+
+
+def _cells(before: Ints, after: Ints) -> tuple[Floats, Floats, Floats]:
+    """Claims with like waits either side of the onset: their number, and their mean waits."""
+    cell = np.searchsorted(KNOTS, before) * len(KNOTS) + np.searchsorted(KNOTS, after)
+    count = np.bincount(cell)
+    used = np.flatnonzero(count)
+    first, second = (np.bincount(cell, wait)[used] / count[used] for wait in (before, after))
+    return count[used] * 1.0, first, second
+
 
 def delay_series(history: History) -> Series:
-    """By accident period, 1 + the one-step estimate of log speed against the whole history."""
+    """By accident period, 1 + the one-step estimate of the log hazard ratio against the whole history."""
     claims, grid = history.claims, history.grid
-    after = _unreported(history, grid.size)
+    after = _unreported(history, 0)
     before = np.append(1.0, after[:-1])
     mass = before - after
     score = divide(xlogy(before, before) - xlogy(after, after), mass)
@@ -74,25 +132,12 @@ def delay_series(history: History) -> Series:
     return Series.of_means(totals * 1.0, information, divide(1.0, information), grid.per_year)
 
 
-def speed_since(history: History, onset: int) -> Speed:
-    """Maximum likelihood against the periods before ``onset``, or against all if too few precede it."""
-    claims, grid = history.claims, history.grid
-    unreported = _unreported(history, onset if onset >= grid.per_year // 2 and onset else grid.size)
-    recent = claims.period >= onset
-    delays, times = (
-        np.bincount(x[recent], None, len(unreported)) for x in (claims.delay, claims.time_to_report)
-    )
-    after = unreported ** SPEEDS[:, None]
-    mass = -np.diff(after, prepend=1.0)
-    likelihood = (delays * np.log(mass + 1e-300) - times * np.log(1 - after + 1e-300)).sum(axis=1)
-    return Speed(onset, 2 * (likelihood.max() - likelihood), unreported, history)
-
-
-def _unreported(history: History, stop: int) -> Floats:
-    """The Lynden-Bell estimate of the share unreported after each day, from the periods before ``stop``."""
+def _unreported(history: History, days_ago: int) -> Floats:
+    """The Lynden-Bell estimate of the share unreported after each day, as it stood some days ago."""
     claims, span = history.claims, int(history.grid.edges[-1] - history.grid.edges[0])
-    earlier = claims.period < stop
-    arrived, had_time = (np.bincount(x[earlier], None, span) for x in (claims.delay, claims.time_to_report))
+    time = claims.time_to_report - days_ago
+    earlier = claims.delay <= time
+    arrived, had_time = (np.bincount(x[earlier], None, span) for x in (claims.delay, time))
     at_risk = np.cumsum(arrived) - (np.cumsum(had_time) - had_time)
     reported = np.exp(from_each(np.append(np.log1p(-arrived / (at_risk + 0.5))[1:], 0)))
     # One claim's worth spread over all days keeps every delay possible.

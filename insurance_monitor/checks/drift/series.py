@@ -19,6 +19,7 @@ from insurance_monitor.metrics import Estimate, Floats
 COUNTS, AMOUNTS, SYMMETRIC = 2 / 3, 1 / 3, 1.0  # the power that makes each kind of ratio nearly normal
 NOISES = np.array([0.004, 0.01, 0.02, 0.04, 0.08, 0.16, 0.4])
 SEASONS = np.array([(0, 0), (0.03, 0.003), (0.1, 0.005), (0.03, 0.03), (0.1, 0.1), (0.4, 0.2)])  # wave, rough
+FALLS = 0.8  # the power that scores a fall to no claims as the Poisson distribution does
 UNKNOWN = 100.0  # a variance that leaves a term free
 
 
@@ -99,13 +100,9 @@ class Scan:
 
 def scan(series: Series, breaks: Sequence[int] = ()) -> Scan:
     """Fit a step at every onset. The periods before each of ``breaks`` keep a level of their own."""
-    scale, power, used = series.scale, series.power, series.expected > 0
-    y = np.where(used, series.ratio / scale, 1.0) - 1
-    free = [np.sqrt(UNKNOWN) * (np.arange(len(y)) < onset) for onset in breaks]
-    shared = np.array([np.zeros(len(y)), *series.shared, *free])
-    known = np.diag(np.where(used, series.variance + 1e-8, 1e8)) + np.einsum("ki,kj->ij", shared, shared)
-    candidates, noises, log_prior = _season_and_noise(len(y), series.per_year, series.calm)
-    after, step, after_variance, step_variance, log_likelihood = _fit_steps(y, known + candidates)
+    scale, power = series.scale, series.power
+    y, seasons, others, noises, log_prior = _candidates(series, breaks)
+    after, step, after_variance, step_variance, log_likelihood = _fit_steps(y, seasons + others)
     log_weight = log_likelihood + log_prior[:, None]
     log_weight -= np.logaddexp.reduce(log_weight)
     weight = np.exp(log_weight)
@@ -114,7 +111,7 @@ def scan(series: Series, breaks: Sequence[int] = ()) -> Scan:
         if power == SYMMETRIC:
             return np.asarray(ratio)
         # Amounts run low for want of claims, so a fall is no more surprising than the same fall in counts.
-        exponent = np.where(np.less(ratio, 1), COUNTS, power)
+        exponent = np.where(np.less(ratio, 1), FALLS, power)
         return (np.maximum(ratio, 0) ** exponent - 1) / exponent
 
     def summarise(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -136,6 +133,42 @@ def scan(series: Series, breaks: Sequence[int] = ()) -> Scan:
     noise = (weight * noises[:, None]).sum(axis=0)
     before, after = ratios * scale
     return Scan(before, after, step_error * relative, level_error * relative, *scores, noise, power)
+
+
+def season(series: Series, breaks: Sequence[int] = ()) -> Floats:
+    """The factor by which the time of year is expected to move each period."""
+    y, seasons, others, _, log_prior = _candidates(series, breaks)
+    covariances = seasons + others + UNKNOWN
+    weighted = np.linalg.solve(covariances, y[None, :, None])[..., 0]
+    log_weight = log_prior - (np.linalg.slogdet(covariances)[1] + (weighted * y).sum(axis=1)) / 2
+    weight = np.exp(log_weight - np.logaddexp.reduce(log_weight))
+    return np.maximum(
+        1 + np.einsum("h,hij,hj->i", weight, seasons, weighted) / _regimes(series, breaks), 0.05
+    )
+
+
+def _regimes(series: Series, breaks: Sequence[int]) -> Floats:
+    """The ratio between the breaks either side of each period, relative to the overall ratio."""
+    regime = np.searchsorted(breaks, np.arange(len(series.actual)), side="right")
+    if series.power == SYMMETRIC or not breaks:
+        return np.ones(len(regime))
+    actual = np.bincount(regime, series.actual * (series.expected > 0))
+    return np.clip(divide(actual, np.bincount(regime, series.expected) * series.scale, 1.0), 0.2, 5)[regime]
+
+
+def _candidates(series: Series, breaks: Sequence[int]) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The centred ratios; and each candidate's covariance from season and from the rest, noise and prior."""
+    used, size = series.expected > 0, len(series.actual)
+    y = np.where(used, series.ratio / series.scale, 1.0) - 1
+    free = [np.sqrt(UNKNOWN) * (np.arange(size) < onset) for onset in breaks]
+    shared = np.array([np.zeros(size), *series.shared, *free])
+    known = np.diag(np.where(used, series.variance + 1e-8, 1e8)) + np.einsum("ki,kj->ij", shared, shared)
+    seasons, noises, log_prior = _season_and_noise(size, series.per_year, series.calm)
+    # Season and noise multiply, so they swing wider after a rise. Else the next peak looks like a new step.
+    level = _regimes(series, breaks)
+    others = np.tile(known, (len(noises), 1, 1))
+    others[:, np.arange(size), np.arange(size)] += np.outer(noises, np.maximum(level, 1)) ** 2
+    return y, seasons * np.outer(level, level) if breaks else seasons, others, noises, log_prior
 
 
 def _fit_steps(y: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -164,13 +197,13 @@ def _average_score(z: Floats, log_weight: Floats) -> Floats:
 
 @cache
 def _season_and_noise(size: int, per_year: int, calm: bool) -> tuple[Floats, Floats, Floats]:
-    """Each candidate's covariance, noise and log prior. Seasons sum to nothing over a year."""
+    """Each candidate's seasonal covariance, noise and log prior. Seasons sum to nothing over a year."""
     lag = np.subtract.outer(np.arange(size), np.arange(size))
     wave = np.cos(2 * np.pi * lag / per_year) + (per_year > 2) * 0.1 * np.cos(4 * np.pi * lag / per_year)
     rough = (lag % per_year == 0) - 1 / per_year
     seasons = SEASONS if per_year > 1 else SEASONS[:1]
     season_prior = np.array([0.8, 0.08, 0.04, 0.04, 0.03, 0.01] if calm else [0.2, 0.25, 0.3, 0.1, 0.1, 0.05])
     noise_prior = -(np.log(NOISES / (0.006 if calm else 0.02)) ** 2) / 2
-    covariances = [a**2 * wave + b**2 * rough + s**2 * np.eye(size) for a, b in seasons for s in NOISES]
+    covariances = [a**2 * wave + b**2 * rough for a, b in seasons for _ in NOISES]
     log_prior = np.add.outer(np.log(season_prior[: len(seasons)]), noise_prior).ravel()
     return np.array(covariances), np.tile(NOISES, len(seasons)), log_prior
