@@ -1,37 +1,12 @@
 import json
 from dataclasses import replace
 from datetime import date
-from functools import cache
 
 import polars as pl
 import pytest
 
-from insurance_monitor.checks.drift import detect_drift, mix_distance, plain_segments
-from insurance_monitor.config.drift import DriftSettings
-from insurance_monitor.simulation import Drift, Scenario, simulate
-
-TRAINED, ONSET, AS_OF = date(2018, 12, 31), date(2021, 1, 1), date(2021, 12, 31)
-
-
-@cache
-def book(kind=None, size=1.0, tail="short", policies=30_000):
-    drifts = (Drift(kind, ONSET, size),) if kind else ()
-    return simulate(Scenario(policies, years=6, tail=tail, drifts=drifts), seed=1)
-
-
-def detect(known, open_alerts=(), trained=TRAINED):
-    segments = plain_segments(known.features)
-    return detect_drift(
-        known, DriftSettings(), trained_through=trained, segments=segments, open_alerts=open_alerts
-    )
-
-
-def failing(result):
-    return {(found.kind, found.segment): found for found in result.findings if found.status == "fail"}
-
-
-def scaled(known, factor):
-    return replace(known, covers=known.covers.with_columns(pl.col("frequency", "cost") * factor))
+from insurance_monitor.checks.drift import mix_distance
+from tests.drift.books import AS_OF, ONSET, book, detect, failing, scaled
 
 
 @pytest.mark.parametrize("tail", ["short", "long"])

@@ -12,12 +12,13 @@ from insurance_monitor.checks.drift.measures import Measure, unsettled_share
 from insurance_monitor.checks.drift.reporting import Speed, delay_series, likeliest_speed
 from insurance_monitor.checks.drift.reserving import adequacy_series, revision_series
 from insurance_monitor.checks.drift.series import Series, scan
-from insurance_monitor.checks.drift.verdicts import Shift, Verdict, judge_shift
+from insurance_monitor.checks.drift.verdicts import Shift, Standing, Verdict, judge_shift
 from insurance_monitor.checks.drift.wording import money, moved, since
 from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Estimate, Floats
 
 MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)
+SLACK = 1.08  # for the error in the earlier delays, which the likelihood takes as known
 ACTION = "check the data: ask the claims team what changed, and review the development factors. Keep prices."
 
 
@@ -75,6 +76,11 @@ class Handling:
             unsettled = self._unsettled()
             series = series.doubting(unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2)
         return series
+
+    def could_explain(self, alert: Standing) -> bool:
+        """Whether reporting changed near an alert's onset, in the direction that would have raised it."""
+        speed, year = self.speed, self.history.grid.per_year
+        return bool(speed and abs(alert.since - speed.onset) <= year and (speed.best - 1) * alert.level > 0)
 
     def doubt(self, measure: Measure, verdict: Verdict) -> str | None:
         """Why a new failure may yet prove to be a change in handling."""
@@ -166,7 +172,7 @@ class Handling:
             return _quiet("reporting", shift, "the speed of reporting")
         shift = replace(shift, status="fail", since=speed.onset)
         slowest, fastest = speed.bounds(1.645)
-        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest / 1.025 - 1, 1.025 / slowest - 1)
+        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest / SLACK - 1, SLACK / slowest - 1)
         hidden = (speed.reported(1.0) - speed.reported(speed.best))[self.history.grid.last_year :].mean()
         return self._finding("reporting", "The time to report a claim", shift, change, float(hidden))
 

@@ -70,7 +70,12 @@ class PricingCheck:
 
     def _book(self) -> Finding:
         history, rest, standing = self.history, self.rest, self._standing(self.alerts.get(None))
-        verdict, notes = self._judge_book(rest, standing), []
+        # An alert that may have been a change in reporting must earn its place again.
+        suspect = standing is not None and rest.daily is not None and self.handling.could_explain(standing)
+        verdict, notes = self._judge_book(rest, None if suspect else standing), []
+        if suspect and verdict.status != "fail":
+            message = f"The change in how fast claims are reported explains the {rest.kind} alert."
+            return Finding(rest.kind, "book", "pass", message)
         if verdict.status in ("fail", "warn") and not self.mix_moved:
             # Without this, a rebase would be asked for again until the old policies had run off.
             factors = to_current_level(history, rest.kind)
@@ -80,9 +85,6 @@ class PricingCheck:
         if verdict.status == "fail" and not standing and (doubt := self.handling.doubt(rest, verdict)):
             verdict = replace(verdict, status="warn")
             notes.append(f"It may yet prove to be {doubt}.")
-        if standing and verdict.status == "too_little_data" and self.handling.speed:
-            verdict = replace(verdict, status="pass")
-            notes.append("The change in how fast claims are reported explains the earlier alert.")
         if rest is not self.measure:
             notes.append("This leaves out the segments reported on their own.")
         found = verdict_finding(rest.kind, None, verdict, history, history.annual_cost(self.kept))

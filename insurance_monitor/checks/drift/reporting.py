@@ -20,7 +20,8 @@ from insurance_monitor.metrics import Floats
 
 LEAP = 0.75
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))
-KNOTS = np.unique(np.append(0, np.round(1.3 ** np.arange(35))))  # days, between which delays are smoothed
+WAITS = np.unique(np.round(1.2 ** np.arange(45)))  # days, between which claims are pooled
+KNOTS = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.998])  # shares reported
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,18 @@ class Speed:
         return time + affected * (speed - 1)
 
     def _share(self, days: Floats) -> Floats:
-        return np.interp(days, KNOTS, self._earlier)
+        return -np.expm1(np.interp(days, *self._earlier))
 
     @cached_property
-    def _earlier(self) -> Floats:
-        """The share reported by each knot, as known before the onset if enough came before it."""
+    def _earlier(self) -> tuple[Ints, Floats]:
+        """Days, and the log of the share then unreported, as known at the onset if enough came before it.
+
+        The hazard is constant between a few knots, or the fit would chase the noise in each day's count.
+        """
         enough = self.onset >= max(self.history.grid.per_year // 2, 1)
-        unreported = _unreported(self.history, self._days_since if enough else 0)
-        return np.interp(KNOTS, np.arange(len(unreported) + 1), np.append(0, 1 - unreported))
+        unreported = np.append(1, _unreported(self.history, self._days_since if enough else 0))
+        day = np.unique([0, *np.searchsorted(1 - unreported[:-1], KNOTS), len(unreported) - 1])
+        return day, np.log(unreported[day])
 
 
 def likeliest_speed(
@@ -110,7 +115,7 @@ def likeliest_speed(
 
 def _cells(before: Ints, after: Ints) -> tuple[Floats, Floats, Floats]:
     """Claims with like waits either side of the onset: their number, and their mean waits."""
-    cell = np.searchsorted(KNOTS, before) * len(KNOTS) + np.searchsorted(KNOTS, after)
+    cell = np.searchsorted(WAITS, before) * len(WAITS) + np.searchsorted(WAITS, after)
     count = np.bincount(cell)
     used = np.flatnonzero(count)
     first, second = (np.bincount(cell, wait)[used] / count[used] for wait in (before, after))
