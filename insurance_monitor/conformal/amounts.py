@@ -98,7 +98,8 @@ class AmountModel:
         learnt = None
         if training is not None and not heaps:
             earlier = training.where(training.outcome != 0).at_most(MAX_FITTED)
-            learnt = fit_size_with_training(size, root, _chance_and_size(hazard, earlier.risks)[1], earlier)
+            earlier_size = _chance_and_size(hazard, earlier.risks)[1]
+            learnt = fit_size_with_training(size, root, claims.weight, earlier_size, earlier)
         location, spread = learnt or fit_size(size, root, claims.weight)
         shape = Shape.fit((root / location(size) - 1) / spread(size), claims.weight)
         signed = bool((sample.outcome < 0).any())

@@ -24,7 +24,7 @@ def fit_size(size: Sequence[Floats], root: Floats, weight: Floats) -> tuple[LogL
 
 
 def fit_size_with_training(
-    size: Sequence[Floats], root: Floats, training_size: Sequence[Floats], training: Sample
+    size: Sequence[Floats], root: Floats, weight: Floats, training_size: Sequence[Floats], training: Sample
 ) -> tuple[LogLinear, LogLinear] | None:
     """The same, helped by the model's training claims. None if the calibration claims contradict them.
 
@@ -37,16 +37,21 @@ def fit_size_with_training(
     basis = [column for feature in training.risks.features for column in _basis(feature)][:MAX_COLUMNS]
     smooth = _projection(training_size[0], [training.risks.log_exposure, *basis])
     moved = np.cbrt(training.outcome * np.exp(smooth - training_size[0]))
+    # Prices may have moved since, so only the slopes are borrowed.
+    level = np.average(np.abs(root) / np.exp(size[0] / 3), weights=weight)
+    moved *= level / np.mean(np.abs(moved) / np.exp(smooth / 3))
     pooled = [np.append(*pair) for pair in zip((smooth, *training_size[1:]), size, strict=True)]
-    location, spread = fit_size(pooled, np.append(moved, root), np.ones(len(moved) + len(root)))
+    location, spread = fit_size(pooled, np.append(moved, root), np.append(np.ones(len(moved)), weight))
     left = np.tanh((root / location(size) - 1) / spread(size) / 2)
-    contradicted = any(_related(part, covariate) for part in (left, np.abs(left)) for covariate in size)
+    contradicted = any(_related(part, x, weight) for part in (left, np.abs(left)) for x in size)
     return None if contradicted else (location, spread)
 
 
-def _related(first: Floats, second: Floats) -> bool:
-    products = (first - first.mean()) * (second - second.mean())
-    return bool(np.ptp(second) and products.sum() ** 2 > CONTRADICTION**2 * (products**2).sum())
+def _related(first: Floats, second: Floats, weight: Floats) -> bool:
+    products = (first - np.average(first, weights=weight)) * (second - np.average(second, weights=weight))
+    return bool(
+        np.ptp(second) and (weight * products).sum() ** 2 > CONTRADICTION**2 * (weight * products**2).sum()
+    )
 
 
 def _projection(values: Floats, columns: Sequence[Floats]) -> Floats:
