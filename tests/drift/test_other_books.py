@@ -78,7 +78,7 @@ def test_hundreds_of_small_claims_on_one_policy_are_no_drift():
         claims=known.claims.vstack(claims.cast(known.claims.schema)),
         positions=known.positions.vstack(positions.cast(known.positions.schema)),
     )
-    assert not [key for key in failing(detect(heaped)) if key[0] != "development"]
+    assert not failing(detect(heaped))
 
 
 def test_a_sample_of_covers_gives_the_same_verdict(monkeypatch):

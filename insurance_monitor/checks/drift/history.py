@@ -17,6 +17,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Floats
 
 MOST_COVERS = 1_000_000
+HEAP = 5  # claims on one cover
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Claims:
     def cluster(self) -> Ints:
         """Each claim's cover, numbered among those with a claim."""
         return np.unique(self.cover, return_inverse=True)[1]
+
+    @cached_property
+    def heaped(self) -> Ints:
+        """The claims on covers that have many. They are not independent evidence."""
+        return np.flatnonzero(np.bincount(self.cluster)[self.cluster] >= HEAP)
 
 
 @dataclass(frozen=True)
@@ -134,9 +140,10 @@ class History:
             claim = claim[row]
             day = (self.grid.edges[-1] - 1 - claims.time_to_report + claims.delay)[claim]
         still_open = positions["open"].fill_null(not self.experience.final).to_numpy()[row]
-        ends = np.diff(claim, prepend=-1) != 0, np.diff(claim, append=-1) != 0
+        parts = np.ones(len(claim) + 1, bool)
+        parts[1:-1] = claim[1:] != claim[:-1]
         incurred = positions["incurred"].to_numpy()[row]
-        return Valuations(claim, day, self.grid.index(day), incurred, still_open, *ends)
+        return Valuations(claim, day, self.grid.index(day), incurred, still_open, parts[:-1], parts[1:])
 
     @cached_property
     def covers(self) -> Covers:
@@ -148,7 +155,8 @@ class History:
         if len(row) > MOST_COVERS:
             risk = exposure * covers[self.ranked_by].to_numpy()[row]
             spacing = risk.sum() / MOST_COVERS
-            chosen = np.flatnonzero(np.diff(np.cumsum(risk) // spacing, prepend=0))
+            marks = np.searchsorted(np.cumsum(risk), (np.arange(MOST_COVERS) + 0.5) * spacing)
+            chosen = marks[np.diff(marks, prepend=-1) > 0]
             row, exposure = row[chosen], exposure[chosen] * np.maximum(spacing / risk[chosen], 1)
         start, stop = start[row], stop[row] + 1
         daily = exposure / (stop - start)

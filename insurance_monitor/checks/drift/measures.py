@@ -14,7 +14,6 @@ from insurance_monitor.metrics import Floats
 
 Measured = Literal["frequency", "severity", "cost"]
 MOSTLY_CLOSED = 0.05
-HEAP = 5  # claims on one cover
 
 
 @dataclass(frozen=True)
@@ -128,15 +127,9 @@ class Measure:
         expected = level * covers["exposure"].to_numpy()[claims.cover] * np.asarray(rate)[claims.cover]
         return latest * (np.bincount(claims.cluster, latest)[claims.cluster] - expected)
 
-    @cached_property
-    def heaped(self) -> Ints:
-        """The claims on covers that have many. Their variance falls in their own periods, not evenly."""
-        cluster = self.history.claims.cluster
-        return np.flatnonzero(np.bincount(cluster)[cluster] >= HEAP)
-
     def heap_variance(self, expected: Floats, group: Ints | None = None) -> Floats:
-        """The relative variance that those claims alone give to a (groups, periods) table of totals."""
-        heaped = self.heaped
+        """The relative variance that heaps of claims give to their own cells of a (groups, periods) table."""
+        heaped = self.history.claims.heaped
         row = np.zeros_like(heaped) if group is None else group[heaped]
         period, (groups, size) = self.history.claims.period[heaped], expected.shape
         return divide(tally(row, period, self.squares[heaped], (groups, size)), expected**2)

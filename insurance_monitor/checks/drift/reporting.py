@@ -118,8 +118,8 @@ def _cells(before: Ints, after: Ints) -> tuple[Floats, Floats, Floats]:
     cell = np.searchsorted(WAITS, before) * len(WAITS) + np.searchsorted(WAITS, after)
     count = np.bincount(cell)
     used = np.flatnonzero(count)
-    first, second = (np.bincount(cell, wait)[used] / count[used] for wait in (before, after))
-    return count[used] * 1.0, first, second
+    first, second = (divide(np.bincount(cell, wait), count)[used] for wait in (before, after))
+    return count[used].astype(np.float64), first, second
 
 
 def delay_series(history: History) -> Series:
@@ -131,8 +131,12 @@ def delay_series(history: History) -> Series:
     score = divide(xlogy(before, before) - xlogy(after, after), mass)
     mean = divide(np.cumsum(mass * score), 1 - after)
     variance = np.maximum(divide(np.cumsum(mass * score**2), 1 - after) - mean**2, 0)
-    totals = np.bincount(claims.period, score[claims.delay] - mean[claims.time_to_report], grid.size)
-    information = np.bincount(claims.period, variance[claims.time_to_report], grid.size) * 1.0
+    weight = np.ones(len(claims.row))
+    weight[claims.heaped] /= np.bincount(claims.cluster)[claims.cluster[claims.heaped]]
+    totals = np.bincount(
+        claims.period, weight * (score[claims.delay] - mean[claims.time_to_report]), grid.size
+    )
+    information = np.bincount(claims.period, weight * variance[claims.time_to_report], grid.size) * 1.0
     information *= information > 0.5
     return Series.of_means(totals * 1.0, information, divide(1.0, information), grid.per_year)
 
