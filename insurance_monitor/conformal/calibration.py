@@ -22,7 +22,7 @@ FORMAT = 1
 # A width whose 90% range reaches this far above it is worth a warning.
 UNCERTAIN_WIDTH = 0.25
 # Slopes fitted on this many claims need no help from earlier years.
-STEADY = 50_000
+STEADY = 20_000
 
 
 class Quote(NamedTuple):
