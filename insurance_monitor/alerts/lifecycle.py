@@ -47,28 +47,29 @@ def _has_passed(alert: Finding, findings: Sequence[Finding], blocked: bool) -> b
         finding for finding in findings if (finding.kind, finding.segment) == (alert.kind, alert.segment)
     ]
     doubted = blocked or any(finding.check == alert.check and finding.status != "pass" for finding in alike)
-    is_about_the_run = alert.blocks or alert.kind == "overdue"
-    return any(finding.status == "pass" for finding in alike) and (is_about_the_run or not doubted)
+    return any(finding.status == "pass" for finding in alike) and (alert.blocks or not doubted)
 
 
-def update_alerts(ledger: Ledger, as_of: date, findings: Sequence[Finding]) -> Movement:
+def open_on_record(ledger: Ledger) -> list[Finding]:
+    return [Finding.from_json(alert["finding"]) for alert in ledger.alerts()]
+
+
+def update_alerts(ledger: Ledger, as_of: date, open_now: Sequence[Finding]) -> Movement:
+    """Opens, continues and resolves alerts so that exactly these are open."""
     before = {(alert["kind"], alert["segment"]): alert for alert in ledger.alerts()}
-    after = _failures(
-        still_open([Finding.from_json(alert["finding"]) for alert in before.values()], findings)
-    )
-    movement = Movement()
+    after, movement = _failures(open_now), Movement()
     for identity, alert in before.items():
         if identity not in after:
             ledger.append("alert_passed", alert=alert["alert"], as_of=as_of)
             movement.resolved.append(alert)
-    for identity, finding in _failures(findings).items():
-        if identity in before:
+    for identity, finding in after.items():
+        if identity not in before:
+            movement.opened.append(ledger.next_number(schema.alerts))
+            ledger.append("alert_opened", alert=movement.opened[-1], as_of=as_of, finding=finding.to_json())
+        elif finding.to_json() != before[identity]["finding"]:
             ledger.append(
                 "alert_continued", alert=before[identity]["alert"], as_of=as_of, finding=finding.to_json()
             )
-        else:
-            movement.opened.append(ledger.next_number(schema.alerts))
-            ledger.append("alert_opened", alert=movement.opened[-1], as_of=as_of, finding=finding.to_json())
     return movement
 
 

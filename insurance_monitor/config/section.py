@@ -1,9 +1,10 @@
 """What every section of a book file has in common."""
 
+from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 
 class Section(BaseModel):
@@ -11,14 +12,23 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _refuse_unknown_keys(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """Along with any other problems, so that all can be mended at once."""
         known = list(cls.model_fields)
         unknown = [key for key in given if key not in known] if isinstance(given, dict) else []
-        if unknown:
-            raise ValueError("; ".join(f"unknown key '{key}'. {suggest(key, known)}" for key in unknown))
-        return given
+        if not unknown:
+            return validate(given)
+        messages = [f"unknown key '{key}'. {suggest(key, known)}" for key in unknown]
+        problems: list[Any] = [
+            {"type": "value_error", "input": None, "ctx": {"error": each}} for each in messages
+        ]
+        try:
+            validate({key: value for key, value in given.items() if key in known})
+        except ValidationError as error:
+            problems += error.errors()
+        raise ValidationError.from_exception_data(cls.__name__, problems, hide_input=True)
 
 
 def suggest(name: str, known: list[str]) -> str:

@@ -103,7 +103,11 @@ def read_claims(
     sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)
     if "claim_id" in sieve.rows:
         _order_and_set_aside_repeats(sieve, shape)
-    _set_aside_uninsured(sieve, policies, has_accident_dates(extract))
+    if guessed := _set_aside_uninsured(sieve, policies, has_accident_dates(extract)):
+        extract.notes.append(
+            f"{guessed:,} claims have only a year, in which their policy has several covers, so each went to the "
+            "longest. Add columns to policy_id that tell the covers apart."
+        )
     return sieve.rows, sieve.reconcile(filtered_out, later)
 
 
@@ -178,8 +182,11 @@ def _order_and_set_aside_repeats(sieve: Sieve, shape: Shape) -> None:
         sieve.set_aside("another row has this claim_id", pl.col("claim_id") == pl.col("claim_id").shift(-1))
 
 
-def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) -> None:
-    """A claim belongs to the cover in force on its accident date, or for most of its accident year."""
+def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) -> int:
+    """A claim belongs to the cover in force on its accident date, or for most of its accident year.
+
+    Returns how many had more than one to choose from.
+    """
     rows = sieve.rows
     changes = pl.any_horizontal(
         pl.col(name).ne_missing(pl.col(name).shift(1)) for name in ("policy_id", "accident_date")
@@ -196,6 +203,7 @@ def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) 
         .join(accidents.lazy(), on="policy_id")
         .select("accident", "cover", days=shared_days.dt.total_days())
         .sort("accident", "days", "cover")
+        .with_columns(rival=(pl.col("accident").diff() == 0) & (pl.col("days").shift(1) >= 0))
         .filter(pl.col("accident").ne_missing(pl.col("accident").shift(-1)))
         .collect()
     )
@@ -205,3 +213,4 @@ def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) 
     del rows
     sieve.set_aside("no usable policy has this policy_id", pl.col("cover").is_null())
     sieve.set_aside("accident outside the policy's cover", ~pl.col("insured"))
+    return int(candidates["rival"].sum())

@@ -33,11 +33,13 @@ def validate(
     """``accepted`` is the reason, if someone has accepted this month's data as it is."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
+    from great_expectations.data_context.types.base import DataContextConfig, InMemoryStoreBackendDefaults
     from tqdm import tqdm
 
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process leaks
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}
+    in_memory = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
+    quiet = DataContextConfig(store_backend_defaults=in_memory, progress_bars={"globally": False})
+    context = gx.get_context(quiet, mode="ephemeral")
     batches = (
         context.data_sources.add_pandas("month")
         .add_dataframe_asset("rows")

@@ -3,7 +3,7 @@
 from datetime import date
 
 from insurance_monitor.alerts.delivery import deliver_outbox, has_destinations
-from insurance_monitor.alerts.lifecycle import update_alerts
+from insurance_monitor.alerts.lifecycle import open_on_record, still_open, update_alerts
 from insurance_monitor.alerts.message import compose
 from insurance_monitor.errors import TamperError
 from insurance_monitor.findings import Finding
@@ -43,7 +43,7 @@ def _raise_if_overdue(book: OpenBook, due: date, actor: str) -> None:
             action="Find why the monthly DAG did not run, then run it.",
             figures={"due": due},
         )
-        movement = update_alerts(ledger, due, [finding])
+        movement = update_alerts(ledger, due, still_open(open_on_record(ledger), [finding]))
         if has_destinations(book.settings.alerts.urls_from):
             title, body = compose(
                 ledger.book, f"{due} is overdue", ledger.alerts(), movement, [], date.today()

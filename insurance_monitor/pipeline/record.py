@@ -4,7 +4,7 @@ import shutil
 from datetime import date
 
 from insurance_monitor.alerts.delivery import has_destinations
-from insurance_monitor.alerts.lifecycle import Movement, update_alerts
+from insurance_monitor.alerts.lifecycle import Movement, open_on_record, still_open, update_alerts
 from insurance_monitor.alerts.message import compose
 from insurance_monitor.audit.differences import differences
 from insurance_monitor.findings import Finding
@@ -36,9 +36,9 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
                 other for other in ledger.current_runs(completed=True) if other["as_of"] > result["as_of"]
             ]
             _record_calibration(ledger, run, result, is_past=bool(later))
-            findings = [Finding.from_json(finding) for finding in result["findings"]]
-            arrived = Finding("overdue", "overdue", "pass", "The month has been run.")
-            movement = Movement() if later else update_alerts(ledger, run.as_of, [*findings, arrived])
+            movement = (
+                Movement() if later else update_alerts(ledger, run.as_of, _open_now(ledger, run, result))
+            )
             report = next(path for path in reports if path.endswith("report.html"))
             ledger.append(
                 f"run_{result['status']}",
@@ -53,6 +53,15 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
             recorded = ledger.run(run.id)
     shutil.rmtree(store.work_folder(run.id), ignore_errors=True)
     return recorded
+
+
+def _open_now(ledger: Ledger, run: Run, result: Document) -> list[Finding]:
+    """A completed run has the last word, over an earlier version of its month too. Any run ends `overdue`."""
+    if run.blocked:
+        return still_open(
+            [alert for alert in open_on_record(ledger) if alert.kind != "overdue"], run.findings
+        )
+    return [Finding.from_json(alert) for alert in result["open_alerts"]]
 
 
 def _record_changes(ledger: Ledger, run: Run) -> None:

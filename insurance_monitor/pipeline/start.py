@@ -81,7 +81,7 @@ def check_data(book: OpenBook, pull: Pull) -> list[Finding]:
     notes = [note for account in pull.reconciliations for note in account.notes]
     frames, rules = build_suite(Profile(pull), book.settings, book.folder)
     findings = submit(validate, frames, rules, _accepted(book, pull)).result()
-    return findings + [Finding("data_quality", "stray_values", "warn", note) for note in notes]
+    return findings + [Finding("data_quality", "reading", "warn", note) for note in notes]
 
 
 def set_aside_rows(pull: Pull) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 from datetime import date, timedelta
 
+import polars as pl
 import pytest
 
 from insurance_monitor.alerts.delivery import deliver_outbox
@@ -8,7 +9,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.pipeline.evidence import read_log
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
-from tests.books import cli, make_book
+from tests.books import cli, make_book, small_book
 from tests.listeners import mail_server, mail_url, web_server
 from tests.postgres import free_port
 
@@ -71,6 +72,17 @@ def test_a_test_message_and_a_bad_url(monitored, webhook):
     assert "URL 1: delivered" in cli("alerts", "test", monitored.path)
     assert webhook[0]["title"] == "motor: test message"
     assert "s3cret" not in cli("alerts", "test", monitored.path, status=2, **{URLS: "nonsense://s3cret"})
+
+
+def test_an_alert_raised_on_wrong_data_closes_when_the_month_is_restated(tmp_path):
+    electric = pl.col("fuel") == "Electric"
+    wrong = small_book().policies.with_columns(
+        pl.col("pred_frequency") * pl.when(electric).then(0.4).otherwise(1)
+    )
+    assert [a["segment"] for a in run_month(make_book(tmp_path, policies=wrong), FEBRUARY)["alerts"]] == [
+        "fuel=Electric"
+    ]
+    assert run_month(make_book(tmp_path), FEBRUARY)["alerts"] == []
 
 
 def test_an_alert_from_opening_to_decision(tmp_path, webhook):

@@ -142,6 +142,17 @@ def test_year_only_data_with_claim_counts_on_the_policies(tmp_path):
     assert sorted(snapshot.positions["incurred"]) == [0, 0, 50]
 
 
+def test_a_year_only_claim_on_an_adjusted_policy_goes_to_the_longest_cover_and_says_so(tmp_path):
+    pulled = pull(
+        tmp_path, claims="policy_id,accident_year,incurred\n1,2020,5\n1,2021,5\n", on_claims="final = true"
+    )
+    assert pulled.snapshot.policies["frequency"].gather(pulled.snapshot.claims["cover"]).to_list() == [
+        0.2,
+        0.3,
+    ]
+    assert pulled.reconciliations[1].notes[0].startswith("1 claims have only a year")
+
+
 def test_every_missing_column_is_reported_at_once(tmp_path):
     with pytest.raises(
         InputError, match=r"(?s)no column 'perl'. Did you mean 'peril'.*accident_date or accident_year"
@@ -152,6 +163,8 @@ def test_every_missing_column_is_reported_at_once(tmp_path):
 def test_an_unknown_setting_suggests_the_right_one(tmp_path):
     with pytest.raises(ConfigError, match=r"claims: unknown key 'finale'. Did you mean 'final'"):
         pull(tmp_path, on_claims="finale = true")
+    with pytest.raises(ConfigError, match=r"(?s)'featurs'.*policies.decimal.*'finale'"):
+        pull(tmp_path, on_policies="featurs = []\ndecimal = 1", on_claims="finale = true")
 
 
 @pytest.fixture(scope="module")
