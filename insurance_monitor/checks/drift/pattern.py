@@ -20,7 +20,7 @@ def development_pattern(values: Floats, promised: Floats | None, known_from: int
     """Volume-weighted chain ladder on a cumulative (period, age) square, or on its ratio to ``promised``.
 
     Each link's error is common to all periods younger than it. Development beyond the oldest age is unknown,
-    so half of what the last third of ages showed counts as an error in every period.
+    so what the last third of ages showed counts as an error in every period.
     """
     size = len(values)
     period, age = np.ogrid[:size, : size - 1]
@@ -37,7 +37,7 @@ def development_pattern(values: Floats, promised: Floats | None, known_from: int
     share = np.append(np.exp(-from_each(growth)) * ~empty, 1.0)[::-1]
     ages = np.arange(size)[::-1]
     errors = [np.sqrt(variance[link]) * (ages <= link) for link in np.flatnonzero(variance > 1e-10)]
-    tail = abs(growth[(2 * len(growth)) // 3 :].sum()) / 2
+    tail = abs(growth[(2 * len(growth)) // 3 :].sum())
     return Pattern(share, (*errors, np.full(size, tail)))
 
 
