@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import PREDICTIONS
 
+PROBE_ROWS = 500
 NULL_LABEL_KEY = "insurance_monitor.null_label"
 PREDICTION_TYPES = {"Poisson": "Exponent", "Tweedie": "Exponent"} | dict.fromkeys(
     ("RMSE", "MAE", "Huber", "Lq", "Quantile", "Expectile", "MAPE", "LogCosh"), "RawFormulaVal"
@@ -53,13 +54,34 @@ class PricingModel:
         if features.is_empty():
             return np.empty(0)
         columns = [self._input(features[name], is_text) for name, is_text in self.inputs.items()]
-        predicted = self._model.predict(pl.DataFrame(columns), prediction_type=self._prediction_type)
+        predicted = self._predict(self._as_trained(pl.DataFrame(columns)))
         if unusable := int((~(np.isfinite(predicted) & (predicted > 0))).sum()):
             raise InputError(
                 f"{self.name} predicts zero or less for {unusable:,} policies. A price must be positive: "
                 "train it with a Poisson or Tweedie loss."
             )
         return np.asarray(predicted, np.float64)
+
+    def _predict(self, rows: pl.DataFrame) -> NDArray[np.float64]:
+        return self._model.predict(rows, prediction_type=self._prediction_type)
+
+    def _as_trained(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Flags and numeric codes in the spelling that the model knows: true may have been 1, and 3 may have been 3.0.
+
+        CatBoost keeps only hashes, and takes any other spelling for a new level. So ask which one moves a prediction.
+        """
+        probe = rows.gather_every(1 + rows.height // PROBE_ROWS)
+        for name in [name for name, is_text in self.inputs.items() if is_text]:
+            levels = rows[name].unique().cast(pl.String).sort()
+            if not (others := _other_spellings(levels)):
+                continue
+            cycle = np.arange(probe.height) % len(levels)
+            unknown = self._predict(probe.with_columns(pl.lit("\x00").alias(name)))
+            for spelling in (levels, *others):
+                if (self._predict(probe.with_columns(spelling.gather(cycle))) != unknown).any():
+                    rows = rows.with_columns(rows[name].cast(pl.String).replace(levels, spelling))
+                    break
+        return rows
 
     def _input(self, values: pl.Series, is_text: bool) -> pl.Series:
         if not is_text and not values.dtype.is_numeric():
@@ -70,6 +92,17 @@ class PricingModel:
                 'stood for missing in training. Set that label under [model], as in null_label = "missing".'
             )
         return labelled(values, self._null_label) if is_text else values
+
+
+def _other_spellings(levels: pl.Series) -> list[pl.Series]:
+    lower = levels.str.to_lowercase()
+    if lower.is_in(["true", "false"]).any():
+        pairs = (("1", "0"), ("True", "False"), ("true", "false"), ("TRUE", "FALSE"))
+        return [
+            levels.zip_with(~lower.is_in(["true", "false"]), lower.replace(["true", "false"], list(pair)))
+            for pair in pairs
+        ]
+    return [levels.str.replace(r"^(-?\d+)$", "${1}.0")] if levels.str.contains(r"^-?\d+$").any() else []
 
 
 def labelled(values: pl.Series, null_label: Any) -> pl.Series:

@@ -93,9 +93,7 @@ def _contest(measure: str, contest: Document) -> Section:
 def _double_lift(tenths: list[Document]) -> Chart:
     names = {"actual": "Actual", "challenger": "Finalist", "rebased": "Rebased champion"}
     series = [Series(name, [row[key] for row in tenths]) for key, name in names.items()]
-    svg = chart(
-        range(1, len(tenths) + 1), series, x_title="Tenth of the book, by finalist ÷ champion", across=1
-    )
+    svg = chart(range(1, len(tenths) + 1), series, x_title="Tenth of the book, by finalist ÷ champion")
     return Chart(
         "Double lift", svg, "The two disagree most at the ends. The better one follows the actual line there."
     )

@@ -43,6 +43,26 @@ def test_a_missing_category_takes_the_training_label_or_is_refused(rows, tmp_pat
     assert reloaded(fitted, tmp_path, "NA").predict(missing) == pytest.approx(fitted.predict(features))
 
 
+@pytest.mark.parametrize(
+    ("trained_on", "read_as"),
+    [
+        ([True, False], ["true", "false"]),
+        (["True", "False"], ["TRUE", "FALSE"]),
+        (["3.0", "4.0"], ["3", "4"]),
+        ([3, 4], ["3", "4"]),
+    ],
+)
+def test_flags_and_codes_reach_the_model_as_it_saw_them(tmp_path, trained_on, read_as):
+    fitted = CatBoostRegressor(cat_features=["kind"], **QUIET).fit(
+        pl.DataFrame({"kind": trained_on * 50}), [2, 1] * 50
+    )
+    model = reloaded(fitted, tmp_path)
+    assert model.predict(pl.DataFrame({"kind": read_as})) == pytest.approx([2, 1], abs=0.01)
+    assert [model.predict(pl.DataFrame({"kind": [level]}))[0] for level in read_as] == pytest.approx(
+        [2, 1], abs=0.01
+    )
+
+
 def test_a_model_whose_output_is_no_rate_is_refused(rows, tmp_path):
     features, *_, counts = rows
     with pytest.raises(InputError, match="Logloss"):
