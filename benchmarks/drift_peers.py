@@ -1,8 +1,9 @@
 """One run of each tool on the same simulated books: python benchmarks/drift_peers.py POLICIES_A_YEAR BOOKS
 
-The run is on 31 December, eight months after any drift began. The peers compare that year with the one before,
-with their default settings. insurance-monitoring is given reported claim counts, and then counts scaled by the
-share that was reported at the same age a year earlier. Evidently is given the features of new policies.
+The run is on 31 December, eight months after any drift began, with each tool's default thresholds.
+insurance-monitoring alarms when the year's actual against expected is red, which is when it says to recalibrate.
+It is given reported claim counts, and then counts scaled by the share reported at the same age a year earlier.
+Evidently alarms when any feature of the year's new policies has drifted from the year before.
 """
 
 import os
@@ -18,9 +19,11 @@ import polars as pl  # noqa: E402
 from drift_alerts import DRIFTS, END, ONSET, monitor  # noqa: E402
 from evidently import Report  # noqa: E402
 from evidently.presets import DataDriftPreset  # noqa: E402
-from insurance_monitoring import MonitoringReport  # noqa: E402
+from insurance_monitoring import MonitoringThresholds, ae_ratio  # noqa: E402
 
 from insurance_monitor.simulation import Drift, Scenario, simulate  # noqa: E402
+
+YEAR_BEFORE = date(END.year - 1, 12, 31)
 
 
 def accident_year(known, year):
@@ -35,13 +38,13 @@ def accident_year(known, year):
 
 
 def monitoring_acts(known, develop):
-    (before, rate_before, exposure_before), (now, rate, exposure) = (
-        accident_year(known, year) for year in (END.year - 1, END.year)
-    )
+    counts, rate, exposure = accident_year(known, END.year)
     if develop:
-        now *= before.sum() / accident_year(known.rewind(date(END.year - 1, 12, 31)), END.year - 1)[0].sum()
-    report = MonitoringReport(before, rate_before, now, rate, exposure, exposure_before, n_bootstrap=50)
-    return report.recommendation in ("RECALIBRATE", "REFIT", "INVESTIGATE")
+        now, then = (
+            accident_year(each, END.year - 1)[0].sum() for each in (known, known.rewind(YEAR_BEFORE))
+        )
+        counts *= now / then
+    return MonitoringThresholds().ae_ratio.classify(ae_ratio(counts, rate, exposure)) == "red"
 
 
 def evidently_flags(known):
