@@ -1,4 +1,4 @@
-"""Whole commands, timed as processes, with the peak memory of each process and its children.
+"""Whole commands, timed as processes, with the peak memory (PSS) of each process and its children.
 
 Usage: python benchmarks/monthly_speed.py peers|commands|scale|wide [POLICIES]
 """
@@ -26,9 +26,10 @@ def measure(label, *command):
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(
-                    peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+                    peak,
+                    sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]),
                 )
-            time.sleep(0.04)
+            time.sleep(0.1)
     failed = f" (exit {process.returncode})" if process.returncode else ""
     print(f"| {label}{failed} | {time.perf_counter() - started:.1f} s | {peak / 1e6:,.0f} MB |", flush=True)
 

@@ -44,7 +44,8 @@ class Experience:
             has just ``frequency``; a book with one cost model has just ``cost``.
         features: Row for row with ``covers``, under the user's names: Float32 or Enum, with nulls.
         claims: One row a reported claim; its row number is ``claim``. Has ``cover``, ``accident_date``
-            and ``report_date``.
+            and ``report_date``, the day the data first showed it. It may have ``notified_date``, the day
+            it was really reported, which is earlier where claims are valued only at month ends.
         positions: ``claim``, ``valuation_date``, ``open`` and, where the book has them, cumulative
             ``incurred`` and ``paid``. Sorted by claim and date, one row a day at most. A position holds
             until the next. ``open`` is null where the book has no status.

@@ -46,7 +46,14 @@ def build_histories(
         positions = last_of_day.select("open", AMOUNTS, claim=renumbered, valuation_date=KNOWN)
     kept = [
         name
-        for name in ("claim_id", "cover", "accident_date", "report_date", "first_accident_date")
+        for name in (
+            "claim_id",
+            "cover",
+            "accident_date",
+            "report_date",
+            "notified_date",
+            "first_accident_date",
+        )
         if name in claims
     ]
     return claims.select(kept), in_claim_order(positions), history_start
@@ -72,7 +79,9 @@ def _claims(rows: pl.DataFrame, shape: Shape, history_start: date | None) -> pl.
         "accident_date"
     ]
     return claims.with_columns(
-        report_date=pl.max_horizontal(reported, "accident_date"), first_accident_date=earliest
+        report_date=pl.max_horizontal(reported, "accident_date"),
+        notified_date=stated,
+        first_accident_date=earliest,
     )
 
 

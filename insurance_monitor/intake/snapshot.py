@@ -45,7 +45,7 @@ class Snapshot:
             self.cut_off,
             earned_by(self.policies, self.cut_off).hstack(predictions),
             self.features,
-            self.claims.select("cover", "accident_date", "report_date"),
+            self.claims.select("cover", "accident_date", "report_date", "notified_date"),
             self.positions,
             self.dated,
             self.history_start,

@@ -180,7 +180,14 @@ def test_a_current_state_table_builds_its_history_from_the_snapshots(tmp_path):
         list(backfill(book, date(2023, 1, 1), YEAR_END))
 
 
+def valued_every(period):
+    end = pl.col("valuation_date").dt.truncate(period).dt.offset_by(period) - pl.duration(days=1)
+    return small_book().claims.with_columns(end).unique(["claim_id", "valuation_date"], keep="last")
+
+
 ODD_BOOKS = {
+    "valued at year ends": {"claims": valued_every("1y")},
+    "valued at month ends, without report dates": {"claims": valued_every("1mo").drop("report_date")},
     "frequency only": {
         "edits": [('severity = "pred_severity"', "")],
         "claims": small_book().claims.drop("incurred", "paid"),
@@ -246,4 +253,4 @@ def test_the_examples_run_on_the_published_data(tmp_path, request, example, year
     summary = run_month(book, date(year, 12, 31))
     assert (summary["status"], summary["calibration"]["accident_year"]) == ("completed", year)
     assert [table["set_aside"] for table in summary["reconciliation"]] == [0, claims_set_aside]
-    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.06)
+    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.1)

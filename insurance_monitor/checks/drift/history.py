@@ -116,7 +116,8 @@ class History:
         accident, reported = accident[row].astype(np.intp), reported[row]
         period, cover = grid.index(accident), claims["cover"].to_numpy()[row].astype(np.intp)
         age, time_to_report = grid.index(reported) - period, grid.edges[-1] - 1 - accident
-        return Claims(row, cover, period, age, reported - accident, time_to_report)
+        delay = _delays(claims[row], accident, reported)
+        return Claims(row, cover, period, age, delay, time_to_report)
 
     @cached_property
     def has_valuation_history(self) -> bool:
@@ -200,3 +201,14 @@ class History:
         live = np.flatnonzero(covers.leaves > first)
         row, earning = covers.row[live], covers.leaves[live] - np.maximum(covers.enters[live], first)
         return row, covers.daily[live] * cost[row] * earning * (grid.per_year / (grid.size - grid.last_year))
+
+
+def _delays(claims: pl.DataFrame, accident: Ints, reported: np.ndarray) -> Ints:
+    """Days to report. The wait for a month-end valuation is not one, and would read as slow reporting."""
+    seen = claims["report_date"]
+    if (seen == seen.dt.month_end()).sum() < len(seen) / 2:
+        return reported - accident
+    notified = claims.get_column("notified_date", default=seen.clear(len(seen)))
+    if notified.null_count() > len(seen) / 10 or (notified == seen).sum() > len(seen) / 2:
+        return np.zeros_like(accident)
+    return np.clip(days(notified.fill_null(seen)), accident, reported) - accident
