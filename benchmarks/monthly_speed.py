@@ -1,6 +1,6 @@
 """Whole commands, timed as processes, with the peak memory (PSS) of each process and its children.
 
-Usage: python benchmarks/monthly_speed.py peers|commands|scale|wide [POLICIES]
+Usage: python -m benchmarks.monthly_speed peers|commands|postgres|scale|wide [POLICIES]
 """
 
 import shutil
@@ -13,6 +13,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
+
+from tests.postgres import Postgres
 
 COMMAND = Path(sys.executable).with_name("insurance-monitor")
 DECEMBER = "2025-12-31"
@@ -89,6 +91,10 @@ def main(what, policies):
         ).start()
         writer.join()
         print(f"| {policies:,} policies | Time | Memory |\n|---|---|---|")
+        if what == "postgres":
+            with Postgres() as server:
+                book.write_text(f'{book.read_text()}[store]\ndatabase = "{server.new_database()}"\n')
+                return commands(book, folder)
         if what == "commands":
             return commands(book, folder)
         measure("`run`, empty store", COMMAND, "run", book, "--as-of", DECEMBER)

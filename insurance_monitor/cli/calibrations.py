@@ -1,5 +1,6 @@
 """`calibrations`: list, approve, reject, roll back and export."""
 
+import json
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -77,5 +78,5 @@ def export(
 
     store = open_store(book)
     row, _ = calibration_in_force(store, on)
-    write_whole(output, store.objects.get(row["file"]), mode=0o644)
+    write_whole(output, json.dumps(store.objects.get_json(row["file"])).encode(), mode=0o644)
     say(f"Wrote calibration {row['version']} of {row['as_of']} to {output}.")

@@ -114,7 +114,7 @@ def _record_calibration(ledger: Ledger, run: Run, result: Document, *, is_past: 
     )
     version, file = (
         ledger.next_number(schema.calibrations),
-        run.store.objects.put_json(figures["calibration"]),
+        figures["calibration"],
     )
     if not is_past:
         lapse_pending(ledger, f"calibration {version} replaces it")

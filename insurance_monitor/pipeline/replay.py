@@ -37,7 +37,10 @@ def replay(store: Store, as_of: date, version: int | None = None) -> Replay:
     run = Run(store, store.objects.get_json(recorded["inputs"]))
     for name in STEPS:
         take_step(run, name)
-    then = computed_figures(store.objects.get_json(recorded["result"])["steps"])
+    steps = store.objects.get_json(recorded["result"])["steps"]
+    if (figures := steps.get("recalibrate", {}).get("figures", {})).get("calibration"):
+        figures["calibration"] = store.objects.get_json(figures["calibration"])
+    then = computed_figures(steps)
     return Replay(
         run.id,
         (recomputed := result_digest(run)) == recorded["result_digest"],

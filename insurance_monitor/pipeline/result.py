@@ -5,7 +5,8 @@ from dataclasses import replace
 from insurance_monitor.alerts.lifecycle import still_open
 from insurance_monitor.findings import Finding
 from insurance_monitor.pipeline.run import Document, Run
-from insurance_monitor.pipeline.steps import result_digest
+from insurance_monitor.pipeline.steps import DIGEST_DIGITS, result_digest
+from insurance_monitor.store.documents import plain
 
 HISTORY_RUNS = 60
 CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
@@ -19,10 +20,23 @@ def result_of(run: Run) -> Document:
         "as_of": run.inputs["as_of"],
         "status": "blocked" if run.blocked else "completed",
         "result_digest": result_digest(run),
-        "steps": run.steps,
+        "steps": _stored_steps(run),
         "findings": [finding.to_json() for finding in findings],
         "open_alerts": [alert.to_json() for alert in still_open(run.open_alerts, findings)],
         "history": history if run.blocked else [*history, _headlines(run)][-HISTORY_RUNS:],
+    }
+
+
+def _stored_steps(run: Run) -> Document:
+    """Smaller than in memory: the calibration has a file of its own, and coverage needs no more digits."""
+    if run.blocked:
+        return run.steps
+    recalibrated = run.steps["recalibrate"]
+    calibration = recalibrated["figures"]["calibration"]
+    filed = recalibrated["figures"] | {"calibration": calibration and run.store.objects.put_json(calibration)}
+    return run.steps | {
+        "judge": plain(run.steps["judge"], DIGEST_DIGITS),
+        "recalibrate": recalibrated | {"figures": filed},
     }
 
 

@@ -1,5 +1,6 @@
 """Files named by the SHA-256 of their content: written once, whole or not at all."""
 
+import gzip
 import io
 import json
 import os
@@ -61,14 +62,15 @@ class Objects:
         return self.put(content.getvalue(), ".parquet")
 
     def put_json(self, document: Any) -> str:
-        return self.put(json.dumps(plain(document), separators=(",", ":")).encode(), ".json")
+        text = json.dumps(plain(document), separators=(",", ":"))
+        return self.put(gzip.compress(text.encode(), mtime=0), ".json.gz")
 
     def get_json(self, name: str) -> Any:
-        return json.loads(self.get(name))
+        return json.loads(gzip.decompress(self.get(name)))
 
 
 def digest_in(name: str) -> str:
-    return Path(name).stem
+    return Path(name).name.partition(".")[0]
 
 
 def listed(*names: str) -> dict[str, str]:

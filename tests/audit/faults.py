@@ -35,12 +35,13 @@ def kill_after(book, said, seconds):
 
 
 def kill_in_the_transaction(book):
-    """Just before sealing, the run stores its calibration: the third JSON file after the report."""
+    """The transaction opens once the run has stored its calibration, inputs and result."""
     with start_run(book) as process:
         wait_for(process, LAST_STEP)
-        before = len(list(book.store.folder.glob("objects/*.json")))
-        while len(list(book.store.folder.glob("objects/*.json"))) < before + 3 and process.poll() is None:
+        before = len(list(book.store.folder.glob("objects/*.json.gz")))
+        while len(list(book.store.folder.glob("objects/*.json.gz"))) < before + 3 and process.poll() is None:
             time.sleep(0.001)
+        time.sleep(0.02)
         process.kill()
 
 

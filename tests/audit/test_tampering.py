@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import zipfile
@@ -139,7 +140,10 @@ def test_any_changed_added_or_removed_member_breaks_a_pack(monitored, tmp_path):
 
 def test_no_policyholder_row_or_key_reaches_the_pack(monitored, tmp_path):
     (tmp_path / "pack.zip").write_bytes(export_pack(monitored.store))
-    everything = b"".join(members_of(tmp_path / "pack.zip").values())
+    members = members_of(tmp_path / "pack.zip")
+    everything = b"".join(
+        gzip.decompress(content) if name.endswith(".gz") else content for name, content in members.items()
+    )
     secrets = [
         *small_book().policies["policy_id"].gather_every(50),
         *small_book().claims["claim_id"].gather_every(50),
