@@ -9,12 +9,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import gammaincinv, ndtri, xlogy
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import InputError, TooLittleDataError
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from typing import Literal, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.heaps import Heap, Heaped, fit_heaps
 from insurance_monitor.conformal.regression import LogLinear, Prior, any_claim, fit_log_linear
-from insurance_monitor.conformal.samples import TINY, Floats, Risks, Sample, Target
+from insurance_monitor.conformal.samples import TINY, Risks, Sample, Target
 from insurance_monitor.conformal.sizes import fit_size, fit_size_with_training
 
 MAX_FITTED = 100_000

@@ -6,8 +6,9 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.samples import Floats, Indices, Outcomes, Risks, Sample, Target
+from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Target
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
 from insurance_monitor.periods import prior_accident_year
@@ -72,7 +73,7 @@ def risks_of(
 
 
 def risks_on_covers(
-    experience: Experience, target: Target, cover: Indices, exposure: Floats, features: Sequence[str]
+    experience: Experience, target: Target, cover: Ints, exposure: Floats, features: Sequence[str]
 ) -> Risks:
     with_frequency = target == "cost" and "frequency" in experience.covers.columns
     names = [PREDICTION[target]] + ["frequency"] * with_frequency

@@ -7,9 +7,10 @@ from typing import Literal, Self
 import numpy as np
 from scipy.special import betainc, betaincinv, nbdtrik
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.amounts import HAZARD, MAX_FITTED, REFERENCE_MISS
 from insurance_monitor.conformal.regression import LogLinear, fit_log_linear, negative_binomial
-from insurance_monitor.conformal.samples import Floats, Risks, Sample
+from insurance_monitor.conformal.samples import Risks, Sample
 
 POISSON_SIZE = 1e6
 SIZE_RANGE = (0.05, POISSON_SIZE)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.conformal.methods import Bounds
 from insurance_monitor.conformal.predictor import Predictor
-from insurance_monitor.conformal.samples import Floats, Indices, Outcomes, Sample, Side
+from insurance_monitor.conformal.samples import Outcomes, Sample, Side
 
 BAND = float(ndtri(0.975))
 
@@ -22,7 +23,7 @@ class Groups:
 
     names: list[str]
     rows: Floats
-    codes: Indices
+    codes: Ints
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Tally:
     def sample(self) -> Sample:
         return self.outcomes.sample()
 
-    def by(self, names: list[str], codes: Indices) -> Groups:
+    def by(self, names: list[str], codes: Ints) -> Groups:
         rows = np.bincount(codes, self.outcomes.usable, minlength=len(names)) * self.outcomes.share
         return Groups(names, rows.astype(np.float64), codes[self.sample.row])
 

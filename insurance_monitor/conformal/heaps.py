@@ -10,8 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.regression import LogLinear, Prior, any_claim, fit_log_linear
-from insurance_monitor.conformal.samples import TINY, Floats
+from insurance_monitor.conformal.samples import TINY
 
 LEAST_SHARE = 0.02
 FEWEST_CLAIMS = 10

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from insurance_monitor.conformal.samples import Floats
+from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import InputError
 
 

@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.amounts import REFERENCE_MISS, Amounts
 from insurance_monitor.conformal.counts import Counts
 from insurance_monitor.conformal.residuals import Residual
-from insurance_monitor.conformal.samples import Floats, Risks, Side, evenly_spread
+from insurance_monitor.conformal.samples import Risks, Side, evenly_spread
 
 Bounds = tuple[Floats, Floats]
 

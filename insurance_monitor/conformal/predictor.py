@@ -8,22 +8,14 @@ import polars as pl
 from pydantic import Field
 from scipy.special import ndtri
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.intervals import IntervalSettings, Method
 from insurance_monitor.conformal.amounts import MAX_FITTED, AmountModel
 from insurance_monitor.conformal.counts import CountModel
 from insurance_monitor.conformal.methods import Bounds, ByProbability, ByResidual
 from insurance_monitor.conformal.ranks import Ranks, rows_needed
 from insurance_monitor.conformal.residuals import Residual
-from insurance_monitor.conformal.samples import (
-    Floats,
-    Indices,
-    Outcomes,
-    Risks,
-    Sample,
-    Side,
-    Target,
-    group_codes,
-)
+from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, Target, group_codes
 from insurance_monitor.conformal.spread import SpreadModel
 from insurance_monitor.errors import InputError, TooLittleDataError
 
@@ -100,7 +92,7 @@ class Predictor:
         )
         return unranked._ranked(sample, names, codes)
 
-    def _ranked(self, sample: Sample, names: list[str], codes: Indices | None) -> Self:
+    def _ranked(self, sample: Sample, names: list[str], codes: Ints | None) -> Self:
         scores = self._method(sample.risks).scores(sample.outcome)
         # The distribution has seen these rows. That flatters it by under one rank, which is given back.
         spare = int(self.method == "distributional")
@@ -198,7 +190,7 @@ class Predictor:
         return np.where(covered, np.minimum(lower, upper), 0), np.where(covered, upper, 0)
 
 
-def _segments(risks: Risks, feature: str | None) -> tuple[list[str], Indices | None]:
+def _segments(risks: Risks, feature: str | None) -> tuple[list[str], Ints | None]:
     if feature is None:
         return [], None
     names, codes = group_codes(risks.columns([feature]).to_series())

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from insurance_monitor.conformal.samples import Floats
+from insurance_monitor.arrays import Floats
 
 UNBOUNDED = 1e300  # JSON holds no infinity
 TOP_RANKS = 50

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from insurance_monitor.conformal.samples import Floats
+from insurance_monitor.arrays import Floats
 
 # The slope of the log-likelihood in the linear predictor, and its information.
 Likelihood = Callable[[Floats, Floats], tuple[Floats, Floats]]

@@ -15,8 +15,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import boxcox
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.config.intervals import Score
-from insurance_monitor.conformal.samples import TINY, Floats, Risks
+from insurance_monitor.conformal.samples import TINY, Risks
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.errors import InputError
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]
 
@@ -26,7 +25,7 @@ def evenly_spread(size: int) -> Floats:
     return multiples - np.floor(multiples)
 
 
-def group_codes(labels: pl.Series) -> tuple[list[str], Indices]:
+def group_codes(labels: pl.Series) -> tuple[list[str], Ints]:
     """The labels that occur, in order and as text, and each row's place among them."""
     if labels.dtype.is_numeric():
         # A book holds numbers as Float32, and a quote may give the same one as an integer.
@@ -85,7 +84,7 @@ class Risks:
         inputs = [self.rate, self.exposure] + ([] if self.frequency is None else [self.frequency])
         return np.logical_and.reduce([(values >= 0) & (values < np.inf) for values in inputs])
 
-    def take(self, rows: Indices) -> "Risks":
+    def take(self, rows: Ints) -> "Risks":
         frequency = None if self.frequency is None else self.frequency[rows]
         features = None if self.features is None else self.features[rows]
         return Risks(self.rate[rows], self.exposure[rows], frequency, features)
@@ -109,7 +108,7 @@ class Sample:
 
     risks: Risks
     outcome: Floats
-    row: Indices
+    row: Ints
     weight: Floats
 
     def __len__(self) -> int:
@@ -142,16 +141,14 @@ class Outcomes:
     """
 
     risks: Risks
-    row: Indices
+    row: Ints
     value: Floats
     draws: int = 1
     share: float = 1.0
-    policy: Indices | None = None
+    policy: Ints | None = None
 
     @classmethod
-    def observed(
-        cls, risks: Risks, outcome: Floats, share: float = 1.0, policy: Indices | None = None
-    ) -> Self:
+    def observed(cls, risks: Risks, outcome: Floats, share: float = 1.0, policy: Ints | None = None) -> Self:
         row = np.flatnonzero(outcome != 0)
         return cls(risks, row, outcome[row], share=share, policy=policy)
 
@@ -166,7 +163,7 @@ class Outcomes:
     def set_aside(self) -> int:
         return round(int((~self.usable).sum()) * self.share)
 
-    def sample(self, strata: Indices | None = None) -> Sample:
+    def sample(self, strata: Ints | None = None) -> Sample:
         """Every non-zero outcome, and enough zeros from each stratum to stand for them all."""
         listed = self.usable[self.row] & (self.value != 0)
         row, value = self.row[listed], self.value[listed]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.regression import LogLinear, Prior, constant_variation, fit_log_linear
-from insurance_monitor.conformal.samples import Floats, Sample, group_codes
+from insurance_monitor.conformal.samples import Sample, group_codes
 
 # Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
 LOCATION = (Prior(1 / 3, 0.08, 0.02), Prior(0.05, 0.05), Prior(0.0, 0.02))

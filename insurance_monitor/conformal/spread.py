@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from insurance_monitor.conformal.samples import MISSING, Floats, Risks
+from insurance_monitor.arrays import Floats
+from insurance_monitor.conformal.samples import MISSING, Risks
 
 # A spread near zero would blow up the scores of a few rows and widen every interval.
 FLOOR = 0.05

@@ -5,24 +5,15 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-import polars as pl
 
-from insurance_monitor.development.triangle import Flags, Floats, Integers, Triangle
+from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
+from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import month_end
 
 MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 # Valuations are called yearly or quarterly when this share of them falls in such months.
 REGULAR_SHARE = 0.9
-
-
-def days(dates: pl.Series) -> Integers:
-    """Days since 1970."""
-    return dates.to_physical().to_numpy()
-
-
-def day_number(day: date) -> int:
-    return (day - date(1970, 1, 1)).days
 
 
 def months_until(day: date, first_year: int) -> float:
@@ -134,14 +125,14 @@ class Aggregator:
     def _valued_since(self, start: date) -> Flags:
         return np.array([valuation >= start for valuation in self.valuations])
 
-    def _total(self, accident_month: Integers, day: Integers, weights: Floats | None) -> Floats:
+    def _total(self, accident_month: Ints, day: Ints, weights: Floats | None) -> Floats:
         cell = accident_month * self.size + self._look_up(self._valuation, day)
         return np.bincount(cell, weights, self.size**2).astype(float).reshape(self.size, self.size)
 
-    def _look_up(self, table: Integers, day: Integers) -> Integers:
+    def _look_up(self, table: Ints, day: Ints) -> Ints:
         return table.take(day - self._first_day, mode="clip")
 
-    def _rhythm(self, day: Integers) -> int:
+    def _rhythm(self, day: Ints) -> int:
         if not self.experience.dated:
             return 12
         monthly = np.bincount(self._look_up(self._month, day), minlength=self.size)

@@ -4,8 +4,9 @@ from math import comb, sqrt
 
 import numpy as np
 
+from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.development.factors import divide
-from insurance_monitor.development.triangle import Flags, Floats, Triangle
+from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.findings import Finding
 
 Z_95 = 1.96

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development.aggregation import MONTHS_IN, Aggregator, months_until
 from insurance_monitor.development.mack import ChainLadder
@@ -17,7 +18,7 @@ from insurance_monitor.development.projection import Projection, project, season
 from insurance_monitor.development.ranges import ultimate_range
 from insurance_monitor.development.review import review
 from insurance_monitor.development.trend import Trend, estimate_trend
-from insurance_monitor.development.triangle import Floats, to_json
+from insurance_monitor.development.triangle import to_json
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 

@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from insurance_monitor.development.aggregation import day_number, days
+from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
 from insurance_monitor.development.book import claim_rate
 from insurance_monitor.development.donors import ClaimHistory, borrow_movements
-from insurance_monitor.development.triangle import Flags, Floats, Integers
 
 Basis = Literal["donors", "young donors", "scaled"]
 DAYS_IN_MONTH = 365.25 / 12
@@ -24,13 +23,13 @@ LIMIT_PASSES = 6
 class Completed:
     """Every claim of every draw. ``unit`` counts within the year; ``basis`` is what amounts rest on."""
 
-    draw: Integers
-    unit: Integers
+    draw: Ints
+    unit: Ints
     amount: Floats | None
     basis: Basis = "donors"
 
 
-def reported_claims(history: ClaimHistory, units: pl.DataFrame, year: int) -> tuple[Integers, Integers]:
+def reported_claims(history: ClaimHistory, units: pl.DataFrame, year: int) -> tuple[Ints, Ints]:
     """The year's claims that fall on its units, and the unit of each."""
     claims, covers = np.flatnonzero(history.year == year), units["cover"].to_numpy()
     unit = np.searchsorted(covers, history.cover[claims])
@@ -79,7 +78,7 @@ def complete(
 
 def _place_unreported(
     history: ClaimHistory, units: pl.DataFrame, year: int, draws: int, rng: np.random.Generator
-) -> tuple[Integers, Integers]:
+) -> tuple[Ints, Ints]:
     """Draws and units for the unreported claims, in proportion to frequency × exposure × unreported share."""
     experience, counts = history.experience, history.development.counts
     row = year - history.development.years[0]
@@ -101,7 +100,7 @@ def _place_unreported(
     return rng.permutation(number) % draws, unit
 
 
-def _spread_sample(values: Floats, size: int, rng: np.random.Generator) -> Integers:
+def _spread_sample(values: Floats, size: int, rng: np.random.Generator) -> Ints:
     """The places of evenly spaced order statistics, shuffled: a resample that adds no noise of its own."""
     ranks = (rng.permutation(size) + rng.random()) / max(size, 1) * len(values)
     return np.argsort(values, kind="stable")[ranks.astype(np.int64)]

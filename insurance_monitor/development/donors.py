@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.development.aggregation import day_number, days, months_before
+from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
+from insurance_monitor.development.aggregation import months_before
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.factors import divide
-from insurance_monitor.development.triangle import Flags, Floats, Integers
 from insurance_monitor.experience import Experience
 
 DEVELOPED = 0.95
@@ -30,7 +30,7 @@ class Cohort:
 
     size: Floats
     open: Flags
-    days_known: Integers
+    days_known: Ints
     severity: Floats
 
 
@@ -65,7 +65,7 @@ class ClaimHistory:
         self.cover = experience.claims["cover"].to_numpy()
         self._reported = days(experience.claims["report_date"])
 
-    def severity(self, covers: Integers) -> Floats:
+    def severity(self, covers: Ints) -> Floats:
         """Predicted cost per claim, or 1 where the model has none."""
         if "severity" not in self.experience.covers.columns:
             return np.ones(len(covers))
@@ -94,7 +94,7 @@ class ClaimHistory:
         amounts = latest["incurred"].to_numpy().round(8)
         return np.where(latest["open"].fill_null(False).to_numpy(), np.nan, amounts)
 
-    def cohort(self, claims: Integers, years_back: Integers | int = 0) -> Cohort:
+    def cohort(self, claims: Ints, years_back: Ints | int = 0) -> Cohort:
         """The claims as they stood that many years ago, trended by as many."""
         day = self._anniversaries[years_back]
         keys, incurred, still_open = self._positions
@@ -128,7 +128,7 @@ class ClaimHistory:
         fixed = np.where(np.isin(self._settled[claims], self.fixed_amounts), self._settled[claims], np.nan)
         return Donors(then, outcomes[seen], outcomes[late], fixed[seen], fixed[late], enough)
 
-    def _claims_of(self, years: list[int]) -> Integers:
+    def _claims_of(self, years: list[int]) -> Ints:
         """Whole years, in the order given, until there are enough."""
         found = np.empty(0, dtype=np.int64)
         for year in years[:MOST_DONOR_YEARS]:
@@ -136,7 +136,7 @@ class ClaimHistory:
                 found = np.append(found, np.flatnonzero(self.year == year))
         return found
 
-    def _still_to_come(self, claims: Integers, today: Cohort) -> Floats:
+    def _still_to_come(self, claims: Ints, today: Cohort) -> Floats:
         """A factor that spreads each donor year's remaining growth in mean size over its open claims."""
         amounts, counts = self.development.leading, self.development.counts
         row = self.year[claims] - self.development.years[0]
@@ -145,14 +145,14 @@ class ClaimHistory:
         return np.where(today.open, np.clip(1 + divide(growth, on_open), 0.5, 2)[row], 1.0)
 
     @cached_property
-    def _anniversaries(self) -> Integers:
+    def _anniversaries(self) -> Ints:
         as_of = self.experience.as_of
         return np.array(
             [day_number(months_before(as_of, 12 * n)) for n in range(len(self.development.years))]
         )
 
     @cached_property
-    def _positions(self) -> tuple[Integers, Floats, Flags]:
+    def _positions(self) -> tuple[Ints, Floats, Flags]:
         """Sorted search keys, incurred and status. Row 0 stands for a claim not yet valued."""
         positions = self.experience.positions
         still_open = positions["open"]
@@ -163,7 +163,7 @@ class ClaimHistory:
         return np.append(-1, keys), np.append(0.0, positions["incurred"].fill_null(0.0).to_numpy()), flags
 
 
-def _key(claims: Integers, day: Integers) -> Integers:
+def _key(claims: Ints, day: Ints) -> Ints:
     return (claims.astype(np.int64) << 32) + day + 2**30
 
 
@@ -194,14 +194,14 @@ def borrow_movements(
     return sizes
 
 
-def _groups(own: Cohort, donors: Cohort) -> tuple[Integers, Integers]:
+def _groups(own: Cohort, donors: Cohort) -> tuple[Ints, Ints]:
     room = donors.open.sum() // DONORS_PER_GROUP
     time_bands = int(np.clip(room, 1, 4))
     severity_bands = int(np.clip(room // time_bands, 1, 3))
     basis = donors.days_known[donors.open] if donors.open.any() else donors.days_known
     time_edges = np.quantile(basis, np.arange(1, time_bands) / time_bands)
 
-    def group(cohort: Cohort) -> Integers:
+    def group(cohort: Cohort) -> Ints:
         # Each side's own quantiles, because predictions rise with the prices the model knows about.
         edges = np.quantile(cohort.severity, np.arange(1, severity_bands) / severity_bands)
         band = np.searchsorted(time_edges, cohort.days_known) * 3 + np.searchsorted(edges, cohort.severity)

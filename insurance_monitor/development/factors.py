@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from insurance_monitor.development.triangle import Flags, Floats, Triangle
+from insurance_monitor.arrays import Flags, Floats
+from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.development.aggregation import months_until
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.factors import divide
 from insurance_monitor.development.pattern import Pattern
-from insurance_monitor.development.triangle import Floats, to_json
+from insurance_monitor.development.triangle import to_json
 from insurance_monitor.experience import Experience
 
 

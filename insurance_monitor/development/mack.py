@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.development.factors import Factors, divide, fit_factors
 from insurance_monitor.development.ranges import carried_errors, ultimate_range
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
-from insurance_monitor.development.triangle import Flags, Floats, Triangle, to_json
+from insurance_monitor.development.triangle import Triangle, to_json
 from insurance_monitor.errors import InputError
 
 MATERIAL_TAIL = 0.01

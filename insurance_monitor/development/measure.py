@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from insurance_monitor.arrays import Flags
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development.aggregation import MONTHS_IN, Movements
 from insurance_monitor.development.factors import fit_factors
 from insurance_monitor.development.mack import ChainLadder, chain_ladder
 from insurance_monitor.development.pattern import Pattern, fitted_pattern
-from insurance_monitor.development.triangle import Flags, Triangle, to_json
+from insurance_monitor.development.triangle import Triangle, to_json
 
 # A few months of snapshots give a pattern only if they fix the latest year's factor this closely.
 LARGEST_SNAPSHOT_ERROR = 0.15

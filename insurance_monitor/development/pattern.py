@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.development.aggregation import sum_by
 from insurance_monitor.development.factors import Factors, divide
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
-from insurance_monitor.development.triangle import Floats, Triangle
+from insurance_monitor.development.triangle import Triangle
 
 # The oldest months or quarters rest on a handful of claims. Under this share of the best-supported
 # factor's volume, the curve takes over.

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.development.aggregation import sum_by
 from insurance_monitor.development.factors import divide
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.pattern import Pattern
-from insurance_monitor.development.triangle import Floats
 
 # How far a year's true level is taken to stray from its neighbours' before its own claims are seen.
 LEVEL_SPREAD = 0.1

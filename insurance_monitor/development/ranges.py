@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.development.factors import divide
-from insurance_monitor.development.triangle import Flags, Floats
 
 # Both are fitted to the Schedule P squares by benchmarks/development_ranges.py.
 WIDENING = 1.5

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.development.factors import Factors
-from insurance_monitor.development.triangle import Floats
 
 # A tail is an extrapolation, so its standard error is set at this share of the development it adds.
 TAIL_ERROR = 0.5

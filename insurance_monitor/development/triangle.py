@@ -6,13 +6,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Flags, Floats, Ints
 from insurance_monitor.errors import InputError
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Triangle:
         return cls(tuple(str(n + 1) for n in range(len(rows))), tuple(range(1, values.shape[1] + 1)), values)
 
     @cached_property
-    def latest_column(self) -> Integers:
+    def latest_column(self) -> Ints:
         return np.where(np.isnan(self.values), 0, np.arange(len(self.ages))).max(axis=1)
 
     @property
@@ -64,7 +60,7 @@ class Triangle:
         return int(np.median(steps[steps > 0])) if (steps > 0).any() else 1
 
     @property
-    def diagonals(self) -> Integers:
+    def diagonals(self) -> Ints:
         """For each link, the number of the origin period in which its movement happened."""
         columns = np.arange(1, len(self.ages)) // self.ages_per_origin
         return np.arange(len(self.origins))[:, None] + columns

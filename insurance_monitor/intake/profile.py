@@ -6,13 +6,12 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats, day_number
 from insurance_monitor.intake.pull import Pull
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.periods import month_end
 
-Counts = NDArray[np.float64]
 PERIODS = 37
 # Shares of the usual volume. Half a load is well below the first.
 LOWEST_VOLUME, LOWEST_WHEN_SLOW = 0.65, 0.45
@@ -36,7 +35,7 @@ class Profile:
         ends = [month_end(cut_off, -step * back) for back in range(PERIODS, -1, -1)]
         return ends if cut_off == ends[-1] else [end.replace(day=min(end.day, cut_off.day)) for end in ends]
 
-    def _running_count(self, days: pl.Series) -> Counts:
+    def _running_count(self, days: pl.Series) -> Floats:
         edges = pl.Series(self.ends).to_physical().to_numpy()
         return (
             np.bincount(
@@ -47,7 +46,7 @@ class Profile:
         )
 
     @cached_property
-    def _written(self) -> Counts:
+    def _written(self) -> Floats:
         return (
             self.pull.snapshot.policies["start_date"]
             .search_sorted(pl.Series(self.ends), "right")
@@ -56,7 +55,7 @@ class Profile:
         )
 
     @cached_property
-    def volumes(self) -> dict[str, Counts]:
+    def volumes(self) -> dict[str, Floats]:
         claims = np.diff(self._running_count(self.pull.claim_rows["known"]))
         return {"policies": np.diff(self._written), "claims": claims}
 
@@ -69,7 +68,7 @@ class Profile:
         return bool(volume[-1] >= max(0.75 * np.median(volume[-13:-1]), 20))
 
     @cached_property
-    def in_force(self) -> Counts:
+    def in_force(self) -> Floats:
         """Covers that ran in some part of each period."""
         return self._written[1:] - self._running_count(self.pull.snapshot.policies["end_date"])[:-1]
 
@@ -106,7 +105,7 @@ class Profile:
         days = self.pull.claim_rows["known"].unique().sort().to_physical().to_numpy()[-730:]
         if self.period == "year" or len(days) < 60 or self.in_force[-1] < 0.25 * self.in_force.max():
             return None
-        today = (self.ends[-1] - date(1970, 1, 1)).days
+        today = day_number(self.ends[-1])
         return int(today - days[-1]), max(10, 2 * int(np.diff(days).max()))
 
     def claims_missing_at_start(self) -> float:

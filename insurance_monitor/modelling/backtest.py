@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.config.book import Line
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience
-from insurance_monitor.modelling.training import LOSSES, MIN_CLAIMS, Floats, fit_rate, predict_rate
+from insurance_monitor.modelling.training import LOSSES, MIN_CLAIMS, fit_rate, predict_rate
 from insurance_monitor.validation.book import book_schedule, book_span
 from insurance_monitor.validation.folds import FEWEST_FOLDS, Fold, few_folds
 from insurance_monitor.validation.outcomes import Outcomes, Target, Viewpoint

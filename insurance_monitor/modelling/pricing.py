@@ -91,7 +91,7 @@ class PricingModel:
                 f"'{values.name}' is missing for {values.null_count():,} policies, and {self.name} does not say what "
                 'stood for missing in training. Set that label under [model], as in null_label = "missing".'
             )
-        return labelled(values, self._null_label) if is_text else values
+        return without_nulls(values, self._null_label) if is_text else values
 
 
 def _other_spellings(levels: pl.Series) -> list[pl.Series]:
@@ -105,7 +105,7 @@ def _other_spellings(levels: pl.Series) -> list[pl.Series]:
     return [levels.str.replace(r"^(-?\d+)$", "${1}.0")] if levels.str.contains(r"^-?\d+$").any() else []
 
 
-def labelled(values: pl.Series, null_label: Any) -> pl.Series:
+def without_nulls(values: pl.Series, null_label: Any) -> pl.Series:
     """A text feature as CatBoost takes it, which is without nulls."""
     return values.cast(pl.String).fill_null(null_label) if values.has_nulls() else values
 

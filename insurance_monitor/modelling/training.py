@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.modelling.pricing import NULL_LABEL_KEY, labelled
+from insurance_monitor.modelling.pricing import NULL_LABEL_KEY, without_nulls
 
 if TYPE_CHECKING:
     from catboost import CatBoostRegressor
 
-Floats = NDArray[np.float64]
 NULL_LABEL = "(missing)"
 LOSSES = {
     "frequency": "Poisson",
@@ -34,7 +33,7 @@ def catboost_frame(features: pl.DataFrame) -> pl.DataFrame:
 
 def _text(column: pl.Series) -> pl.Series:
     """CatBoost crashes on an Enum with a name such as ^a.*$, which polars reads as a pattern."""
-    text = labelled(column.alias("text"), NULL_LABEL)
+    text = without_nulls(column.alias("text"), NULL_LABEL)
     return (text.cast(pl.String) if column.name[:1] in "^*" else text).alias(column.name)
 
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from insurance_monitor.checks.drift.binning import Binning
 from insurance_monitor.checks.drift.segments import plain_segments
+from insurance_monitor.coding import as_levels, labelled
 from insurance_monitor.config.book import Book
 from insurance_monitor.experience import Experience, earned_exposure
 from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands
-from insurance_monitor.modelling.bands.banding import MISSING, as_levels, labelled
+from insurance_monitor.modelling.bands.banding import MISSING
 from insurance_monitor.modelling.bands.labels import distinct, level_label
 
 COVERS_WANTED = 300_000

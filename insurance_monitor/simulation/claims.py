@@ -6,8 +6,9 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import EPOCH
 from insurance_monitor.experience import exposure_from_dates
-from insurance_monitor.simulation.scenario import EPOCH, Scenario
+from insurance_monitor.simulation.scenario import Scenario
 
 
 @dataclass(frozen=True)

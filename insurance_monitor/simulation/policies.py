@@ -5,7 +5,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from insurance_monitor.simulation.scenario import EPOCH, Scenario
+from insurance_monitor.arrays import EPOCH
+from insurance_monitor.simulation.scenario import Scenario
 
 FEATURES = ["driver_age", "vehicle_age", "ncd_years", "mileage", "region", "fuel"]
 REGIONS = ["East", "London", "Midlands", "North", "Scotland", "South", "Wales"]

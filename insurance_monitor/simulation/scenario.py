@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import EPOCH
+
 DriftKind = Literal["frequency", "severity", "segment", "ranking", "mix", "reporting", "reserving"]
-EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)

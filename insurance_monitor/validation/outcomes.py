@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development import develop_book
 from insurance_monitor.development.pattern import Pattern
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience
-from insurance_monitor.metrics import Floats
 
 Target = Literal["frequency", "cost"]
 DAYS_IN_MONTH = 365.25 / 12

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from insurance_monitor.metrics import Floats, actual_to_expected, deviance, gini
+from insurance_monitor.arrays import Floats
+from insurance_monitor.metrics import actual_to_expected, deviance, gini
 
 CONFIDENCE = 0.95
 

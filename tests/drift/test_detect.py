@@ -2,10 +2,11 @@ import json
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
-from insurance_monitor.checks.drift import mix_distance
+from insurance_monitor.checks.drift import Binning, stability_index
 from tests.drift.books import AS_OF, ONSET, book, detect, failing, scaled
 
 
@@ -51,6 +52,13 @@ def test_a_feature_that_goes_missing_alerts():
     lost = pl.when(known.covers["start_date"] < date(2021, 9, 1)).then("region")
     found = failing(detect(replace(known, features=known.features.with_columns(lost))))
     assert found["mix", "region"].action == "check the data"
+
+
+def mix_distance(reference, current):
+    bins = Binning.fit(reference)
+    return stability_index(
+        *(np.bincount(bins.assign(x), minlength=len(bins.labels)) / len(x) for x in (reference, current))
+    )
 
 
 def test_distance_sees_flags_nulls_and_new_levels():

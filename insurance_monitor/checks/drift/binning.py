@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from insurance_monitor.checks.drift.grid import Ints
-from insurance_monitor.metrics import Floats, quantile_edges
+from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.coding import as_levels, place_numbers
+from insurance_monitor.metrics import quantile_edges
 from insurance_monitor.modelling.bands.labels import range_labels
 
 MISSING, RARE, NEW = "(missing)", "(other)", "(new)"
@@ -37,7 +38,7 @@ class Binning:
             is_whole = np.isfinite(ends).all() and not (np.append(sample, ends) % 1).any()
             whole = (float(ends[0]), float(ends[1])) if is_whole else None
             return cls(edges=tuple(quantile_edges(sample, bins).tolist()), whole=whole)
-        names, codes = _levels(reference)
+        names, codes = as_levels(reference)
         counts = np.bincount(codes, minlength=len(names) + 1)[:-1]
         common = [names[n] for n in np.flatnonzero(counts >= max(rare * len(reference), 1))]
         levels = sorted(set(common) - {MISSING, RARE, NEW})
@@ -61,18 +62,11 @@ class Binning:
     def assign(self, values: pl.Series) -> Ints:
         """Each value's place in ``labels``."""
         if self.edges is not None:
-            numbers = values.cast(pl.Float32).to_numpy()
-            codes = np.isnan(numbers) * np.uint8(len(self.edges) + 1)
-            for edge in self.edges:  # several times faster than a binary search, for a few edges
-                codes += numbers >= np.float32(edge)
-            return codes.astype(np.intp)
-        names, levels = _levels(values)
+            return place_numbers(values.cast(pl.Float32).to_numpy(), list(self.edges))
+        names, levels = as_levels(values)
         rare = len(self.levels)
         place = dict.fromkeys(self.seen, rare) | {level: n for n, level in enumerate(self.levels)}
         return np.array([*(place.get(name, rare + 1) for name in names), rare + 2])[levels]
-
-    def shares(self, values: pl.Series) -> Floats:
-        return np.bincount(self.assign(values), minlength=len(self.labels)) / max(len(values), 1)
 
 
 def stability_index(reference: Floats, current: Floats) -> float:
@@ -81,25 +75,9 @@ def stability_index(reference: Floats, current: Floats) -> float:
     return float(((q - p) * np.log(q / p)).sum())
 
 
-def mix_distance(reference: pl.Series, current: pl.Series) -> float:
-    """The stability index of two samples of a feature, on bins fitted to the first."""
-    binning = Binning.fit(reference)
-    return stability_index(binning.shares(reference), binning.shares(current))
-
-
 def spread_rows(first: int, stop: int, most: int) -> Ints:
     """Up to ``most`` rows in order, one at random from each equal stretch, so no cycle in the rows can bias it."""
     if stop - first <= most:
         return np.arange(first, stop)
     bounds = np.linspace(first, stop, most + 1).astype(np.intp)
     return bounds[:-1] + (np.random.default_rng(0).random(most) * np.diff(bounds)).astype(np.intp)
-
-
-def _levels(values: pl.Series) -> tuple[list[str], np.ndarray]:
-    """Level names and each row's number among them; a null is one past the last."""
-    if not isinstance(values.dtype, pl.Enum):
-        text = values.cast(pl.String)
-        values = text.cast(pl.Enum(text.drop_nulls().unique().sort()))
-    assert isinstance(values.dtype, pl.Enum)
-    names = values.dtype.categories.to_list()
-    return names, values.to_physical().cast(pl.UInt32).fill_null(len(names)).to_numpy()

@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from insurance_monitor.checks.drift.grid import Ints, divide, from_each, tally
+from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.checks.drift.grid import divide, from_each, tally
 from insurance_monitor.checks.drift.measures import Measure, Movements
 from insurance_monitor.checks.drift.segments import Split
 from insurance_monitor.checks.drift.series import Series
-from insurance_monitor.metrics import Floats
 
 PRIOR_CLAIMS = 20  # a segment's development pattern is blended with this many claims of the book's
 LEAST_CLAIMS = 10

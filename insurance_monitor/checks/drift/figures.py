@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from insurance_monitor import metrics
+from insurance_monitor.arrays import days
 from insurance_monitor.checks.drift.binning import spread_rows
 from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.breaks import find_steps
-from insurance_monitor.checks.drift.grid import days, divide
+from insurance_monitor.checks.drift.grid import divide
 from insurance_monitor.checks.drift.measures import Measure
 from insurance_monitor.checks.drift.series import Series, season
 

@@ -5,22 +5,14 @@ from datetime import date, timedelta
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import EPOCH, Ints
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import month_end
 
-Ints = NDArray[np.intp]
-Flags = NDArray[np.bool_]
-EPOCH = date(1970, 1, 1)
 MONTHS_BACK = 60
 MOST_PERIODS = 96
-
-
-def days(dates: pl.Series) -> NDArray[np.int32]:
-    """Days since 1970."""
-    return dates.to_physical().to_numpy()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.checks.drift.breaks import CONFIRMED, SUSPECTED
 from insurance_monitor.checks.drift.grid import divide
 from insurance_monitor.checks.drift.history import History
@@ -15,7 +16,7 @@ from insurance_monitor.checks.drift.series import Series, scan
 from insurance_monitor.checks.drift.verdicts import Shift, Standing, Verdict, judge_shift
 from insurance_monitor.checks.drift.wording import money, moved, since
 from insurance_monitor.findings import Finding
-from insurance_monitor.metrics import Estimate, Floats
+from insurance_monitor.metrics import Estimate
 
 MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)
 SLACK = 1.08  # for the error in the earlier delays, which the likelihood takes as known

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Flags, Floats, Ints, days
 from insurance_monitor.checks.drift.breaks import BUDGET, Bar
-from insurance_monitor.checks.drift.grid import Flags, Grid, Ints, days, divide
+from insurance_monitor.checks.drift.grid import Grid, divide
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
-from insurance_monitor.metrics import Floats
 
 MOST_COVERS = 1_000_000
 HEAP = 5  # claims on one cover

@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from insurance_monitor.checks.drift.grid import Flags, Ints, divide, tally
+from insurance_monitor.arrays import Flags, Floats, Ints
+from insurance_monitor.checks.drift.grid import divide, tally
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.pattern import Pattern, development_pattern
 from insurance_monitor.checks.drift.series import AMOUNTS, COUNTS, Series
-from insurance_monitor.metrics import Floats
 
 Measured = Literal["frequency", "severity", "cost"]
 MOSTLY_CLOSED = 0.05

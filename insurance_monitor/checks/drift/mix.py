@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats, Ints, days
 from insurance_monitor.checks.drift.binning import NEW, Binning, spread_rows, stability_index
 from insurance_monitor.checks.drift.breaks import Bar
-from insurance_monitor.checks.drift.grid import Ints, days, divide, from_each, tally
+from insurance_monitor.checks.drift.grid import divide, from_each, tally
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.rebasing import rebases
 from insurance_monitor.checks.drift.series import Series
 from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
 from insurance_monitor.checks.drift.wording import money, signed, since
 from insurance_monitor.findings import Finding
-from insurance_monitor.metrics import Estimate, Floats
+from insurance_monitor.metrics import Estimate
 
 MOST_ROWS = 900_000
 LEAST_POINTS = 0.005

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.checks.drift.grid import divide, from_each
-from insurance_monitor.metrics import Floats
 
 
 @dataclass(frozen=True)

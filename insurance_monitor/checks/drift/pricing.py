@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from insurance_monitor.arrays import Flags
 from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.breaks import Bar
-from insurance_monitor.checks.drift.grid import Flags
 from insurance_monitor.checks.drift.handling import Handling
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.measures import Measure, typical_size

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from insurance_monitor.arrays import Floats, days
 from insurance_monitor.checks.drift.binning import spread_rows
 from insurance_monitor.checks.drift.breaks import find_steps
-from insurance_monitor.checks.drift.grid import days, divide
+from insurance_monitor.checks.drift.grid import divide
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.series import Series
-from insurance_monitor.metrics import Floats
 
 MOST_ROWS = 300_000
 LEAST_REBASE = 0.02

@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.checks.drift.breaks import SUSPECTED
-from insurance_monitor.checks.drift.grid import Ints, divide, from_each
+from insurance_monitor.checks.drift.grid import divide, from_each
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.series import Series
-from insurance_monitor.metrics import Floats
 
 LEAP = 0.75
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))

@@ -5,10 +5,10 @@ A true change in severity moves estimates and settlements together, and leaves t
 
 import numpy as np
 
-from insurance_monitor.checks.drift.grid import Ints, divide
+from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.checks.drift.grid import divide
 from insurance_monitor.checks.drift.history import History
 from insurance_monitor.checks.drift.series import Series
-from insurance_monitor.metrics import Floats
 
 DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)
 

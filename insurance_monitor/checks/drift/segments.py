@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Flags
 from insurance_monitor.checks.drift.binning import Binning
-from insurance_monitor.checks.drift.grid import Flags
+from insurance_monitor.coding import labelled
 from insurance_monitor.errors import InputError
 
 DECILE = "predicted decile"
@@ -20,8 +21,7 @@ def plain_segments(features: pl.DataFrame) -> dict[str, pl.Series]:
     segments = {}
     for feature in features:
         binning = Binning.fit(feature, bins=5, rare=0.01)
-        labels = pl.Series(feature.name, binning.labels, dtype=pl.Enum(binning.labels))
-        segments[feature.name] = labels.gather(binning.assign(feature).astype(np.uint32))
+        segments[feature.name] = labelled(feature.name, binning.labels, binning.assign(feature))
     return segments
 
 

@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.checks.drift.grid import divide, from_each
-from insurance_monitor.metrics import Estimate, Floats
+from insurance_monitor.metrics import Estimate
 
 COUNTS, AMOUNTS, SYMMETRIC = 2 / 3, 1 / 3, 1.0  # the power that makes each kind of ratio nearly normal
 NOISES = np.array([0.004, 0.01, 0.02, 0.04, 0.08, 0.16, 0.4])

@@ -8,11 +8,13 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.coding import as_levels, place_numbers
 from insurance_monitor.errors import InputError
-from insurance_monitor.metrics import Floats, mid_ranks, quantile_edges
-from insurance_monitor.modelling.bands.banding import Band, as_levels, as_numbers, place_numbers
+from insurance_monitor.metrics import mid_ranks, quantile_edges
+from insurance_monitor.modelling.bands.banding import Band, as_numbers
 from insurance_monitor.modelling.bands.labels import level_label, range_labels
-from insurance_monitor.modelling.bands.outcome import Ints, Outcome
+from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.tallies import EARLIER, Tallies
 
 MOST_CELLS = 100

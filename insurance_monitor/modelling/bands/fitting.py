@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
+from insurance_monitor.arrays import Ints
 from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError
 from insurance_monitor.modelling.bands.banding import MISSING, PRESENT, WHOLE, Band, Banding
 from insurance_monitor.modelling.bands.cells import Cells, level_cells, number_cells
 from insurance_monitor.modelling.bands.labels import distinct
-from insurance_monitor.modelling.bands.outcome import Ints, Outcome
+from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.search import best_cuts
 from insurance_monitor.modelling.bands.tallies import BOTH, EARLIER, Tallies
 

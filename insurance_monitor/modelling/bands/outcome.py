@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError, TooLittleDataError
-from insurance_monitor.metrics import Floats, mid_ranks
+from insurance_monitor.metrics import mid_ranks
 
 Kind = Literal["frequency", "binary", "ordered", "classes", "amount"]
-Ints = NDArray[np.intp]
 HELD_OUT = 0.3
 AMOUNT_CAP = 0.99
 MOST_CLASSES = 50

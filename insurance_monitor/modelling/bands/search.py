@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats
 
 Cuts = tuple[int, ...]
 

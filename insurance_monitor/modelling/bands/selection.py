@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.modelling.bands.banding import Banding
-from insurance_monitor.modelling.bands.outcome import Ints, Outcome
+from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.tallies import Tallies
 
 SAMPLE = 30_000

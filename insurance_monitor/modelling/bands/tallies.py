@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from insurance_monitor.metrics import Floats, mid_ranks
-from insurance_monitor.modelling.bands.outcome import Ints, Outcome
+from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.metrics import mid_ranks
+from insurance_monitor.modelling.bands.outcome import Outcome
 
 EARLIER, LATER, BOTH = slice(0, 1), slice(1, 2), slice(0, 2)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.bands import Banding
 from insurance_monitor.modelling.challenger.classes import ClassModel, fit_classes
 from insurance_monitor.modelling.challenger.rows import Rows

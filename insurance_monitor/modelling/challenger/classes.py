@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import DEFAULTS, HELD_OUT, catboost_frame
 

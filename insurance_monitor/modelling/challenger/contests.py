@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.challenger.arms import PLAIN, WARM, Arm
 from insurance_monitor.modelling.challenger.scoring import BASELINES, CLEAR_LEAD, Contest
 from insurance_monitor.modelling.challenger.workshop import Design, Workshop

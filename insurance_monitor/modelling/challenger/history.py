@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.development import BookDevelopment
 from insurance_monitor.development.aggregation import Aggregator, months_until, sum_by
 from insurance_monitor.development.book import claim_rate
@@ -13,7 +14,6 @@ from insurance_monitor.development.factors import divide
 from insurance_monitor.development.projection import Projection
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import PREDICTIONS, Experience
-from insurance_monitor.metrics import Floats
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import MIN_CLAIMS
 from insurance_monitor.periods import month_end

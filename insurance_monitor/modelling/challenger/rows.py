@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from insurance_monitor.metrics import Floats
+from insurance_monitor.arrays import Floats
 
 
 @dataclass(frozen=True)

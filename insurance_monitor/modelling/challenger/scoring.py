@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from insurance_monitor.metrics import Floats, actual_to_expected, deviance, gini, lift_table
+from insurance_monitor.arrays import Floats
+from insurance_monitor.metrics import actual_to_expected, deviance, gini, lift_table
 from insurance_monitor.modelling.challenger.rows import Rows
 
 POWERS = {"frequency": 1.0, "severity": 1.9, "cost": 1.5}

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Floats
 from insurance_monitor.config.bands import BandSettings
-from insurance_monitor.metrics import Floats
 from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands, rank_features
 from insurance_monitor.modelling.bands.outcome import Kind
 from insurance_monitor.modelling.challenger.arms import COPYING, ERROR_WEIGHTED, PLAIN, WARM, Arm, Refit

@@ -1,0 +1,34 @@
+"""A feature's values as small integers, which is how bins and bands count them."""
+
+import numpy as np
+import polars as pl
+
+from insurance_monitor.arrays import Ints
+from insurance_monitor.errors import InputError
+
+
+def labelled(feature: str, labels: list[str], codes: Ints) -> pl.Series:
+    return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes.astype(np.uint32)).alias(feature)
+
+
+def place_numbers(numbers: np.ndarray, cuts: list[float]) -> Ints:
+    """The number of cuts at or below each value. NaN goes one past the last band."""
+    codes = np.isnan(numbers) * np.uint8(len(cuts) + 1)
+    for cut in np.array(cuts, numbers.dtype):
+        codes += numbers >= cut
+    return codes.astype(np.intp)
+
+
+def as_levels(values: pl.Series) -> tuple[list[str], Ints]:
+    """Level names, and each row's number among them. A null is one past the last."""
+    if values.dtype.is_nested() or values.dtype.is_temporal() or values.dtype == pl.Object:
+        raise InputError(
+            f"'{values.name}' is {values.dtype.base_type()}. Only numbers and text can be banded."
+        )
+    values = values.alias("level")  # polars would read a name such as ^a.*$ as a pattern
+    if not isinstance(values.dtype, pl.Enum):
+        values = values.cast(pl.String)
+        values = values.cast(pl.Enum(values.unique().drop_nulls().sort()))
+    assert isinstance(values.dtype, pl.Enum)
+    names = values.dtype.categories.to_list()
+    return names, values.to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
