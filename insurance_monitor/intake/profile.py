@@ -112,10 +112,8 @@ class Profile:
         """Claims to expect from cover that ended before the extract's first accident."""
         snapshot = self.pull.snapshot
         if snapshot.claims.is_empty():
-            ended = snapshot.policies.filter(pl.col("end_date") <= snapshot.cut_off)
-            return (
-                float(ended["frequency"].sum()) if "frequency" in ended else ended.height * MODEST_FREQUENCY
-            )
+            past = snapshot.policies.filter(pl.col("end_date") <= snapshot.cut_off)
+            return float(past["frequency"].sum()) if "frequency" in past else past.height * MODEST_FREQUENCY
         ended = int((snapshot.policies["end_date"] < snapshot.claims["accident_date"].min()).sum())
         long_before = snapshot.policies["start_date"][0] < month_end(
             snapshot.claims.select(pl.min("accident_date")).item(), -11
