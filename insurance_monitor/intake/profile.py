@@ -108,6 +108,28 @@ class Profile:
         today = day_number(self.ends[-1])
         return int(today - days[-1]), max(10, 2 * int(np.diff(days).max()))
 
+    def recent_accidents(self) -> tuple[int, float]:
+        """Claims for the last year's accidents, and what earlier years at that age suggest for a book this size.
+
+        A file cut short leaves old claims that still move, so the month's rows alone can look normal. The
+        second-highest year is the measure, since the highest may be a storm's.
+        """
+        policies, claims = self.pull.snapshot.policies, self.pull.snapshot.claims
+        cut_off, counts, sizes = self.ends[-1], [], []
+        for back in range(
+            min(cut_off.year - policies["start_date"][0].year + 1, 12) if policies.height else 0
+        ):
+            start, end = (
+                month_end(cut_off, -12 * n) - (month_end(cut_off) - cut_off) for n in (back + 1, back)
+            )
+            counts.append(int(((claims["accident_date"] > start) & (claims["report_date"] <= end)).sum()))
+            middle = start + (end - start) / 2
+            sizes.append(int(((policies["start_date"] <= middle) & (policies["end_date"] >= middle)).sum()))
+        rates = sorted(
+            count / size for count, size in zip(counts[1:], sizes[1:], strict=True) if size and count >= 30
+        )
+        return (counts[0], rates[-2:][0] * sizes[0]) if rates else (0, 0.0)
+
     def claims_missing_at_start(self) -> float:
         """Claims to expect from cover that ended before the extract's first accident."""
         snapshot = self.pull.snapshot

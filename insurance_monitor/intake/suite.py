@@ -128,6 +128,14 @@ def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
         yield Rule(
             "claims_recency", "load", _at_most("days_without_claims", longest), tally, failed, reload, True
         )
+    recent, usual = profile.recent_accidents()
+    if usual >= 50:
+        load["recent_accidents_short"] = 1 - recent / usual
+        tally = f"The last year's accidents have {recent:,} claims, where earlier years suggest {usual:,.0f}."
+        failed = f"{tally} The claims extract seems to be cut short."
+        yield Rule(
+            "recent_accidents", "load", _at_most("recent_accidents_short", 0.75), tally, failed, reload, True
+        )
     if (missing := profile.claims_missing_at_start()) > 1:
         load["claims_missing_at_start"] = missing
         failed = (

@@ -16,6 +16,7 @@ POLICIES, CLAIMS = small_book().policies, small_book().claims
 DECEMBER = date(2023, 12, 1)
 EVERY_OTHER = pl.int_range(pl.len()) % 2 == 0
 FAULTS = {
+    "recent_accidents": {"claims": CLAIMS.head(CLAIMS.height // 3)},
     "claims_volume": {"claims": CLAIMS.filter((pl.col("valuation_date") < DECEMBER) | EVERY_OTHER)},
     "claims_recency": {"claims": CLAIMS.filter(pl.col("valuation_date") < date(2023, 3, 1))},
     "claims_start": {"claims": CLAIMS.filter(pl.col("accident_date") > date(2021, 12, 31))},

@@ -49,6 +49,8 @@ def by_period(report: Context) -> list[Chart]:
         ratio, lower, upper = (
             measure["by_period"][name][-PERIODS_SHOWN:] for name in ("ratio", "lower", "upper")
         )
+        if all(value is None for value in ratio):
+            continue
         series = [Series("Actual ÷ expected", ratio), Series("Chance alone", [], "band", lower, upper)]
         across = max(len(figures["measures"]), 2)
         charts.append(
