@@ -65,6 +65,8 @@ class Predictor:
             )
         power = DEFAULT_POWER[target] if settings.power is None else settings.power
         residual, spread = Residual(settings.score, power), None
+        if target == "severity":
+            sample = outcomes.tempered(sample)
         model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target, training)
         pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
         dispersion = float(np.sqrt(np.average(pearson**2, weights=sample.weight)))

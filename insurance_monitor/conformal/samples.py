@@ -15,6 +15,7 @@ Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]
 
 TINY = 1e-12
+MOST_CLAIMS_A_POLICY = 10
 MAX_ZERO_ROWS = 40_000
 MISSING = "(missing)"
 
@@ -162,6 +163,14 @@ class Outcomes:
     @property
     def set_aside(self) -> int:
         return round(int((~self.usable).sum()) * self.share)
+
+    def tempered(self, sample: Sample) -> Sample:
+        """One policy's claims are alike, and hundreds of them would otherwise set the intervals for all."""
+        if self.policy is None:
+            return sample
+        policy = np.unique(self.policy[sample.row], return_inverse=True)[1]
+        claims = np.bincount(policy, sample.weight)[policy]
+        return replace(sample, weight=sample.weight * np.minimum(MOST_CLAIMS_A_POLICY / claims, 1))
 
     def sample(self, strata: Ints | None = None) -> Sample:
         """Every non-zero outcome, and enough zeros from each stratum to stand for them all."""

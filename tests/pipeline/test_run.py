@@ -253,4 +253,4 @@ def test_the_examples_run_on_the_published_data(tmp_path, request, example, year
     summary = run_month(book, date(year, 12, 31))
     assert (summary["status"], summary["calibration"]["accident_year"]) == ("completed", year)
     assert [table["set_aside"] for table in summary["reconciliation"]] == [0, claims_set_aside]
-    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.1)
+    assert summary["coverage"]["severity"]["overall"] == pytest.approx(0.9, abs=0.04)
