@@ -4,7 +4,10 @@ import signal
 
 import pytest
 
+from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.evidence import verify_trail
 from tests.audit import faults
+from tests.books import make_book
 from tests.postgres import Postgres
 
 
@@ -59,3 +62,14 @@ def test_two_runs_of_one_book_at_once_give_one_result(tmp_path, store_settings, 
     ]
     assert [(each["result_digest"], each["version"]) for each in outputs] == [(uninterrupted, 1)] * 2
     assert faults.state_after_fault(book)
+
+
+@pytest.mark.e2e
+def test_eight_books_start_together_on_one_empty_database(tmp_path, store_settings):
+    text = make_book(tmp_path, store_settings).path.read_text()
+    paths = [tmp_path / f"{n}.toml" for n in range(8)]
+    for path in paths:
+        path.write_text(text.replace('name = "motor"', f'name = "book{path.stem}"'))
+    running = [faults.start_run(open_book(path)) for path in paths]
+    assert len({json.loads(process.communicate()[0])["result_digest"] for process in running}) == 1
+    assert {verify_trail(path).status for path in paths} == {"consistent"}
