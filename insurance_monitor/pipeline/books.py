@@ -73,9 +73,21 @@ class OpenBook:
 
     def experience(self, as_of: date | None = None) -> Experience:
         """The book as it stood on a date, by default the last in its data. Nothing is stored."""
-        return experience_of(
-            self.pull(as_of or date.today()), self.settings, self.models, to_end_of_data=not as_of
-        )
+        pull = self.pull(as_of or date.today())
+        # Outside a monthly run, no suite stops the work when too much is set aside.
+        for account in pull.reconciliations:
+            if account.set_aside.height > self.settings.checks.max_set_aside * account.read:
+                raise InputError(
+                    f"{account.set_aside.height:,} of {account.read:,} {ROWS_OF[account.table]} cannot be used "
+                    f"({account.reasons()[0]['reason']}), which is over [checks] max_set_aside. `check` lists them."
+                )
+        snapshot = pull.snapshot
+        experience = snapshot.experience(predict(snapshot.policies, snapshot.features, self.models))
+        if as_of or snapshot.positions.is_empty():
+            return experience
+        last = snapshot.positions.select(pl.max("valuation_date")).item()
+        end_of_data = month_end(last) if snapshot.dated else date(last.year, 12, 31)
+        return experience.rewind(min(end_of_data, snapshot.cut_off))
 
 
 def open_book(path: Path | str) -> OpenBook:
@@ -90,23 +102,3 @@ def load_models(settings: Book, files: dict[str, bytes]) -> dict[str, PricingMod
         target: PricingModel(model.files[target], content, model.null_label)
         for target, content in files.items()
     }
-
-
-def experience_of(
-    pull: Pull, settings: Book, models: dict[str, PricingModel], *, to_end_of_data: bool
-) -> Experience:
-    """For work outside a monthly run, which has no suite to stop it when too much is set aside."""
-    for account in pull.reconciliations:
-        if account.set_aside.height > settings.checks.max_set_aside * account.read:
-            raise InputError(
-                f"{account.set_aside.height:,} of {account.read:,} {ROWS_OF[account.table]} cannot be used "
-                f"({account.reasons()[0]['reason']}), which is over [checks] max_set_aside. `check` lists them."
-            )
-    snapshot = pull.snapshot
-    experience = snapshot.experience(predict(snapshot.policies, snapshot.features, models))
-    if not to_end_of_data or snapshot.positions.is_empty():
-        return experience
-    last = snapshot.positions.select(pl.max("valuation_date")).item()
-    return experience.rewind(
-        min(month_end(last) if snapshot.dated else date(last.year, 12, 31), snapshot.cut_off)
-    )

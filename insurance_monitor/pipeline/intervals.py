@@ -51,10 +51,12 @@ def judge_intervals(run: Run) -> tuple[Document, list[Finding]]:
     findings: list[Finding] = []
     for year, issued in judged_years(run).items():
         calibration = issued[1] if issued else _calibration_a_year_earlier(run, year)
+        if calibration is None:
+            continue
         targets, _ = develop_targets(
             run.experience, run.development, run.settings.development, [year], trend_to=None, seed=run.seed
         )
-        if calibration is None or targets.units.is_empty():
+        if targets.units.is_empty():
             continue
         newest = not judgements
         judgement = judge(

@@ -11,8 +11,9 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import snapshot_files
 from insurance_monitor.pipeline.calibrations import lapse_pending
 from insurance_monitor.pipeline.reporting import write_reports
-from insurance_monitor.pipeline.result import figures_of, result_of
+from insurance_monitor.pipeline.result import result_of
 from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.report.context import figures_of
 from insurance_monitor.store import schema
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.objects import listed
@@ -32,12 +33,10 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
         with store.write(actor) as ledger:
             _record_changes(ledger, run)
             _record_evidence(ledger, run, result, samples)
-            later = [
-                other for other in ledger.current_runs(completed=True) if other["as_of"] > result["as_of"]
-            ]
-            _record_calibration(ledger, run, result, is_past=bool(later))
+            is_past = ledger.has_completed_after(result["as_of"])
+            _record_calibration(ledger, run, result, is_past=is_past)
             movement = (
-                Movement() if later else update_alerts(ledger, run.as_of, _open_now(ledger, run, result))
+                Movement() if is_past else update_alerts(ledger, run.as_of, _open_now(ledger, run, result))
             )
             report = next(path for path in reports if path.endswith("report.html"))
             ledger.append(
@@ -48,7 +47,7 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row:
                 report=report,
                 files=listed(*documents.values()) | reports,
             )
-            if notify and not later and has_destinations(run.settings.alerts.urls_from):
+            if notify and not is_past and has_destinations(run.settings.alerts.urls_from):
                 _queue_message(ledger, run, movement, report)
             recorded = ledger.run(run.id)
     shutil.rmtree(store.work_folder(run.id), ignore_errors=True)
@@ -112,10 +111,7 @@ def _record_calibration(ledger: Ledger, run: Run, result: Document, *, is_past: 
     unused = is_past and (
         needs_approval or any(row["as_of"] == result["as_of"] for row in ledger.calibrations())
     )
-    version, file = (
-        ledger.next_number(schema.calibrations),
-        figures["calibration"],
-    )
+    version, file = ledger.next_number(schema.calibrations), figures["calibration"]
     if not is_past:
         lapse_pending(ledger, f"calibration {version} replaces it")
     ledger.append(

@@ -68,7 +68,3 @@ def _headlines(run: Run) -> Document:
             for target, levels in (judgements[0]["targets"] if judgements else {}).items()
         },
     }
-
-
-def figures_of(result: Document, step: str) -> Document:
-    return result["steps"].get(step, {}).get("figures", {})

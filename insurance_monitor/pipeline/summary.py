@@ -1,8 +1,8 @@
 """The short account of a recorded run that commands print."""
 
 from insurance_monitor.audit.differences import differences
-from insurance_monitor.pipeline.result import figures_of
 from insurance_monitor.pipeline.run import Document
+from insurance_monitor.report.context import figures_of
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
@@ -10,7 +10,7 @@ from insurance_monitor.store.store import Store
 def summarise(store: Store, run: Row) -> Document:
     result, inputs = (store.objects.get_json(run[name]) for name in ("result", "inputs"))
     with store.read() as records:
-        is_past = any(other["as_of"] > run["as_of"] for other in records.current_runs(completed=True))
+        is_past = records.has_completed_after(run["as_of"])
         standing = [
             {"alert": row["alert"], "state": row["state"], **row["finding"]} for row in records.alerts()
         ]

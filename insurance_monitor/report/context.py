@@ -33,7 +33,7 @@ class Context:
         return formats.money(self.settings["currency"], short=True)
 
     def figures(self, step: str) -> Document:
-        return self.result["steps"].get(step, {}).get("figures", {})
+        return figures_of(self.result, step)
 
     def findings(self, *kinds: str) -> list[Document]:
         found = [finding for finding in self.result["findings"] if finding["kind"] in kinds]
@@ -56,6 +56,11 @@ class Context:
             Table(f"{title} to note", columns, [row for row in rows if row["status"] != "pass"]),
             Table(f"{title} that passed", columns, passed, folded=len(passed) > 6),
         ]
+
+
+def figures_of(result: Document, step: str) -> Document:
+    """Empty for a step that a blocked run did not reach."""
+    return result["steps"].get(step, {}).get("figures", {})
 
 
 def advice(finding: Document) -> str:

@@ -56,6 +56,9 @@ class Records:
         runs = [run for run in self.runs() if run["status"] == "completed" or not completed]
         return list({run["as_of"]: run for run in runs}.values())
 
+    def has_completed_after(self, as_of: str) -> bool:
+        return any(run["as_of"] > as_of for run in self.current_runs(completed=True))
+
     def calibrations(self) -> list[Row]:
         """By the date from which each applies."""
         return sorted(self.rows(schema.calibrations), key=lambda row: (row["as_of"], row["version"]))
