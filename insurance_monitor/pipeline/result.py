@@ -56,7 +56,8 @@ def _headlines(run: Run) -> Document:
     return {
         "as_of": run.inputs["as_of"],
         "ultimates": {
-            str(year["accident_year"]): year["ultimate"] or year["ultimate_count"] for year in years
+            str(year["accident_year"]): year["ultimate_count" if year["reported"] is None else "ultimate"]
+            for year in years
         },
         "coverage": {
             target: {
