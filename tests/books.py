@@ -8,6 +8,8 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+import polars as pl
+
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.demo import write_book
 from insurance_monitor.simulation import Scenario, simulate
@@ -43,3 +45,9 @@ def cli(*arguments, status=0, **environment):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return json.loads(done.stdout) if "--json" in arguments and status != 2 else done.stdout + done.stderr
+
+
+def restate(book, factor):
+    """Scales every amount in a book's claims file."""
+    claims = pl.read_parquet(book.folder / "claims.parquet")
+    claims.with_columns(pl.col("incurred", "paid") * factor).write_parquet(book.folder / "claims.parquet")

@@ -14,10 +14,17 @@ def mail_url(port):
 
 
 @contextmanager
-def mail_server(port):
+def mail_server(port, refusing=()):
     class Inbox(list):
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            if address in refusing:
+                return "550 No such user"
+            envelope.rcpt_tos.append(address)
+            return "250 OK"
+
         async def handle_DATA(self, server, session, envelope):
             self.append(message_from_bytes(envelope.content, policy=policy.default))
+            self[-1].envelope = envelope
             return "250 OK"
 
     server = Controller(inbox := Inbox(), hostname="127.0.0.1", port=port)
@@ -27,12 +34,13 @@ def mail_server(port):
 
 
 @contextmanager
-def web_server():
+def web_server(raw=False):
     received = []
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}"))
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            received.append(body if raw else json.loads(body or "{}"))
             self.send_response(200)
             self.end_headers()
 

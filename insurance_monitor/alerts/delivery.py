@@ -2,7 +2,8 @@
 
 import logging
 import os
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple
 
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.store.documents import sha256
@@ -13,52 +14,80 @@ def has_destinations(variable: str) -> bool:
     return bool(os.environ.get(variable, "").strip())
 
 
-def destinations(variable: str) -> dict[str, Any]:
-    """A notifier for each URL, under a name that gives nothing of it away."""
+class Destination(NamedTuple):
+    """One recipient. Neither its ``name`` on the ledger nor its ``label`` in messages gives anything away."""
+
+    name: str
+    label: str
+    service: Any
+
+    def send(self, title: str, body: str) -> bool:
+        import apprise
+
+        return bool(apprise.Apprise([self.service]).notify(title=title, body=body, body_format="text"))
+
+
+def destinations(variable: str) -> list[Destination]:
     import apprise
 
     logging.getLogger("apprise").disabled = True  # its warnings quote URLs
-    found = {}
+    found = []
     for position, url in enumerate(os.environ.get(variable, "").split(), start=1):
-        notifier = apprise.Apprise()
-        if not notifier.add(url):
+        if not (service := apprise.Apprise.instantiate(url)):
             raise ConfigError(
                 f"URL {position} in {variable} is not one that Apprise knows. See the alerts page of the manual."
             )
-        found[f"{position}-{sha256(notifier[0].url(privacy=True).encode())[:6]}"] = notifier
+        recipients = _one_for_each_recipient(service)
+        for number, each in enumerate(recipients, start=1):
+            label = f"URL {position}" + f", recipient {number}" * (len(recipients) > 1)
+            found.append(
+                Destination(f"{position}-{sha256(each.url(privacy=True).encode())[:6]}", label, each)
+            )
     return found
 
 
-def _send(notifier: Any, title: str, body: str) -> bool:
-    return bool(notifier.notify(title=title, body=body, body_format="text"))
+def _one_for_each_recipient(service: Any) -> list[Any]:
+    """Apprise gives one answer for a whole URL, so a retry for one recipient would go to all of them."""
+    if not hasattr(service, "smtp_host"):
+        return [service]
+    copied = [(False, address) for address in sorted(service.cc) + sorted(service.bcc)]
+    alone = []
+    for target in {target[1]: target for target in [*service.targets, *copied]}.values():
+        alone.append(each := copy(service))
+        each.targets, each.cc, each.bcc = [target], set(), set()
+    return alone or [service]
 
 
-def send_now(variable: str, title: str, body: str) -> list[bool]:
+def send_now(variable: str, title: str, body: str) -> dict[str, bool]:
     """Sends past the outbox, for a test or when the store itself may be what failed."""
     if not has_destinations(variable):
         raise ConfigError(f"{variable} is not set. Put one or more Apprise URLs in it, separated by spaces.")
-    return [_send(notifier, title, body) for notifier in destinations(variable).values()]
+    return {each.label: each.send(title, body) for each in destinations(variable)}
 
 
-def deliver_outbox(store: Store, variable: str, actor: str | None = None) -> int:
-    """Sends each waiting message to the destinations that lack it. Returns how many still wait."""
+def deliver_outbox(store: Store, variable: str, actor: str | None = None) -> list[str]:
+    """Sends each waiting message to the recipients that lack it. Says why each that still waits does."""
     with store.lock("outbox"):
         with store.read() as records:
             waiting = [(row, records.checkpoints(row["sequence"])[0]) for row in records.waiting_messages()]
-        notifiers = destinations(variable) if waiting else {}
-        if not notifiers:
-            return len(waiting)
-        undelivered = 0
+        recipients = destinations(variable) if waiting else []
+        if not recipients:
+            return [f"“{message['title']}” waits, because {variable} is not set." for message, _ in waiting]
+        failures = []
         for message, checkpoint in waiting:
             body = f"{message['body']}\n\nKeep this checkpoint of the audit trail:\n{checkpoint.to_bytes().decode()}"
-            due = [name for name in notifiers if name not in message["delivered_to"]]
-            reached = [name for name in due if _send(notifiers[name], message["title"], body)]
-            undelivered += reached != due
+            due = [each for each in recipients if each.name not in message["delivered_to"]]
+            missed = [each for each in due if not each.send(message["title"], body)]
+            if missed:
+                failures.append(
+                    f"“{message['title']}” did not reach {'; '.join(each.label for each in missed)}."
+                )
             with store.write(actor) as ledger:
                 ledger.append(
-                    "message_delivered" if reached == due else "delivery_failed",
+                    "delivery_failed" if missed else "message_delivered",
                     message=message["sequence"],
                     attempts=message["attempts"] + 1,
-                    delivered_to=message["delivered_to"] + reached,
+                    delivered_to=message["delivered_to"] + [each.name for each in due if each not in missed],
+                    missed=[each.label for each in missed],
                 )
-        return undelivered
+        return failures

@@ -9,7 +9,8 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.findings import Finding
 from insurance_monitor.store import schema
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.records import Records, Row
+from insurance_monitor.store.store import Store
 
 Identity = tuple[str, str | None]
 
@@ -54,13 +55,35 @@ def open_on_record(ledger: Ledger) -> list[Finding]:
     return [Finding.from_json(alert["finding"]) for alert in ledger.alerts()]
 
 
-def update_alerts(ledger: Ledger, as_of: date, open_now: Sequence[Finding]) -> Movement:
+def left_open(store: Store, records: Records, runs: Sequence[Row], until: date = date.max) -> list[Finding]:
+    """The alerts that the last of ``runs`` left open, but for those that a person has resolved since."""
+    if not runs:
+        return []
+    if runs[-1]["result"] in store.lost_files(records):
+        on_record = [
+            alert["finding"] for alert in records.alerts() if alert["opened_on"] <= runs[-1]["as_of"]
+        ]
+        return [
+            each for each in map(Finding.from_json, on_record) if not each.blocks and each.kind != "overdue"
+        ]
+    resolved = {
+        (alert["kind"], alert["segment"])
+        for alert in records.alerts(resolved_too=True)
+        if alert["decided_by"] and runs[-1]["as_of"] <= alert["resolved_on"] <= until.isoformat()
+    }
+    alerts = map(Finding.from_json, store.objects.get_json(runs[-1]["result"])["open_alerts"])
+    return [alert for alert in alerts if (alert.kind, alert.segment) not in resolved]
+
+
+def update_alerts(
+    ledger: Ledger, as_of: date, open_now: Sequence[Finding], closing: str = "alert_passed"
+) -> Movement:
     """Opens, continues and resolves alerts so that exactly these are open."""
     before = {(alert["kind"], alert["segment"]): alert for alert in ledger.alerts()}
     after, movement = _failures(open_now), Movement()
     for identity, alert in before.items():
         if identity not in after:
-            ledger.append("alert_passed", alert=alert["alert"], as_of=as_of)
+            ledger.append(closing, alert=alert["alert"], as_of=as_of)
             movement.resolved.append(alert)
     for identity, finding in after.items():
         if identity not in before:
@@ -86,7 +109,11 @@ def decide(
         raise InputError(
             f"Alert {number} is not open. Open alerts: {', '.join(map(str, numbers)) or 'none'}."
         )
-    details = {"until": until} if until else {"as_of": max(run["as_of"] for run in ledger.runs())}
+    details = (
+        {"until": until}
+        if until
+        else {"as_of": max(run["as_of"] for run in ledger.current_runs() or ledger.runs())}
+    )
     ledger.append(f"alert_{decision}", alert=number, reason=required(reason), **details)
 
 

@@ -1,13 +1,11 @@
 """Checks a ledger's chain and signatures, wherever the ledger came from."""
 
 import json
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
-from insurance_monitor.errors import InputError
+from insurance_monitor.audit.narration import describe_loss
 from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.ledger import GENESIS
 from insurance_monitor.store.signing import Checkpoint
@@ -46,8 +44,15 @@ class Chain:
     entries: list[dict[str, Any]]
     hashes: list[str]
 
+    def of_type(self, *types: str) -> list[dict[str, Any]]:
+        return [entry for entry in self.entries if entry["type"] in types]
+
     def keys(self) -> list[dict[str, Any]]:
-        return [entry for entry in self.entries if entry["type"] in ("key_created", "key_rotated")]
+        return self.of_type("key_created", "key_rotated")
+
+    def given_up(self) -> set[str]:
+        """The digests of the checkpoints whose entries are recorded as lost."""
+        return {digest for loss in self.of_type("loss_recorded") for digest in loss["data"]["checkpoints"]}
 
 
 def follow_chain(book: str, lines: Iterable[bytes], recorded: Sequence[str] = ()) -> Chain:
@@ -116,32 +121,42 @@ def check_against(chain: Chain, checkpoint: Checkpoint) -> None:
         )
 
 
-def files_on_record(chain: Chain) -> dict[str, tuple[int, str]]:
+def files_on_record(entries: Iterable[dict[str, Any]]) -> dict[str, tuple[int, str]]:
     """Each file that should exist, with the entry that recorded it and its digest."""
     files: dict[str, tuple[int, str]] = {}
-    for entry in chain.entries:
+    for entry in entries:
         for path, digest in entry["data"].get("files", {}).items():
             files.setdefault(path, (entry["sequence"], digest))
-        for path in entry["data"].get("erased", ()):
+        for path in entry["data"].get("lost" if entry["type"] == "loss_recorded" else "erased", ()):
             files.pop(path, None)
     return files
 
 
+def _notes(chain: Chain) -> Iterator[str]:
+    """What a verifier must know of a trail that holds together."""
+    for entry in chain.of_type("key_rotated", "loss_recorded"):
+        data, where = entry["data"], f"At entry {entry['sequence']}"
+        if entry["type"] == "key_rotated" and data["lost"]:
+            yield f"{where} a lost key was replaced without its signature."
+        elif entry["type"] == "loss_recorded":
+            yield f"{where}, {entry['actor']} recorded {describe_loss(data)}"
+    if erased := [run for entry in chain.of_type("snapshots_erased") for run in entry["data"]["runs"]]:
+        yield f"Their snapshots were erased, so these runs can no longer be replayed: {', '.join(erased)}."
+
+
 def conclude(chain: Chain, evidence: Evidence) -> Verdict:
     """How far a chain that holds together is vouched for from outside."""
-    keys, count = chain.keys(), len(chain.entries)
+    keys, count, notes = chain.keys(), len(chain.entries), list(_notes(chain))
     lost = [key["sequence"] for key in keys if key["data"].get("lost")]
-    notes = [f"At entry {sequence} a lost key was replaced without its signature." for sequence in lost]
-    erased = [
-        run for entry in chain.entries if entry["type"] == "snapshots_erased" for run in entry["data"]["runs"]
-    ]
-    if erased:
+    but = " Part of the trail has been lost." if chain.of_type("loss_recorded") else ""
+    held = [checkpoint for checkpoint in evidence.checkpoints if checkpoint.digest not in chain.given_up()]
+    if len(held) < len(evidence.checkpoints):
         notes.append(
-            f"Their snapshots were erased, so these runs can no longer be replayed: {', '.join(erased)}."
+            "Some of the outside checkpoints are of entries that were lost, and vouch for nothing here."
         )
-    for checkpoint in evidence.checkpoints:
+    for checkpoint in held:
         check_against(chain, checkpoint)
-    anchored = max((checkpoint.sequence for checkpoint in evidence.checkpoints), default=0)
+    anchored = max((checkpoint.sequence for checkpoint in held), default=0)
     signed = 0
     if evidence.public_key:
         known = [key["sequence"] for key in keys if key["data"]["public_key"] == evidence.public_key]
@@ -150,49 +165,18 @@ def conclude(chain: Chain, evidence: Evidence) -> Verdict:
         signed = min((sequence - 1 for sequence in lost if sequence > known[0]), default=count)
     if anchored:
         later = f" The {count - anchored} later entries are consistent." if count > anchored else ""
-        return Verdict(
-            "verified",
-            f"Verified through entry {anchored} against outside evidence.{later}",
-            count,
-            anchored,
-            None,
-            notes,
-        )
-    if signed:
+        message = f"Verified through entry {anchored} against outside evidence.{later}"
+    elif signed:
         notes.append(
             "A key alone cannot show that entries were removed from the end. An outside checkpoint can."
         )
-        return Verdict(
-            "verified",
-            f"Verified through entry {signed} against the outside public key.",
-            count,
-            signed,
-            None,
-            notes,
-        )
-    message = (
-        f"Consistent through entry {count}, but not anchored outside: no outside key or checkpoint was given."
-    )
-    return Verdict("consistent", message, count, notes=notes)
+        message = f"Verified through entry {signed} against the outside public key."
+    else:
+        message = f"Consistent through entry {count}, but not anchored outside by any key or checkpoint."
+    through = anchored or signed or None
+    return Verdict("verified" if through else "consistent", message + but, count, through, notes=notes)
 
 
 def broken(failure: Broken) -> Verdict:
     where = f" at entry {failure.sequence}" if failure.sequence else ""
     return Verdict("broken", f"Broken{where}: {failure.why}.", broken_at=failure.sequence)
-
-
-def read_checkpoints(paths: Iterable[Path]) -> list[Checkpoint]:
-    """Checkpoints from files, folders of them, or a saved monthly message that quotes one."""
-    found: list[Checkpoint] = []
-    for path in paths:
-        texts = [
-            file.read_text(errors="replace")
-            for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])
-        ]
-        quoted = [match for text in texts for match in re.findall(r'\{"book":.*?"signature":"\w+"\}', text)]
-        if not quoted:
-            raise InputError(
-                f"{path} holds no checkpoint. Give a checkpoint file, or one book's folder of them."
-            )
-        found += map(Checkpoint.from_bytes, quoted)
-    return found

@@ -45,7 +45,7 @@ def rotate_key(store: Store, reason: str, *, lost: bool = False, actor: str | No
         raise ConfigError(
             f"The key comes from {KEY_VARIABLE}. Put its successor in {NEW_KEY_VARIABLE}, then rotate."
         )
-    with store.write(actor) as ledger:
+    with store.write(actor, recovering=lost) as ledger:
         old = ledger.public_key or ""
         ledger.signer = None if lost else store.keys.find(old)
         new = store.keys.create(NEW_KEY_VARIABLE)

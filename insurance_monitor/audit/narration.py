@@ -12,7 +12,8 @@ SENTENCES = {
     "sample_drawn": "Drew the sample for Evidently's page of run {run_id}.",
     "development_selected": "Recorded the development selections of run {run_id}.",
     "calibration_made": "Made calibration {version} on accident year {accident_year}, as of {as_of}.",
-    "calibration_put_in_force": "Put calibration {version} in force.",
+    "calibration_withdrawn": "Withdrew calibration {version} with its run: {reason}",
+    "calibration_lost": "Calibration {version} was lost: {reason}",
     "calibration_approved": "Approved calibration {version}: {reason}",
     "calibration_rejected": "Rejected calibration {version}: {reason}",
     "calibration_lapsed": "Calibration {version} lapsed: {reason}",
@@ -28,6 +29,10 @@ SENTENCES = {
     "delivery_failed": "Could not deliver the message of entry {message} (attempt {attempts}).",
     "run_completed": "Completed the run as of {as_of} (version {version}), with result {result_digest:.12}.",
     "run_blocked": "The run as of {as_of} (version {version}) was blocked.",
+    "run_confirmed": "The inputs as of {as_of} were unchanged, so run {run_id} stands.",
+    "run_withdrawn": "Withdrew run {run_id}: {reason}",
+    "alert_withdrawn": "Alert {alert} was closed, because the run behind it was withdrawn.",
+    "store_moved": "Moved the store to another folder: {reason}",
     "run_failed": "The run as of {as_of} failed: {cause}.",
     "challenge_decided": "Challenged the model as of {as_of}. Verdict: {verdict}.",
 }
@@ -54,6 +59,17 @@ def narrate(entry: Mapping[str, Any]) -> str:
             if data["first"]:
                 return f"Recorded the {subject}."
             return f"Changed the {subject}: " + "; ".join(map(describe_change, data["changes"])) + "."
+        case "calibration_put_in_force":
+            since = f" from {data['effective_from']}" if "effective_from" in data else ""
+            return f"Put {'calibration ' + str(data['version']) if data['version'] else 'no calibration'} in force{since}."
+        case "calibration_made" if data.get("held_because"):
+            return f"{SENTENCES['calibration_made'].format(**data)} {data['held_because']}"
+        case "delivery_failed" if "missed" in data:
+            return (
+                f"{SENTENCES['delivery_failed'].format(**data)} It did not reach {'; '.join(data['missed'])}."
+            )
+        case "loss_recorded":
+            return f"Recorded {describe_loss(data)}"
         case "snapshots_erased":
             return (
                 f"Erased the snapshots of {len(data['runs'])} runs before {data['before']}: {data['reason']}"
@@ -64,3 +80,10 @@ def narrate(entry: Mapping[str, Any]) -> str:
 def describe_change(change: Mapping[str, Any]) -> str:
     before, after = (json.dumps(change[side], ensure_ascii=False) for side in ("before", "after"))
     return f"{change['name']} from {before} to {after}"
+
+
+def describe_loss(loss: Mapping[str, Any]) -> str:
+    counts = {"stored files": len(loss["lost"]), "signed checkpoints' entries": len(loss["checkpoints"])}
+    what = " and ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    runs = f" These runs cannot be replayed: {', '.join(loss['runs'])}." if loss["runs"] else ""
+    return f"the loss of {what}, because: {loss['reason'].rstrip('.')}.{runs}"

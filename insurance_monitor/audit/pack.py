@@ -20,7 +20,7 @@ from insurance_monitor.audit.chain import (
     files_on_record,
     follow_chain,
 )
-from insurance_monitor.audit.verify import checked_chain
+from insurance_monitor.audit.verify import check_files, signed_chain
 from insurance_monitor.errors import InputError, TamperError
 from insurance_monitor.store.documents import canonical, sha256
 from insurance_monitor.store.signing import Checkpoint, is_signed
@@ -32,37 +32,41 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 
 
 def build_pack(
-    store: Store, first: date, last: date, write_index: Callable[[Chain, list[dict[str, Any]]], str]
+    store: Store, first: date, last: date, write_index: Callable[[Chain, list[dict[str, Any]], set[str]], str]
 ) -> bytes:
     """The whole ledger, with the results and reports of the runs from ``first`` to ``last``."""
     try:
-        chain, lines, checkpoints = checked_chain(store)
+        chain, lines, checkpoints = signed_chain(store)
+        runs = [
+            entry
+            for entry in chain.of_type("run_completed", "run_blocked")
+            if first.isoformat() <= entry["data"]["as_of"] <= last.isoformat()
+        ]
+        if not runs:
+            raise InputError(f"'{store.book}' has no run in that period. Widen --from and --to.")
+        run_ids = {run["data"]["run_id"] for run in runs}
+        of_runs = [entry for entry in chain.entries if entry["data"].get("run_id") in run_ids]
+        check_files(store, chain, only={path for entry in of_runs for path in entry["data"].get("files", ())})
     except Broken as failure:
         raise TamperError(f"{broken(failure).message} A broken trail is not exported.") from None
-    runs = [
-        entry
-        for entry in chain.entries
-        if entry["type"] in ("run_completed", "run_blocked")
-        and first.isoformat() <= entry["data"]["as_of"] <= last.isoformat()
-    ]
-    if not runs:
-        raise InputError(f"'{store.book}' has no run in that period. Widen --from and --to.")
-    run_ids = {run["data"]["run_id"] for run in runs}
-    made = [
-        entry
-        for entry in chain.entries
-        if entry["type"] == "calibration_made" and entry["data"]["run_id"] in run_ids
-    ]
+    with store.read() as records:
+        lost = store.lost_files(records)
+    # Format 1 kept every level of a model's features, postcodes too, among a run's inputs.
+    inputs = {run["data"]["inputs"] for run in runs} - lost
+    left_out = lost | {name for name in inputs if store.objects.get_json(name).get("levels")}
+    packed_types = ("run_completed", "run_blocked", "calibration_made")
     public_key = chain.keys()[-1]["data"]["public_key"]
     members = {
-        "index.html": write_index(chain, runs).encode(),
+        "index.html": write_index(chain, runs, lost).encode(),
         "ledger.jsonl": b"".join(line + b"\n" for line in lines),
         "checkpoints.jsonl": b"".join(checkpoint.to_bytes() + b"\n" for checkpoint in checkpoints),
         "public_key.txt": public_key.encode(),
         **{
             path: (store.folder / path).read_bytes()
-            for entry in runs + made
+            for entry in of_runs
+            if entry["type"] in packed_types
             for path in entry["data"]["files"]
+            if path not in left_out
         },
     }
     manifest = canonical(
@@ -119,7 +123,7 @@ def _checked_members(members: Mapping[str, bytes]) -> Chain:
     signature = members[SIGNATURE].decode()
     if not (signature.isalnum() and is_signed(members[MANIFEST], signature, public_key)):
         raise Broken(None, "the manifest is not signed by the ledger's key")
-    on_record = files_on_record(chain)
+    on_record = files_on_record(each for each in chain.entries if each["type"] != "loss_recorded")
     for name in sorted({*members, *manifest["members"]} - {MANIFEST, SIGNATURE}):
         if name not in members or name not in manifest["members"]:
             raise Broken(None, f"the member {name} has been {'added' if name in members else 'removed'}")

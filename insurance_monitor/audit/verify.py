@@ -1,8 +1,7 @@
 """Verifies a store: its chain, its signatures, its files and its working tables."""
 
-import hashlib
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 from insurance_monitor.audit.chain import (
@@ -17,6 +16,7 @@ from insurance_monitor.audit.chain import (
     follow_chain,
 )
 from insurance_monitor.store import schema
+from insurance_monitor.store.objects import REMEDY, fault_in
 from insurance_monitor.store.projection import changes, key_of
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.signing import Checkpoint
@@ -25,17 +25,19 @@ from insurance_monitor.store.store import Store
 
 def verify_store(store: Store, evidence: Evidence | None = None) -> Verdict:
     try:
-        return conclude(checked_chain(store)[0], evidence or Evidence())
+        chain = signed_chain(store)[0]
+        check_files(store, chain)
+        return conclude(chain, evidence or Evidence())
     except Broken as failure:
         return broken(failure)
     except (ValueError, KeyError, TypeError) as error:
         return broken(Broken(None, f"a row of the database is malformed ({error!r})"))
 
 
-def checked_chain(store: Store) -> tuple[Chain, list[bytes], list[Checkpoint]]:
-    """The chain, its exact bytes and its checkpoints, once everything in the store agrees with it."""
-    # Listed before the database is read, so that a run which ends meanwhile does not look like truncation.
-    published = sorted(store.checkpoint_folder.glob("*.json"))
+def signed_chain(store: Store, *, with_tables: bool = True) -> tuple[Chain, list[bytes], list[Checkpoint]]:
+    """The chain, its exact bytes and its checkpoints, once its links and signatures hold."""
+    # Read before the database, so that a run which ends meanwhile does not look like truncation.
+    published = store.checkpoints.held()
     with store.read() as records:
         rows, checkpoints = records.rows(schema.ledger), records.checkpoints()
         lines = [str(row["entry"]).encode() for row in rows]
@@ -43,37 +45,21 @@ def checked_chain(store: Store) -> tuple[Chain, list[bytes], list[Checkpoint]]:
         if misnumbered := [n for n, row in enumerate(rows, start=1) if row["sequence"] != n]:
             raise Broken(misnumbered[0], "its row has been renumbered")
         check_signatures(chain, checkpoints)
-        _check_published(published, checkpoints)
-        _check_tables(records, chain)
-    for path, (sequence, digest) in files_on_record(chain).items():
-        _check_file(store.folder, path, sequence, digest)
+        if with_tables:
+            _check_tables(records, chain)
+    known = {checkpoint.digest for checkpoint in checkpoints} | chain.given_up()
+    if stray := next((file for digest, file in published.items() if digest not in known), None):
+        raise Broken(
+            min(int(stray.name[:9]), len(rows) + 1),
+            f"checkpoints/{stray.name} is not in the database, so it has changed or the ledger was cut or rewritten",
+        )
     return chain, lines, checkpoints
 
 
-def _check_published(published: list[Path], checkpoints: list[Checkpoint]) -> None:
-    signed = {checkpoint.file_name: checkpoint for checkpoint in checkpoints}
-    for path in published:
-        if path.name not in signed:
-            raise Broken(
-                checkpoints[-1].sequence + 1 if path.name > checkpoints[-1].file_name else None,
-                f"checkpoints/{path.name} was published but is not in the database, so the ledger was cut or rewritten",
-            )
-        if path.read_bytes() != signed[path.name].to_bytes():
-            raise Broken(
-                signed[path.name].sequence, f"checkpoints/{path.name} differs from the database's checkpoint"
-            )
-    for checkpoint in checkpoints[:-1]:  # a crash may have kept the newest from being published
-        if not published or not published[0].with_name(checkpoint.file_name).exists():
-            raise Broken(checkpoint.sequence, f"the file checkpoints/{checkpoint.file_name} is missing")
-
-
-def _check_file(folder: Path, path: str, sequence: int, digest: str) -> None:
-    try:
-        with (folder / path).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-                raise Broken(sequence, f"the file {path} has changed")
-    except FileNotFoundError:
-        raise Broken(sequence, f"the file {path} is missing") from None
+def check_files(store: Store, chain: Chain, only: Collection[str] | None = None) -> None:
+    for path, (sequence, digest) in files_on_record(chain.entries).items():
+        if (only is None or path in only) and (fault := fault_in(store.folder / path, digest)):
+            raise Broken(sequence, f"the file {path} {fault}. {REMEDY.removesuffix('.')}")
 
 
 def _check_tables(records: Records, chain: Chain) -> None:

@@ -36,6 +36,7 @@ for command in (
     first_steps.train,
     monthly.run,
     monthly.backfill,
+    monthly.withdraw,
     score.score,
     develop.develop,
     walk_forward.splits,

@@ -95,7 +95,7 @@ def deliver(book: BookPath) -> None:
 
     opened = open_book(book)
     waiting = deliver_outbox(opened.store, opened.settings.alerts.urls_from)
-    say(f"{waiting} message(s) could not be delivered and still wait." if waiting else "The outbox is empty.")
+    say("\n".join(waiting) or "The outbox is empty.")
     raise typer.Exit(bool(waiting))
 
 
@@ -111,8 +111,8 @@ def test(book: BookPath) -> None:
         f"{settings.name}: test message",
         "Messages about this book will arrive here.",
     )
-    for position, delivered in enumerate(reached, start=1):
+    for label, delivered in reached.items():
         say(
-            f"URL {position}: {'delivered' if delivered else 'NOT delivered. Check its host, port and credentials.'}"
+            f"{label}: {'delivered' if delivered else 'NOT delivered. Check its address, host and credentials.'}"
         )
-    raise typer.Exit(not all(reached))
+    raise typer.Exit(not all(reached.values()))

@@ -144,3 +144,27 @@ def rotate_key(
     from insurance_monitor.pipeline.stores import open_store
 
     say(f"The public key is now {custody.rotate_key(open_store(book), required(reason), lost=lost)}")
+
+
+@app.command()
+def record_loss(book: BookPath, reason: Reason) -> None:
+    """Go on without the files or ledger entries that cannot be restored. Verifiers are told."""
+    from insurance_monitor.audit import recovery
+    from insurance_monitor.pipeline.stores import open_store
+
+    loss = recovery.record_loss(open_store(book, create=True), reason)
+    say(
+        f"Recorded the loss of {loss.files:,} files, and of the entries behind {loss.checkpoints:,} checkpoints."
+    )
+    if loss.unreplayable:
+        say(f"These runs cannot be replayed: {', '.join(loss.unreplayable)}.")
+
+
+@app.command()
+def record_move(book: BookPath, reason: Reason) -> None:
+    """Say that the store has moved to this folder for good. The old folder can no longer write."""
+    from insurance_monitor.audit import recovery
+    from insurance_monitor.pipeline.stores import open_store
+
+    recovery.record_move(store := open_store(book), reason)
+    say(f"The store is now {store.folder}.")

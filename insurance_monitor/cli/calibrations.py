@@ -16,15 +16,16 @@ Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.
 @app.command("list")
 def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
     """List every calibration, and what a pending one would change."""
+    from insurance_monitor.audit.in_force import calibration_history
     from insurance_monitor.pipeline.calibrations import approval_request
     from insurance_monitor.pipeline.stores import open_store
 
     store = open_store(book)
     with store.read() as records:
-        rows = records.calibration_history()
+        rows = calibration_history(records)
     if as_json:
         return print_json(rows)
-    columns = ("version", "as_of", "accident_year", "state", "decided_by", "reason")
+    columns = ("version", "as_of", "accident_year", "state", "in_force_from", "decided_by", "reason")
     print_table(
         [name.replace("_", " ").capitalize() for name in columns],
         [[row[name] for name in columns] for row in rows],

@@ -10,6 +10,7 @@ from insurance_monitor.cli.terminal import (
     AsJson,
     AsOf,
     BookPath,
+    Reason,
     date_option,
     print_json,
     print_table,
@@ -23,10 +24,9 @@ def run(book: BookPath, as_of: AsOf, as_json: AsJson = False) -> None:
     from insurance_monitor.pipeline.libraries import second_process
 
     with second_process():
-        from insurance_monitor.pipeline.books import open_book
-        from insurance_monitor.pipeline.monthly import run_month
+        from insurance_monitor.pipeline.monthly import open_to_run, run_month
 
-        summary = run_month(open_book(book), as_of, progress)
+        summary = run_month(open_to_run(book, as_of), as_of, progress)
     print_json(summary) if as_json else _print_summary(summary)
     raise typer.Exit(summary["status"] == "blocked")
 
@@ -41,6 +41,19 @@ def backfill(
     summaries = _backfill(book, first, last)
     print_json(summaries) if as_json else _print_months(summaries)
     raise typer.Exit(any(summary["status"] == "blocked" for summary in summaries))
+
+
+def withdraw(
+    book: BookPath, as_of: Annotated[date, date_option("--as-of", "The date of the run.")], reason: Reason
+) -> None:
+    """Take back a mistaken run. It stays on the ledger, and its alerts and calibration no longer count."""
+    from insurance_monitor.audit.recovery import withdraw_run
+    from insurance_monitor.pipeline.stores import open_store
+
+    run = withdraw_run(open_store(book), as_of, reason)
+    say(
+        f"Withdrew run {run['run_id']}." + " An earlier version of it may stand again." * (run["version"] > 1)
+    )
 
 
 def demo(
@@ -60,9 +73,8 @@ def _backfill(book: Path, first: date, last: date) -> list[dict[str, Any]]:
 
     with second_process():
         from insurance_monitor.pipeline import monthly
-        from insurance_monitor.pipeline.books import open_book
 
-        return list(monthly.backfill(open_book(book), first, last, progress))
+        return list(monthly.backfill(monthly.open_to_run(book, first), first, last, progress))
 
 
 def _print_months(summaries: list[dict[str, Any]]) -> None:
@@ -105,6 +117,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     if made := summary["calibration"]:
         state = "in force" if made["in_force"] else made["state"]
         say(f"Calibration {made['version']}, on accident year {made['accident_year']}: {state}")
+        if made["held_because"] and state == "pending":
+            say(f"  {made['held_because']} See `calibrations list`.")
     for change in summary["restated"] or []:
         say(f"Changed since version {summary['version'] - 1} of this month: {describe_change(change)}")
     for alert in summary["alerts"]:

@@ -1,6 +1,6 @@
 """A new calibration against the one in force, and the path of the width from run to run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import pairwise
@@ -90,6 +90,26 @@ class _Move:
         return abs(self.change) > max(MATERIAL, SIGNIFICANT * self.error)
 
 
+def width_jumps(new: Calibration, in_force: Calibration, experience: Experience) -> dict[Target, float]:
+    """The change in each width that has moved, either way, far beyond its sampling error."""
+    comparable = [
+        target
+        for target in _followed(new.targets)
+        if target in in_force.parts
+        and set(in_force.features) <= set(experience.features.columns)
+        and in_force.parts[target].predictor.uses_frequency == new.parts[target].predictor.uses_frequency
+    ]
+    moves = {
+        each: _move(each, [_reference(new, in_force, experience, each, new.level)]) for each in comparable
+    }
+    return {target: exp(move.change) - 1 for target, move in moves.items() if move and move.real}
+
+
+def _followed(targets: Collection[Target]) -> Collection[Target]:
+    """A count's width moves in whole claims, so it is followed only where there is nothing smoother."""
+    return [target for target in targets if target != "count"] or targets
+
+
 def width_findings(history: Sequence[Mapping[str, Any]]) -> list[Finding]:
     """Test the last of these comparisons for a jump in width, and the last two years of them for creep.
 
@@ -97,8 +117,7 @@ def width_findings(history: Sequence[Mapping[str, Any]]) -> list[Finding]:
     """
     if not history:
         return []
-    # A count's width moves in whole claims, so it is followed only where there is nothing smoother.
-    followed = [target for target in history[-1]["targets"] if target != "count"] or history[-1]["targets"]
+    followed = _followed(history[-1]["targets"])
     moves = [move for target in followed for move in _moves(history[-CREEP_RUNS:], target)]
     if not moves:
         message = "There is too little data to follow the intervals' width."

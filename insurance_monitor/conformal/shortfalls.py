@@ -1,7 +1,7 @@
 """Which shortfalls in a coverage table are both real and large enough to act on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -123,7 +123,8 @@ def coverage_findings(cells: Sequence[Cell], years: Sequence[int], provisional: 
             if segment is None or cause is None:
                 findings.append(finding(worst, "warn", "Watch this: it could still be chance."))
         elif segment is None and (slack := next(filter(_too_wide, whole), None)):
-            findings.append(finding(slack, "warn", "These intervals are wider than they need to be."))
+            too_wide = finding(slack, "warn", "These intervals are wider than they need to be.")
+            findings += [replace(too_wide, check="over_coverage"), finding(slack, "pass")]
         elif tested := [cell for cell in own if cell.expected >= MIN_EXPECTED and not cell.decile]:
             findings.append(finding(tested[0], "pass"))
     return findings

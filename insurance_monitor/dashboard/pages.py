@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from insurance_monitor.alerts.message import alert_name
+from insurance_monitor.audit.in_force import calibration_history, in_force
 from insurance_monitor.errors import MonitorError
 from insurance_monitor.pipeline.evidence import read_log, verify_trail
 from insurance_monitor.pipeline.stores import open_store
@@ -25,6 +26,7 @@ CALIBRATION_COLUMNS = [
     Column("As of", "as_of", formats.long_date),
     Column("Accident year", "accident_year"),
     Column("State", "state", formats.words),
+    Column("In force from", "in_force_from"),
     Column("Decided by", "decided_by"),
     Column("Reason", "reason"),
 ]
@@ -53,7 +55,7 @@ def _standing(path: Path) -> Row:
     try:
         with open_store(path).read() as records:
             runs, alerts, failed = records.current_runs(), records.alerts(), records.last_attempt_failed()
-            in_force = records.calibration_in_force()
+            current = in_force(records)
             pending = any(row["state"] == "pending" for row in records.calibrations())
     except MonitorError as error:
         return {"problem": "Not run yet" if isinstance(error, EmptyStoreError) else str(error)}
@@ -66,7 +68,7 @@ def _standing(path: Path) -> Row:
         "state": state,
         "last": runs[-1] if runs else None,
         "alerts": alerts,
-        "in_force": in_force,
+        "in_force": current,
         "pending": pending,
     }
 
@@ -74,7 +76,9 @@ def _standing(path: Path) -> Row:
 def one_book(store: Store, may_edit: bool) -> str:
     with store.read() as records:
         runs, completed, alerts = records.runs(), records.current_runs(completed=True), records.alerts()
-        calibrations, failed = records.calibration_history(), records.last_attempt_failed()
+        calibrations, failed = calibration_history(records), records.last_attempt_failed()
+        lost = store.lost_files(records)
+    completed = [run for run in completed if lost.isdisjoint((run["inputs"], run["result"]))]
     sections, tiles = [], []
     if completed:
         latest = Context(*(store.objects.get_json(completed[-1][name]) for name in ("inputs", "result")))

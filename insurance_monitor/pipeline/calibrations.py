@@ -1,6 +1,7 @@
 """Decisions on calibrations: approving, rejecting and rolling back."""
 
 from insurance_monitor.alerts.lifecycle import required
+from insurance_monitor.audit.in_force import in_force, put_in_force, revoke
 from insurance_monitor.errors import InputError
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.records import Row
@@ -23,17 +24,19 @@ def decide_calibration(
             reason=required(reason),
         )
         if approve:
-            ledger.append("calibration_put_in_force", version=version)
+            put_in_force(ledger, version)
 
 
 def roll_back(store: Store, reason: str, actor: str | None = None) -> Row:
-    """Withdraws the calibration in force, and returns the one before it, which applies again."""
+    """Revokes the calibration in force, and returns the one before it, which applies again from today."""
     with store.write(actor) as ledger:
-        issued = [row for row in ledger.calibrations() if row["state"] == "issued"]
-        if len(issued) < 2:
+        current = in_force(ledger)
+        restored = current and revoke(
+            ledger, [current["version"]], "calibration_rolled_back", required(reason)
+        )
+        if not restored:
             raise InputError("There is no earlier calibration to go back to.")
-        ledger.append("calibration_rolled_back", version=issued[-1]["version"], reason=required(reason))
-    return issued[-2]
+    return restored
 
 
 def lapse_pending(ledger: Ledger, reason: str) -> None:
@@ -51,11 +54,13 @@ def approval_request(store: Store, version: int) -> list[str] | None:
         run = records.run(pending[0]["run_id"]) if pending else None
     if run is None:
         return None
-    comparisons = store.objects.get_json(run["result"])["steps"]["recalibrate"]["figures"]["comparisons"]
+    result = store.objects.get_json(run["result"])
+    comparisons = result["steps"]["recalibrate"]["figures"]["comparisons"]
     changes = [
         f"{target}: mean width {'unbounded' if each['width_change'] is None else format(each['width_change'], '+.1%')}, "
         f"coverage {each['coverage_change'] * 100:+.1f} points, against the calibration in force"
         for target, each in (comparisons[-1]["targets"] if comparisons else {}).items()
     ]
     basis = f"Calibrated as of {run['as_of']}, on accident year {pending[0]['accident_year']}."
-    return [basis, *(changes or ["No calibration is in force to compare it with."])]
+    held = [result["held_because"]] if result.get("held_because") else []
+    return [basis, *(held + changes or ["No calibration is in force to compare it with."])]

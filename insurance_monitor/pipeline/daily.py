@@ -26,7 +26,7 @@ def daily_care(book: OpenBook, due: date, actor: str) -> str:
 
 def _raise_if_overdue(book: OpenBook, due: date, actor: str) -> None:
     with book.store.write(actor) as ledger:
-        last = max((run["as_of"] for run in ledger.runs()), default=None)
+        last = max((run["as_of"] for run in ledger.current_runs()), default=None)
         raised = [alert for alert in ledger.alerts(resolved_too=True) if alert["kind"] == "overdue"]
         if (
             last is None

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from insurance_monitor.audit.chain import Evidence, Verdict, read_checkpoints
+from insurance_monitor.audit.chain import Evidence, Verdict
+from insurance_monitor.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.audit.narration import narrate
 from insurance_monitor.audit.pack import build_pack, verify_pack
 from insurance_monitor.audit.verify import verify_store
@@ -29,8 +30,8 @@ def verify_trail(path: Path, public_key: str | None = None, checkpoints: Sequenc
     if path.suffix.lower() == ".zip":
         return verify_pack(path, Evidence(public_key, held))
     store = open_store(path)
-    if store.outside_folder and any(store.outside_folder.glob("*.json")):
-        held += read_checkpoints([store.outside_folder])
+    if store.outside:
+        held += read_checkpoints(store.outside.held().values())
     return verify_store(store, Evidence(public_key, held))
 
 

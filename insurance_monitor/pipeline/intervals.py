@@ -17,7 +17,7 @@ from insurance_monitor.development import BookDevelopment, develop_book, develop
 from insurance_monitor.experience import Experience, Targets
 from insurance_monitor.findings import Finding
 from insurance_monitor.periods import month_end, prior_accident_year
-from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.pipeline.run import Document, Issued, Run
 
 YEARS_REJUDGED = 4
 WIDTH_HISTORY = 24
@@ -29,8 +29,8 @@ def years_to_calibrate(experience: Experience, settings: Book) -> list[int]:
     return years or calibration_years(experience, settings.intervals, after=date.min)[-1:]
 
 
-def judged_years(run: Run) -> dict[int, tuple[str, Calibration] | None]:
-    """The year in progress under the calibration in force, and earlier years under the one they began with.
+def judged_years(run: Run) -> dict[int, Issued | None]:
+    """The year in progress under the calibration in force, and earlier years under that of their January.
 
     The prior accident year is there even if nothing was issued for it.
     """
@@ -38,8 +38,10 @@ def judged_years(run: Run) -> dict[int, tuple[str, Calibration] | None]:
     prior = prior_accident_year(cut_off)
     judged = {}
     for year in range(cut_off.year, max(prior - YEARS_REJUDGED, run.experience.accident_years[0] - 1), -1):
-        issued = run.issued_on(date(year, 12, 30) if year == cut_off.year else date(year - 1, 12, 31))
-        usable = issued and issued[1].years and max(issued[1].years) < year
+        issued = run.issued_on(
+            min(run.as_of, date(year, 12, 30)) if year == cut_off.year else date(year, 1, 30)
+        )
+        usable = issued and issued.calibration.years and max(issued.calibration.years) < year
         if usable or year == prior:
             judged[year] = issued if usable else None
     return judged
@@ -50,7 +52,7 @@ def judge_intervals(run: Run) -> tuple[Document, list[Finding]]:
     judgements: list[Document] = []
     findings: list[Finding] = []
     for year, issued in judged_years(run).items():
-        calibration = issued[1] if issued else _calibration_a_year_earlier(run, year)
+        calibration = issued.calibration if issued else _calibration_a_year_earlier(run, year)
         if calibration is None:
             continue
         targets, _ = develop_targets(
@@ -67,15 +69,17 @@ def judge_intervals(run: Run) -> tuple[Document, list[Finding]]:
             segments=run.segments if year >= prior_accident_year(run.as_of) else None,
         )
         in_sample = min(calibration.years) <= run.settings.model.trained_through.year
-        findings += [
-            replace(finding, status="warn")
-            if finding.status == "fail" and (in_sample or not newest)
-            else finding
-            for finding in judgement.findings
-            if newest or finding.status == "fail"
-        ]
+        if newest:
+            alerts = not in_sample and (not issued or issued.stands)
+            findings += [
+                replace(each, status="warn") if each.status == "fail" and not alerts else each
+                for each in judgement.findings
+            ]
+        else:  # under another name, so that they hold no alert open
+            failures = [each for each in judgement.findings if each.status == "fail"]
+            findings += [replace(each, check="earlier_coverage", status="warn") for each in failures]
         provenance = {
-            "issued_on": issued and issued[0],
+            "issued_on": issued and issued.effective_from,
             "calibration_years": calibration.years,
             "in_sample": in_sample,
         }
@@ -87,7 +91,24 @@ def judge_intervals(run: Run) -> tuple[Document, list[Finding]]:
             "Out-of-time coverage needs two complete accident years: one to calibrate on and one to judge."
         )
         findings.append(Finding("coverage", "coverage", "too_little_data", message))
-    return {"judgements": judgements}, findings
+    return {"judgements": judgements}, findings + _redrawn(run, judgements)
+
+
+def _redrawn(run: Run, judgements: list[Document]) -> list[Finding]:
+    """A band that is no longer drawn can never pass. Its policies are judged in the bands that replace it."""
+    drawn = {
+        f"{feature}={row['group']}"
+        for judgement in judgements
+        for levels in judgement["targets"].values()
+        for feature, rows in levels[0]["segments"].items()
+        for row in rows
+    }
+    message = "The segment {} is no longer drawn, so its policies are judged with others."
+    return [
+        Finding("coverage", "coverage", "pass", message.format(alert.segment), alert.segment)
+        for alert in run.open_alerts
+        if judgements and alert.kind == "coverage" and alert.segment and alert.segment not in drawn
+    ]
 
 
 def _calibration_a_year_earlier(run: Run, year: int) -> Calibration | None:
@@ -132,8 +153,8 @@ def recalibrate(run: Run) -> tuple[Document, list[Finding]]:
         nothing: Document = {"summary": None, "calibration": None, "comparisons": []}
         return nothing, [*findings, Finding("coverage", "calibration", "too_little_data", message)]
     comparisons = run.previous["steps"]["recalibrate"]["figures"]["comparisons"] if run.previous else []
-    if in_force := run.issued_on(run.as_of):
-        comparison = compare(calibration, in_force[1], run.experience, targets, run.settings.intervals)
+    if in_force := run.last_issued:
+        comparison = compare(calibration, in_force, run.experience, targets, run.settings.intervals)
         comparisons = [*comparisons, comparison][-WIDTH_HISTORY:]
         findings += width_findings(comparisons)
     figures = {"summary": calibration.figures(), "calibration": calibration.to_json()}

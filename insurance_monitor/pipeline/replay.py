@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from datetime import date
 
+from insurance_monitor.audit.chain import Broken, broken
 from insurance_monitor.audit.differences import differences
+from insurance_monitor.audit.verify import signed_chain
 from insurance_monitor.errors import InputError, TamperError
+from insurance_monitor.pipeline.result import alerts_after
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.pipeline.start import library_versions
 from insurance_monitor.pipeline.steps import STEPS, computed_figures, result_digest, take_step
@@ -23,29 +26,46 @@ class Replay:
 
 def replay(store: Store, as_of: date, version: int | None = None) -> Replay:
     """The latest version of that date's run, unless another is named."""
-    with store.read() as records:
-        runs = records.runs()
-    found = [run for run in runs if run["as_of"] == as_of.isoformat() and version in (None, run["version"])]
+    try:
+        chain = signed_chain(store, with_tables=False)[0]
+    except Broken as failure:
+        raise TamperError(f"{broken(failure).message} A broken trail is not replayed.") from None
+    runs = chain.of_type("run_completed", "run_blocked")
+    found = [
+        run
+        for run in runs
+        if run["data"]["as_of"] == as_of.isoformat() and version in (None, run["data"]["version"])
+    ]
     if not found:
-        recent = ", ".join(f"{run['as_of']} (version {run['version']})" for run in runs[-6:]) or "none"
+        recent = ", ".join("{as_of} (version {version})".format(**run["data"]) for run in runs[-6:]) or "none"
         raise InputError(f"There is no such run as of {as_of}. The latest on record: {recent}.")
-    recorded = found[-1]
-    if recorded["erased_at"]:
-        raise TamperError(
-            f"Run {recorded['run_id']} cannot be replayed: its snapshot was erased on {recorded['erased_at'][:10]}."
-        )
+    recorded = found[-1]["data"]
+    for erasure in chain.of_type("snapshots_erased"):
+        if recorded["run_id"] in erasure["data"]["runs"]:
+            raise TamperError(
+                f"Run {recorded['run_id']} cannot be replayed: its snapshot was erased on {erasure['time'][:10]}."
+            )
     run = Run(store, store.objects.get_json(recorded["inputs"]))
     for name in STEPS:
         take_step(run, name)
-    steps = store.objects.get_json(recorded["result"])["steps"]
-    if (figures := steps.get("recalibrate", {}).get("figures", {})).get("calibration"):
+    result = store.objects.get_json(recorded["result"])
+    if (figures := result["steps"].get("recalibrate", {}).get("figures", {})).get("calibration"):
         figures["calibration"] = store.objects.get_json(figures["calibration"])
-    then = computed_figures(steps)
+    then = computed_figures(result["steps"]) | {
+        "status": found[-1]["type"].removeprefix("run_"),
+        "alerts": [[alert["kind"], alert["segment"]] for alert in result["open_alerts"]],
+    }
+    now = computed_figures(run.steps) | {
+        "status": "blocked" if run.blocked else "completed",
+        "alerts": [[alert.kind, alert.segment] for alert in alerts_after(run)],
+    }
+    changes, recomputed = list(differences(then, now)), result_digest(run)
     return Replay(
         run.id,
-        (recomputed := result_digest(run)) == recorded["result_digest"],
+        recomputed == recorded["result_digest"]
+        and all(then[name] == now[name] for name in ("status", "alerts")),
         recorded["result_digest"],
         recomputed,
-        list(differences(then, computed_figures(run.steps))),
+        changes,
         list(differences(run.inputs["libraries"], library_versions())),
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from insurance_monitor.alerts.lifecycle import still_open
 from insurance_monitor.findings import Finding
+from insurance_monitor.pipeline.holding import reason_to_hold
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.pipeline.steps import DIGEST_DIGITS, result_digest
 from insurance_monitor.store.documents import plain
@@ -15,16 +16,22 @@ CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
 def result_of(run: Run) -> Document:
     findings = _one_alert_a_cause(run)
     history = run.previous["history"] if run.previous else []
+    open_alerts = alerts_after(run)
     return {
+        "held_because": reason_to_hold(run, open_alerts),
         "book": run.settings.name,
         "as_of": run.inputs["as_of"],
         "status": "blocked" if run.blocked else "completed",
         "result_digest": result_digest(run),
         "steps": _stored_steps(run),
         "findings": [finding.to_json() for finding in findings],
-        "open_alerts": [alert.to_json() for alert in still_open(run.open_alerts, findings)],
+        "open_alerts": [alert.to_json() for alert in open_alerts],
         "history": history if run.blocked else [*history, _headlines(run)][-HISTORY_RUNS:],
     }
+
+
+def alerts_after(run: Run) -> list[Finding]:
+    return still_open(run.open_alerts, _one_alert_a_cause(run))
 
 
 def _stored_steps(run: Run) -> Document:

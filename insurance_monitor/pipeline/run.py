@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from insurance_monitor.config.book import Book, validated
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.development import BookDevelopment, develop_book
-from insurance_monitor.errors import StoreError
+from insurance_monitor.errors import StoreError, TamperError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
@@ -24,6 +25,14 @@ from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.store import Store
 
 Document = dict[str, Any]
+
+
+class Issued(NamedTuple):
+    """It no longer ``stands`` once it has been revoked, or its month restated."""
+
+    effective_from: str
+    calibration: Calibration
+    stands: bool
 
 
 @dataclass
@@ -87,14 +96,33 @@ class Run:
     def open_alerts(self) -> list[Finding]:
         return [Finding.from_json(alert) for alert in self.inputs["prior"]["open_alerts"]]
 
-    def issued_on(self, day: date) -> tuple[str, Calibration] | None:
-        """The calibration that applied on a date, and the date from which it did."""
-        issued = [row for row in self.inputs["prior"]["calibrations"] if row["as_of"] <= day.isoformat()]
-        return (
-            (issued[-1]["as_of"], Calibration.from_json(self.store.objects.get_json(issued[-1]["file"])))
-            if issued
-            else None
-        )
+    def issued_on(self, day: date) -> Issued | None:
+        """The calibration that was in force on a date."""
+        begun = [
+            term for term in self.inputs["prior"]["calibrations"] if term["effective_from"] <= day.isoformat()
+        ]
+        term = max(reversed(begun), key=lambda term: term["effective_from"], default=None)
+        if not term or not term["file"]:
+            return None
+        return Issued(term["effective_from"], self.calibration_in(term["file"]), term["stands"])
+
+    @property
+    def last_issued(self) -> Calibration | None:
+        """The newest calibration of an earlier month to have been put in force."""
+        terms = self.inputs["prior"]["calibrations"]
+        return self.calibration_in(terms[-1]["file"]) if terms and terms[-1]["file"] else None
+
+    def calibration_in(self, file: str) -> Calibration:
+        return Calibration.from_json(self.store.objects.get_json(file))
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """Those that the model was trained on. They go when the snapshot is erased."""
+        if "levels" in self.inputs:  # format 1
+            return self.inputs["levels"]
+        with suppress(TamperError):
+            return self.store.objects.get_json(self.inputs["trained_levels"])
+        return {}
 
     @property
     def findings(self) -> list[Finding]:

@@ -4,10 +4,10 @@ from datetime import date
 from pathlib import Path
 
 from insurance_monitor.alerts.delivery import deliver_outbox
-from insurance_monitor.errors import InputError, MissingFileError
+from insurance_monitor.errors import MissingFileError, MonitorError
 from insurance_monitor.intake.profile import Profile
-from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.monthly import failures_on_record
+from insurance_monitor.pipeline.books import open_book, silently
+from insurance_monitor.pipeline.monthly import failures_on_record, open_to_run, run_to_record
 from insurance_monitor.pipeline.record import record_run
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.pipeline.start import start_run
@@ -24,16 +24,16 @@ def data_has_arrived(path: Path, as_of: date) -> bool:
         profile = Profile(open_book(path).pull(as_of))
     except MissingFileError:
         return False
-    except InputError:
+    except MonitorError:
         return True
     days, longest = profile.silence() or (0, 0)
     return days <= longest and profile.volumes["claims"][-1] >= profile.fewest_rows("claims")
 
 
 def begin(path: Path, as_of: date, actor: str) -> str:
-    book = open_book(path)
+    book = open_to_run(path, as_of, actor)
     with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
-        run = start_run(book, as_of)
+        run = start_run(book, as_of, actor)
         if not isinstance(run, Run):
             return run["run_id"]
         run.save()
@@ -48,10 +48,13 @@ def advance(path: Path, run_id: str, step: str, actor: str) -> None:
 
 
 def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Document:
-    book = open_book(path)
-    if isinstance(run := _find(book.store, run_id), Run):
-        with failures_on_record(book.store, run.as_of, actor):
-            run = record_run(run, notify=notify, actor=actor)
+    """A run that has been overtaken is done afresh, so the newest data always has the last word."""
+    as_of = date.fromisoformat(run_id[:10])
+    book = open_to_run(path, as_of, actor)
+    with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
+        if isinstance(run := _find(book.store, run_id), Run):
+            recorded = record_run(run, notify=notify, actor=actor)
+            run = recorded or run_to_record(book, as_of, silently, notify=notify, actor=actor)
     if notify:
         deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
     return summarise(book.store, run)

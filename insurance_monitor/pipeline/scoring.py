@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from insurance_monitor.audit.in_force import in_force
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.ranks import rows_needed
@@ -40,13 +41,18 @@ class Scored:
 
 def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run]:
     with store.read() as records:
-        row = records.calibration_in_force(on)
+        row = in_force(records, on)
         if row is None:
             raise StoreError(
                 f"No calibration is in force{f' on {on}' if on else ''}. "
                 "Complete a `run`, and approve it if the book requires that."
             )
-        run = records.run(row["run_id"])
+        runs = {entry["data"]["run_id"]: entry["data"] for entry in records.entries("run_completed")}
+        run = runs[row["run_id"]]
+        if store.lost_files(records) & {row["file"], run["inputs"]}:
+            raise StoreError(
+                f"Calibration {row['version']} was in force on {on}, and its files are recorded as lost."
+            )
     return row, Run(store, store.objects.get_json(run["inputs"]))
 
 
@@ -96,7 +102,7 @@ def score_file(
         notes.append(
             f"For {above:,} rows a claim is so unlikely that the interval stops short of `point`, the expected value."
         )
-    notes += _unseen_levels(features, run.inputs["levels"])
+    notes += _unseen_levels(features, run.levels)
     with explained(path.name):
         return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, notes + extract.notes)
 

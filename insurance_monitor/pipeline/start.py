@@ -4,23 +4,24 @@ import platform
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
-from typing import Any
 
 import polars as pl
 
+from insurance_monitor.errors import InputError
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.expectations import validate
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import Pull, book_sources
 from insurance_monitor.intake.restatement import restatements
-from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.intake.snapshot import Snapshot, snapshot_files
 from insurance_monitor.intake.suite import build_suite, own_expectations
 from insurance_monitor.modelling.pricing import model_inputs
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.libraries import submit
+from insurance_monitor.pipeline.prior import prior_to
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.store.documents import digest, plain
-from insurance_monitor.store.records import Records, Row
+from insurance_monitor.store.records import Row
 
 LIBRARIES = ("insurance-monitor", "polars", "numpy", "scipy", "catboost", "great-expectations", "evidently")
 # Where results go has no bearing on what they are.
@@ -31,14 +32,23 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
-def start_run(book: OpenBook, as_of: date) -> Run | Row:
+def start_run(book: OpenBook, as_of: date, actor: str | None = None) -> Run | Row:
     """A new run or, if this month was last run on the very same inputs, that run's record."""
     store, day = book.store, as_of.isoformat()
-    with store.read() as records:
-        same_month = [run for run in records.runs() if run["as_of"] == day]
-        completed = [run for run in records.current_runs(completed=True) if run["as_of"] <= day]
-        prior = _prior(records, book, day)
-    kept = [store.objects.get_json(run["inputs"]) for run in completed[-2:] if not run["erased_at"]]
+    with store.write(actor) as ledger:  # a store that cannot be written says so before any work is done
+        runs, lost, prior = ledger.current_runs(), store.lost_files(ledger), prior_to(store, ledger, as_of)
+        completed = [run for run in ledger.current_runs(completed=True) if run["as_of"] <= day]
+    if runs and runs[-1]["as_of"] > date.today().isoformat():
+        raise InputError(
+            f"A run as of {runs[-1]['as_of']} is on the record, so every real month would count as past. "
+            f"Take it back with `withdraw BOOK --as-of {runs[-1]['as_of']}`."
+        )
+    held = {
+        run["run_id"]: store.objects.get_json(run["inputs"])
+        for run in completed[-2:]
+        if not run["erased_at"] and run["inputs"] not in lost
+    }
+    kept = [inputs for inputs in held.values() if lost.isdisjoint(snapshot_files(inputs["snapshot"]))]
     earlier = [inputs["snapshot"] for inputs in kept if inputs["as_of"] < day]
 
     pull = book.pull(
@@ -58,18 +68,32 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
         "reconciliation": [account.to_json() for account in pull.reconciliations],
     }
     input_digest = _input_digest(inputs)
-    if same_month and same_month[-1]["input_digest"] == input_digest and not same_month[-1]["erased_at"]:
-        return same_month[-1]
+    same = next((run for run in runs if (run["as_of"], run["input_digest"]) == (day, input_digest)), None)
+    if (
+        same
+        and not same["erased_at"]
+        and lost.isdisjoint(same[name] for name in ("inputs", "result", "report"))
+    ):
+        with store.write(actor) as ledger:
+            if ledger.last_attempt_failed():
+                ledger.append("run_confirmed", run_id=same["run_id"], as_of=as_of)
+        return same
 
     findings = check_data(book, pull) + (_restated(book, pull, inputs, kept[-1]) if kept else [])
+    if completed and completed[-1]["run_id"] not in [each["run_id"] for each in kept]:
+        message = (
+            f"The snapshot as of {completed[-1]['as_of']} was erased or lost, so claims and policies that have "
+            "vanished or changed since then could not be looked for."
+        )
+        findings.append(Finding("data_quality", "restatement", "warn", message))
     inputs |= {
-        "run_id": f"{day}-v{len(same_month) + 1}-{input_digest[:8]}",
-        "version": len(same_month) + 1,
+        "run_id": f"{day}-v{prior['version']}-{input_digest[:8]}",
+        "version": prior["version"],
         "input_digest": input_digest,
         "intake": {"findings": [finding.to_json() for finding in findings]},
         "set_aside": store.objects.put_frame(set_aside_rows(pull)),
-        "prior": prior | {"superseded": same_month[-1]["result"] if same_month else None},
-        "levels": _levels_in_training(book, pull.snapshot),
+        "prior": prior,
+        "trained_levels": store.objects.put_json(_levels_in_training(book, pull.snapshot)),
         "libraries": library_versions(),
     }
     run = Run(store, plain(inputs))
@@ -124,20 +148,3 @@ def _restated(book: OpenBook, pull: Pull, inputs: Document, earlier: Document) -
         replace(f, status="warn", message=f"{f.message} Accepted: {reason}") if f.blocks else f
         for f in findings
     ]
-
-
-def _prior(records: Records, book: OpenBook, day: str) -> dict[str, Any]:
-    """What the months before ``day`` left, so that a rerun does not build on its own first result."""
-    before = [run for run in records.current_runs(completed=True) if run["as_of"] < day]
-    left_open = book.store.objects.get_json(before[-1]["result"])["open_alerts"] if before else []
-    decided = {
-        (alert["kind"], alert["segment"])
-        for alert in records.alerts(resolved_too=True)
-        if alert["decided_by"] and before and before[-1]["as_of"] <= alert["resolved_on"] <= day
-    }
-    issued = [row for row in records.calibrations() if row["state"] == "issued" and row["as_of"] < day]
-    return {
-        "result": before[-1]["result"] if before else None,
-        "open_alerts": [alert for alert in left_open if (alert["kind"], alert["segment"]) not in decided],
-        "calibrations": [{"as_of": row["as_of"], "file": row["file"]} for row in issued],
-    }

@@ -31,7 +31,7 @@ def _develop(run: Run) -> tuple[Document, list[Finding]]:
 
 
 def _check_leakage(run: Run) -> tuple[Document, list[Finding]]:
-    judged = [(issued[1].years, year) for year, issued in judged_years(run).items() if issued]
+    judged = [(issued.calibration.years, year) for year, issued in judged_years(run).items() if issued]
     return {}, leakage_findings(
         run.experience, run.snapshot, run.settings, judged, run.development.share_developed
     )

@@ -8,13 +8,28 @@ from insurance_monitor.store.signing import Checkpoint
 from insurance_monitor.store.store import Store
 
 
-def open_store(path: Path) -> Store:
+def open_store(path: Path, *, create: bool = False) -> Store:
     """From the book file or, once that has gone, from a SQLite store's folder or a book's subfolder of it."""
     path = path.absolute()
     path = path / "monitor.toml" if (path / "monitor.toml").is_file() else path
     if path.is_file():
-        return Store(load_address(path), path.parent)
-    place = path if path.is_dir() else path.parent / "store"
+        return Store(load_address(path), path.parent, create=create)
+    return _store_within(path if path.is_dir() else path.parent / "store", path)
+
+
+def store_of_broken_book(path: Path) -> Store:
+    """If not even its name can be read, the one store beside it, provided that no other book is there."""
+    folder = path if path.is_dir() else path.parent
+    file = folder / "monitor.toml" if path.is_dir() else path
+    try:
+        return Store(load_address(file), folder)
+    except ConfigError:
+        if not file.exists() or len(list(folder.glob("*.toml"))) > 1:
+            raise
+        return _store_within(folder.absolute() / "store", path)
+
+
+def _store_within(place: Path, path: Path) -> Store:
     patterns = ("checkpoints", "*/checkpoints", "store/*/checkpoints")
     found = [folder for pattern in patterns for folder in place.glob(pattern) if any(folder.glob("*.json"))]
     if len(found) != 1:

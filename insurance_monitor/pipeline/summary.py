@@ -1,6 +1,7 @@
 """The short account of a recorded run that commands print."""
 
 from insurance_monitor.audit.differences import differences
+from insurance_monitor.audit.in_force import in_force
 from insurance_monitor.pipeline.run import Document
 from insurance_monitor.report.context import figures_of
 from insurance_monitor.store.records import Row
@@ -15,8 +16,10 @@ def summarise(store: Store, run: Row) -> Document:
             {"alert": row["alert"], "state": row["state"], **row["finding"]} for row in records.alerts()
         ]
         made = [row for row in records.calibrations() if row["run_id"] == run["run_id"]]
-        in_force = records.calibration_in_force()
-    superseded = inputs["prior"]["superseded"] and store.objects.get_json(inputs["prior"]["superseded"])
+        current = (in_force(records) or {}).get("version")
+        lost = store.lost_files(records)
+    earlier = inputs["prior"]["superseded"]
+    superseded = earlier and earlier not in lost and store.objects.get_json(earlier)
     return {
         "book": store.book,
         **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
@@ -24,7 +27,8 @@ def summarise(store: Store, run: Row) -> Document:
         "calibration": {
             **{name: made[0][name] for name in ("accident_year", "version", "state")},
             "years": figures_of(result, "recalibrate")["summary"]["years"],
-            "in_force": made[0] == in_force,
+            "in_force": made[0]["version"] == current,
+            "held_because": result.get("held_because"),
         }
         if made
         else None,

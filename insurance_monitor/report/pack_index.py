@@ -3,7 +3,9 @@
 from typing import Any
 
 from insurance_monitor.audit.chain import Chain
+from insurance_monitor.audit.in_force import REVOCATIONS
 from insurance_monitor.audit.narration import narrate
+from insurance_monitor.errors import InputError
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context, Document
 from insurance_monitor.report.pages import Column, Section, Table, render
@@ -17,7 +19,7 @@ EVENTS = [
     Column("Actor", "actor"),
     Column("Event", "text"),
 ]
-CHANGES = ("configuration_", "model_", "key_", "snapshots_", "challenge_")
+CHANGES = ("configuration_", "model_", "key_", "snapshots_", "challenge_", "loss_", "store_")
 DECISIONS = (
     "alert_opened",
     "alert_ack",
@@ -26,8 +28,15 @@ DECISIONS = (
     "alert_resolved",
     "run_blocked",
     "run_failed",
+    "run_withdrawn",
+    "alert_withdrawn",
 )
-CALIBRATION_DECISIONS = ("calibration_approved", "calibration_rejected", "calibration_rolled_back")
+CALIBRATION_DECISIONS = (
+    "calibration_put_in_force",
+    "calibration_approved",
+    "calibration_rejected",
+    *REVOCATIONS,
+)
 PLAN = (
     "Each month the data is validated, claims are developed, the intervals in force are judged and then "
     "recalibrated, and the model is tested for drift. Failed data or leakage checks block the run. Drift that "
@@ -35,9 +44,22 @@ PLAN = (
 )
 
 
-def pack_index(objects: Objects, chain: Chain, runs: list[Document]) -> str:
-    recorded = sorted((run["data"] for run in runs), key=lambda run: (run["as_of"], run["version"]))
-    reports = [Context(objects.get_json(run["inputs"]), objects.get_json(run["result"])) for run in recorded]
+def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[str]) -> str:
+    withdrawn = {entry["data"]["run_id"] for entry in chain.of_type("run_withdrawn")}
+    recorded = [
+        run["data"]
+        | {"status": "withdrawn" if run["data"]["run_id"] in withdrawn else run["type"].removeprefix("run_")}
+        for run in sorted(runs, key=lambda run: (run["data"]["as_of"], run["data"]["version"]))
+    ]
+    reports = [
+        Context(objects.get_json(run["inputs"]), objects.get_json(run["result"]))
+        for run in recorded
+        if run["status"] != "withdrawn" and lost.isdisjoint((run["inputs"], run["result"]))
+    ]
+    if not reports:
+        raise InputError(
+            "Every run in that period was withdrawn or has lost its files. Widen --from and --to."
+        )
     latest = next((each for each in reversed(reports) if each.result["status"] == "completed"), reports[-1])
     years = latest.figures("develop").get("years", [])
 
@@ -84,7 +106,9 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document]) -> str:
             [*assurance.LIMITS, "This pack is evidence. It does not state that any rule has been met."],
         ),
     ]
-    return render("pack.html", chain=chain, runs=recorded, sections=sections, latest=latest.result["as_of"])
+    return render(
+        "pack.html", chain=chain, runs=recorded, lost=lost, sections=sections, latest=latest.result["as_of"]
+    )
 
 
 def _basis(latest: Context) -> Table:

@@ -12,8 +12,11 @@ import rfc8785
 def plain(value: Any, digits: int | None = None) -> Any:
     """``value`` in JSON's own types, with floats cut to ``digits`` significant figures if given.
 
-    JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf".
+    JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf". Nor can it be trusted
+    with whole numbers from 2^53, which become their digits.
     """
+    if isinstance(value, int) and abs(value) >= 2**53:
+        return str(value)
     if isinstance(value, float):
         if not math.isfinite(value):
             return str(float(value))

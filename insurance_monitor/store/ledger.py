@@ -58,6 +58,10 @@ class Ledger(Records):
         last = self.last(table)
         return next(iter(key_of(table, last).values())) + 1 if last else 1
 
+    def set_home(self, folder: str, inode: str) -> None:
+        self._connection.execute(schema.homes.delete().filter_by(book=self.book))
+        self._insert(schema.homes, {"folder": folder, "inode": inode})
+
     def seal(self) -> Checkpoint | None:
         """Signs the new head, with the key that was in force when the transaction began."""
         if self.sequence == self._sealed_through or self.public_key is None:

@@ -1,12 +1,13 @@
 """Files named by the SHA-256 of their content: written once, whole or not at all."""
 
 import gzip
+import hashlib
 import io
 import json
 import os
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from insurance_monitor.errors import StoreError, TamperError
 from insurance_monitor.store.documents import plain, sha256
@@ -14,24 +15,39 @@ from insurance_monitor.store.documents import plain, sha256
 if TYPE_CHECKING:
     import polars as pl
 
+REMEDY = "Restore it from a backup or, if there is none, use `audit record-loss`."
+
 
 def write_whole(path: Path, content: bytes, mode: int = 0o640) -> None:
-    """After a crash or a full disk the file is either complete or as it was."""
+    """After a crash or a full disk the file is either complete or as it was.
+
+    It is no more readable than ``mode``, the umask and the file that it replaces all allow.
+    """
+    partial = path.with_name(f"{uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, suffix=".partial", delete=False) as partial:
-            try:
-                partial.write(content)
-                partial.flush()
-                os.fsync(partial.fileno())
-                Path(partial.name).chmod(mode)
-                Path(partial.name).replace(path)
-            finally:
-                Path(partial.name).unlink(missing_ok=True)
+        mode &= path.stat().st_mode if path.exists() else mode
+        try:
+            with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:  # noqa: PTH123
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
         raise StoreError(
             f"Cannot write {path}: {error.strerror}. Make room or fix the permissions, then try again."
         ) from None
+
+
+def fault_in(path: Path, digest: str) -> str | None:
+    """How a file differs from the one that was recorded, if it does."""
+    try:
+        with path.open("rb") as file:
+            return None if hashlib.file_digest(file, "sha256").hexdigest() == digest else "has changed"
+    except FileNotFoundError:
+        return "is missing"
 
 
 class Objects:
@@ -42,17 +58,18 @@ class Objects:
 
     def put(self, content: bytes, suffix: str) -> str:
         name = f"objects/{sha256(content)}{suffix}"
-        if not (self._root / name).exists():
-            write_whole(self._root / name, content)
+        path = self._root / name
+        if not path.exists() or path.read_bytes() != content:  # a damaged copy is mended, never reused
+            write_whole(path, content)
         return name
 
     def get(self, name: str) -> bytes:
         try:
             content = (self._root / name).read_bytes()
         except FileNotFoundError:
-            raise TamperError(f"The stored file {name} is missing. Restore it from a backup.") from None
+            raise TamperError(f"The stored file {name} is missing. {REMEDY}") from None
         if sha256(content) != digest_in(name):
-            raise TamperError(f"The stored file {name} has changed. Restore it from a backup.")
+            raise TamperError(f"The stored file {name} has changed. {REMEDY}")
         return content
 
     def put_frame(self, rows: "pl.DataFrame") -> str:

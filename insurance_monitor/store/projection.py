@@ -40,6 +40,8 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
         case "snapshots_erased":
             for run_id in data["runs"]:
                 yield schema.runs, {"run_id": run_id, "erased_at": entry["time"]}
+        case "run_withdrawn":
+            yield schema.runs, given("run_id") | {"withdrawn_at": entry["time"]}
         case "findings_recorded":
             for position, finding in enumerate(data["findings"]):
                 row = {name: finding[name] for name in ("kind", "status", "segment", "message")}
@@ -49,7 +51,7 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
                 )
         case "calibration_made":
             yield schema.calibrations, given("version", "accident_year", "run_id", "as_of", "file", "state")
-        case "calibration_put_in_force":
+        case "calibration_put_in_force" if data["version"]:
             yield schema.calibrations, given("version") | {"state": "issued"}
         case "calibration_approved":
             yield schema.calibrations, given("version") | decision | {"approved_on": day}
@@ -58,11 +60,9 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
                 schema.calibrations,
                 given("version") | decision | {"state": kind.removeprefix("calibration_")},
             )
-        case "calibration_rolled_back":
-            yield (
-                schema.calibrations,
-                given("version") | decision | {"state": "rolled back", "rolled_back_on": day},
-            )
+        case "calibration_rolled_back" | "calibration_withdrawn" | "calibration_lost":
+            state = kind.removeprefix("calibration_").replace("_", " ")
+            yield schema.calibrations, given("version") | decision | {"state": state, "rolled_back_on": day}
         case "alert_opened":
             identity = {name: data["finding"][name] for name in ("kind", "segment")}
             yield (
@@ -78,7 +78,7 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
             )
         case "alert_silenced":
             yield schema.alerts, given("alert") | {"silenced_until": data["until"]}
-        case "alert_passed":
+        case "alert_passed" | "alert_withdrawn":
             yield schema.alerts, given("alert") | {"state": "resolved", "resolved_on": data["as_of"]}
         case "alert_resolved":
             yield (

@@ -1,8 +1,6 @@
 """Reads one book's rows within a transaction."""
 
 import json
-from collections.abc import Iterator
-from datetime import date
 from typing import Any
 
 import sqlalchemy as sql
@@ -27,10 +25,11 @@ class Records:
         row = self._connection.execute(query).mappings().first()
         return dict(row) if row else None
 
-    def entries(self, after: int = 0) -> Iterator[Row]:
-        return (
-            json.loads(row["entry"]) for row in self.rows(schema.ledger, schema.ledger.c.sequence > after)
-        )
+    def entries(self, *types: str) -> list[Row]:
+        """The ledger, or its entries of some types. Keys are sorted, so an entry ends with its type."""
+        endings = [schema.ledger.c.entry.endswith(f'"type":"{each}"}}') for each in types]
+        rows = self.rows(schema.ledger, sql.or_(*endings) if types else sql.true())
+        return [json.loads(row["entry"]) for row in rows]
 
     def checkpoints(self, start: int = 0) -> list[Checkpoint]:
         return [
@@ -52,41 +51,22 @@ class Records:
         return self.rows(schema.runs, schema.runs.c.run_id == run_id)[0]
 
     def current_runs(self, *, completed: bool = False) -> list[Row]:
-        """The latest version for each as-of date, oldest date first."""
+        """The latest version for each as-of date that has not been withdrawn, oldest date first."""
         runs = [run for run in self.runs() if run["status"] == "completed" or not completed]
-        return list({run["as_of"]: run for run in runs}.values())
+        return list({run["as_of"]: run for run in runs if not run["withdrawn_at"]}.values())
 
     def has_completed_after(self, as_of: str) -> bool:
         return any(run["as_of"] > as_of for run in self.current_runs(completed=True))
 
     def calibrations(self) -> list[Row]:
-        """By the date from which each applies."""
-        return sorted(self.rows(schema.calibrations), key=lambda row: (row["as_of"], row["version"]))
-
-    def calibration_in_force(self, on: date | None = None) -> Row | None:
-        """The one in force now, or the one that was on a past date, even if since rolled back."""
-        day = (on or date.max).isoformat()
-        standing = [
-            row
-            for row in self.calibrations()
-            if row["state"] == "issued" or (row["rolled_back_on"] or "") > day
-            if max(row["as_of"], row["approved_on"] or "") <= day
-        ]
-        return standing[-1] if standing else None
-
-    def calibration_history(self) -> list[Row]:
-        """Every calibration, with those that were issued told apart as "in force" or "replaced"."""
-        in_force = self.calibration_in_force()
-        return [
-            row | {"state": "in force" if row == in_force else "replaced"}
-            if row["state"] == "issued"
-            else row
-            for row in self.calibrations()
-        ]
+        return self.rows(schema.calibrations)
 
     def last_attempt_failed(self) -> bool:
-        since = max((run["sequence"] for run in self.runs()), default=0)
-        return any(entry["type"] == "run_failed" for entry in self.entries(since))
+        attempts = self.entries("run_completed", "run_blocked", "run_confirmed", "run_failed")
+        return bool(attempts) and attempts[-1]["type"] == "run_failed"
+
+    def losses(self) -> list[Row]:
+        return [entry["data"] for entry in self.entries("loss_recorded")]
 
     def alerts(self, *, resolved_too: bool = False) -> list[Row]:
         return [alert for alert in self.rows(schema.alerts) if resolved_too or alert["state"] != "resolved"]

@@ -1,8 +1,8 @@
-"""The database's tables. All but the ledger and its checkpoints can be rebuilt from the ledger."""
+"""The database's tables. All but the ledger, its checkpoints and its home can be rebuilt from the ledger."""
 
 from sqlalchemy import JSON, Column, Integer, MetaData, Table, Text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 metadata = MetaData()
 
 
@@ -21,6 +21,7 @@ def _number(name: str) -> Column:
 store_format = Table("monitor_format", metadata, _number("version"))
 ledger = _of_book("ledger", _number("sequence"), *_text("entry", "hash"))
 checkpoints = _of_book("checkpoints", _number("sequence"), *_text("hash", "public_key", "signature"))
+homes = _of_book("homes", *_text("folder", "inode"))
 
 signing_keys = _of_book("signing_keys", _number("sequence"), *_text("public_key"))
 runs = _of_book(
@@ -29,7 +30,7 @@ runs = _of_book(
     Column("version", Integer),
     Column("sequence", Integer),
     *_text("as_of", "status", "recorded_at", "input_digest", "result_digest"),
-    *_text("inputs", "result", "report", "erased_at"),
+    *_text("inputs", "result", "report", "erased_at", "withdrawn_at"),
 )
 findings = _of_book(
     "findings",

@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from insurance_monitor.errors import ConfigError, StoreError, TamperError
-from insurance_monitor.store.documents import canonical
+from insurance_monitor.store.documents import canonical, sha256
 from insurance_monitor.store.objects import write_whole
 
 KEY_VARIABLE = "INSURANCE_MONITOR_SIGNING_KEY"
@@ -52,8 +52,8 @@ class Checkpoint:
         return is_signed(_statement(self.book, self.sequence, self.hash), self.signature, self.public_key)
 
     @property
-    def file_name(self) -> str:
-        return f"{self.sequence:09d}.json"
+    def digest(self) -> str:
+        return sha256(self.to_bytes())
 
     def to_bytes(self) -> bytes:
         return canonical(asdict(self))

@@ -11,13 +11,14 @@ import sqlalchemy as sql
 from filelock import FileLock
 
 from insurance_monitor.config.book import BookAddress
-from insurance_monitor.errors import StoreError, TamperError
+from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store import database, schema
+from insurance_monitor.store.checkpoints import CheckpointFolder
 from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.objects import Objects, write_whole
+from insurance_monitor.store.objects import REMEDY, Objects, fault_in, write_whole
 from insurance_monitor.store.records import Records
-from insurance_monitor.store.signing import Checkpoint, Keys
+from insurance_monitor.store.signing import Keys
 from insurance_monitor.store.urls import resolve_url
 
 SQLITE_FILE = "monitor.db"
@@ -35,26 +36,38 @@ class Store:
         shared = beside / Path(settings.folder).expanduser()
         self.folder = shared / folder_name(book.name)
         self.objects, self.keys = Objects(self.folder), Keys(self.folder / "keys")
-        self.cache, self.checkpoint_folder = self.folder / "cache", self.folder / "checkpoints"
-        self.outside_folder = (
-            beside / settings.checkpoints / self.folder.name if settings.checkpoints else None
-        )
+        self.cache, self.checkpoints = self.folder / "cache", CheckpointFolder(self.folder / "checkpoints")
+        self._outside = beside / Path(settings.checkpoints).expanduser() if settings.checkpoints else None
         url = sql.URL.create("sqlite", database=str(shared / SQLITE_FILE))
         if settings.database:
             url = resolve_url(settings.database, beside)
+        file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        # A copy of the book's folder takes its own copy of these along, or else shares them with the original.
+        places = [file, *filter(None, [self._outside])]
+        self._self_contained = all(
+            each and each.resolve().is_relative_to(beside.resolve()) for each in places
+        )
+        self._engine = database.create_engine(url)
+        version = 0 if file and not file.exists() else database.stored_format(self._engine)
+        if not version and not create:
+            if self.checkpoints.held():
+                raise TamperError(f"{self.folder} holds checkpoints but the database has no ledger. {REMEDY}")
+            raise EmptyStoreError(f"Nothing has been recorded for '{book.name}' yet. Use `run` first.")
         if create:
             self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-        self._engine = database.create_engine(url)
-        absent = url.get_backend_name() == "sqlite" and not Path(url.database or "").exists()
-        version = 0 if absent else database.stored_format(self._engine)
-        if not version and self._newest_checkpoint_file():
-            raise TamperError(
-                f"{self.folder} holds checkpoints but the database has no ledger. Restore the database."
-            )
-        if not version and not create:
-            raise EmptyStoreError(f"Nothing has been recorded for '{book.name}' yet. Use `run` first.")
+        if file and not file.exists() and file.parent.is_dir():
+            file.touch(mode=0o640)
         if version < schema.FORMAT_VERSION:
             database.migrate(self._engine)
+
+    @property
+    def outside(self) -> CheckpointFolder | None:
+        """Never made here, since a share that failed to mount would then pass for an empty one."""
+        if self._outside and not self._outside.is_dir():
+            raise ConfigError(
+                f"[store] checkpoints names {self._outside}, which is not there. Mount or create it."
+            )
+        return CheckpointFolder(self._outside / self.folder.name) if self._outside else None
 
     @contextmanager
     def read(self) -> Iterator[Records]:
@@ -62,15 +75,41 @@ class Store:
             yield Records(connection, self.book)
 
     @contextmanager
-    def write(self, actor: str | None = None) -> Iterator[Ledger]:
-        """All that is appended commits together, under a signed checkpoint, or not at all."""
+    def write(
+        self, actor: str | None = None, *, recovering: bool = False, moved: bool = False
+    ) -> Iterator[Ledger]:
+        """All that is appended commits together, under a signed checkpoint, or not at all.
+
+        Only a person who is ``recovering`` may write to a ledger that is behind its checkpoints, and only one
+        who says that the store has ``moved`` may write from another folder.
+        """
+        folders = [*filter(None, [self.outside]), self.checkpoints]
         with database.transaction(self._engine, lock=self.book) as connection:
             ledger = Ledger(connection, self.book, actor or current_user(), self.keys)
-            self._catch_up_checkpoints(ledger)
+            self._claim_home(ledger, moved)
+            if not (recovering or moved) and (strays := self.stray_checkpoints(ledger)):
+                raise TamperError(
+                    f"The ledger ends at entry {ledger.sequence}, but a checkpoint was signed that it does not hold: "
+                    f"{max(strays.values())}. Restore the newest database; or, to go on from this one, say why with "
+                    "`audit record-loss`."
+                )
             yield ledger
-            checkpoint = ledger.seal()
-        if checkpoint:
-            self._publish(checkpoint)
+            ledger.seal()
+            signed = ledger.checkpoints()
+        for folder in folders:  # with any that a crash left unpublished
+            folder.publish(signed)
+
+    def stray_checkpoints(self, records: Records) -> dict[str, Path]:
+        """Those that are published, and neither in the ledger nor given up in a recorded loss."""
+        held = self.checkpoints.held() | (self.outside.held() if self.outside else {})
+        known = {checkpoint.digest for checkpoint in records.checkpoints()}
+        known.update(digest for loss in records.losses() for digest in loss["checkpoints"])
+        return {digest: file for digest, file in held.items() if digest not in known}
+
+    def lost_files(self, records: Records) -> set[str]:
+        """Those whose loss is on the record, unless they have since come back."""
+        lost = {path: digest for loss in records.losses() for path, digest in loss["lost"].items()}
+        return {path for path, digest in lost.items() if fault_in(self.folder / path, digest)}
 
     def lock(self, purpose: str) -> FileLock:
         """Waits for any other process that is doing the same for this book."""
@@ -86,24 +125,19 @@ class Store:
         write_whole(self.folder / path, content)
         return {path: sha256(content)}
 
-    def _newest_checkpoint_file(self) -> int:
-        return max((int(path.stem) for path in self.checkpoint_folder.glob("[0-9]" * 9 + ".json")), default=0)
-
-    def _catch_up_checkpoints(self, ledger: Ledger) -> None:
-        """Finishes what a crash left unpublished, and refuses to build on a ledger that was cut short."""
-        published = self._newest_checkpoint_file()
-        if published > ledger.sequence:
-            raise TamperError(
-                f"The ledger ends at entry {ledger.sequence}, but a checkpoint was signed at {published}. Restore the "
-                f"database; or, to go on from an older backup, move the later files out of {self.checkpoint_folder}."
+    def _claim_home(self, ledger: Ledger, moved: bool) -> None:
+        """A folder keeps its path when it is restored, and its inode when it is renamed or mounted elsewhere."""
+        self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        here = {"folder": str(self.folder.resolve()), "inode": str(self.folder.stat().st_ino)}
+        home = ledger.last(schema.homes) or {}
+        same = [home.get(name) == value for name, value in here.items()]
+        if home and not (any(same) or moved or self._self_contained):
+            raise StoreError(
+                f"The ledger of '{self.book}' keeps its files in {home['folder']}, and {self.folder} is a copy. Give "
+                "the copy a `name` and a [store] of its own or, if the store has moved for good, use `audit record-move`."
             )
-        for checkpoint in ledger.checkpoints(published + 1):
-            self._publish(checkpoint)
-
-    def _publish(self, checkpoint: Checkpoint) -> None:
-        # The store's own copy goes last: it marks the checkpoint as published.
-        for folder in filter(None, (self.outside_folder, self.checkpoint_folder)):
-            write_whole(folder / checkpoint.file_name, checkpoint.to_bytes())
+        if not all(same):
+            ledger.set_home(**here)
 
 
 def folder_name(book: str) -> str:

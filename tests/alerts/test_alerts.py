@@ -6,7 +6,7 @@ import pytest
 from insurance_monitor.alerts.delivery import deliver_outbox
 from insurance_monitor.alerts.lifecycle import still_open
 from insurance_monitor.findings import Finding
-from insurance_monitor.pipeline.evidence import read_log
+from insurance_monitor.pipeline.evidence import read_log, verify_trail
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from tests.books import cli, make_book, small_book
@@ -46,7 +46,7 @@ def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitore
     monkeypatch.setenv(URLS, mail_url(port))
     run_month(monitored, FEBRUARY)
     with mail_server(port) as inbox:
-        assert deliver_outbox(monitored.store, URLS) == 0
+        assert deliver_outbox(monitored.store, URLS) == []
         run_month(monitored, FEBRUARY)
     (mail,) = inbox
     assert mail["Subject"] == "motor, 2024-02-29: no alerts"
@@ -64,7 +64,7 @@ def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitore
 def test_a_destination_that_has_the_message_is_not_sent_it_again(monitored, webhook, monkeypatch):
     monkeypatch.setenv(URLS, f"json://127.0.0.1:{free_port()}", prepend=" ")
     run_month(monitored, FEBRUARY)
-    assert (deliver_outbox(monitored.store, URLS), len(webhook)) == (1, 1)
+    assert (len(deliver_outbox(monitored.store, URLS)), len(webhook)) == (1, 1)
     assert not [file for file in monitored.store.folder.parent.rglob("*.*") if b"s3cret" in file.read_bytes()]
 
 
@@ -110,3 +110,31 @@ def test_an_alert_from_opening_to_decision(tmp_path, webhook):
     assert "not open" in cli("alerts", "resolve", book.path, 1, "--reason", "Twice", status=2)
     assert "Resolved alert 1 by decision: Rates changed" in cli("audit", "log", book.path, "--type", "alert")
     assert "Consistent" in cli("audit", "verify", book.path)
+
+
+@pytest.mark.parametrize(
+    "others", ["to=gone@example.com,pricing@example.com", "to=pricing@example.com&cc=gone@example.com"]
+)
+def test_a_refused_recipient_is_reported_and_the_other_gets_the_message_once(monitored, monkeypatch, others):
+    port = free_port()
+    monkeypatch.setenv(URLS, f"mailto://127.0.0.1:{port}?from=monitor@example.com&{others}")
+    with mail_server(port, refusing=["gone@example.com"]) as inbox:
+        run_month(monitored, FEBRUARY)
+        assert "did not reach URL 1, recipient" in cli("alerts", "deliver", monitored.path, status=1)
+        monkeypatch.setenv(URLS, mail_url(port))
+        assert deliver_outbox(monitored.store, URLS) == []
+    assert [mail.envelope.rcpt_tos for mail in inbox] == [["pricing@example.com"]]
+    assert "example.com" not in str(read_log(monitored.store))
+
+
+def test_every_form_of_our_own_message_anchors_the_trail(tmp_path, monkeypatch):
+    book, port = make_book(tmp_path, name='Zürich "auto"'), free_port()
+    with mail_server(port) as inbox, web_server(raw=True) as (hook, bodies):
+        hooks = [f"{scheme}://127.0.0.1:{hook}" for scheme in ("json", "xml", "form")]
+        monkeypatch.setenv(URLS, " ".join([mail_url(port), f"{mail_url(port)}&format=text", *hooks]))
+        run_month(book, FEBRUARY)
+    saved = [*(mail.envelope.content for mail in inbox), *bodies]
+    assert len(saved) == 5
+    for content in saved:
+        (tmp_path / "saved").write_bytes(content)
+        assert verify_trail(book.path, checkpoints=[tmp_path / "saved"]).status == "verified"

@@ -4,6 +4,7 @@ import subprocess
 import time
 from datetime import date
 
+from insurance_monitor.audit.in_force import in_force
 from insurance_monitor.audit.verify import verify_store
 from insurance_monitor.pipeline.monthly import run_month
 from tests.books import COMMAND, YEAR_END, make_book
@@ -51,7 +52,7 @@ def state_after_fault(book):
     with book.store.read() as records:
         dates = [run["as_of"] for run in records.runs()]
         assert dates in ([str(NOVEMBER)], [str(NOVEMBER), str(YEAR_END)])
-        assert records.calibration_in_force()["as_of"] == dates[-1]
+        assert in_force(records)["as_of"] == dates[-1]
     return len(dates) == 2
 
 

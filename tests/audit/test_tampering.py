@@ -6,8 +6,9 @@ from datetime import date
 
 import sqlalchemy as sql
 
-from insurance_monitor.audit.chain import Evidence, read_checkpoints
+from insurance_monitor.audit.chain import Evidence
 from insurance_monitor.audit.custody import erase_snapshots
+from insurance_monitor.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.audit.pack import verify_pack
 from insurance_monitor.audit.verify import verify_store
 from insurance_monitor.pipeline.books import open_book
@@ -92,6 +93,7 @@ def test_going_back_to_an_older_database_is_found_and_not_built_on(monitored):
 
 def test_a_rewrite_under_another_key_is_found_only_by_outside_evidence(monitored):
     monitored.path.write_text(monitored.path.read_text() + '[store]\ncheckpoints = "vault"\n')
+    (monitored.folder / "vault").mkdir()
     run_month(book := open_book(monitored.path), date(2024, 2, 29))
     key, held = (
         cli("audit", "public-key", book.path).strip(),

@@ -4,6 +4,7 @@ from datetime import date
 import polars as pl
 import pytest
 
+from insurance_monitor.audit.in_force import in_force
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import open_book
@@ -81,7 +82,7 @@ def test_a_half_loaded_month_blocks_keeps_the_calibration_and_clears_when_mended
         ["data_quality"],
     )
     with monitored.store.read() as records:
-        assert records.calibration_in_force()["as_of"] == "2024-01-31"
+        assert in_force(records)["as_of"] == "2024-01-31"
     CLAIMS.write_parquet(monitored.folder / "claims.parquet")
     assert run_month(monitored, february)["alerts"] == []
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from insurance_monitor.audit import in_force as history
 from insurance_monitor.errors import InputError
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.calibrations import decide_calibration, roll_back
@@ -21,7 +22,7 @@ JANUARY = date(2024, 1, 31)
 
 def in_force(book, on=None):
     with book.store.read() as records:
-        return (records.calibration_in_force(on) or {}).get("as_of")
+        return (history.in_force(records, on) or {}).get("as_of")
 
 
 @pytest.fixture(scope="module")

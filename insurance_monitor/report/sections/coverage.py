@@ -203,5 +203,8 @@ def _calibration(report: Context) -> Table:
         Column("Change in coverage", "coverage_change", f.change),
     ]
     when = "once someone approves it" if report.settings["approval"] == "required" else "from this run"
-    note = f"Widths are for a full year's cover. Changes are against the calibration it replaces. It applies {when}."
+    use = report.result.get("held_because") or f"It applies {when}."
+    if report.inputs["prior"].get("is_past"):
+        use = "It is not used, because a later month had been run."
+    note = f"Widths are for a full year's cover. Changes are against the last earlier month's. {use}"
     return Table("The new calibration", columns, rows, note)

@@ -59,6 +59,7 @@ def headline(report: Context) -> Headline:
     lists = {
         "Since the last run": [] if blocked else list(_changes(report, before)),
         "Against the earlier version of this month": list(_restated(report)),
+        "The new calibration is not in force": [held] if (held := report.result.get("held_because")) else [],
         "To watch": warnings[:WARNINGS_SHOWN] + more,
     }
     return Headline(*_verdict(report, alerts), alerts, [] if blocked else list(_tiles(report)), lists)

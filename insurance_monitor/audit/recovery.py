@@ -1,0 +1,90 @@
+"""Ways on from a mistake or a mishap, each on the ledger with its reason."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from insurance_monitor.alerts.lifecycle import left_open, required, update_alerts
+from insurance_monitor.audit.chain import files_on_record
+from insurance_monitor.audit.in_force import revoke
+from insurance_monitor.errors import InputError
+from insurance_monitor.store.ledger import Ledger
+from insurance_monitor.store.objects import fault_in
+from insurance_monitor.store.records import Row
+from insurance_monitor.store.store import Store
+
+
+@dataclass(frozen=True)
+class Loss:
+    files: int
+    checkpoints: int
+    unreplayable: list[str]
+
+
+def withdraw_run(store: Store, as_of: date, reason: str, actor: str | None = None) -> Row:
+    """The latest version of that date's run stays on the record, and no longer counts."""
+    with store.lock("run"), store.write(actor) as ledger:
+        run = next((run for run in ledger.current_runs() if run["as_of"] == as_of.isoformat()), None)
+        if run is None:
+            dates = ", ".join(run["as_of"] for run in ledger.current_runs()[-6:]) or "none"
+            raise InputError(f"No run as of {as_of} stands. The latest that do: {dates}.")
+        was_past = ledger.has_completed_after(run["as_of"])
+        ledger.append("run_withdrawn", run_id=run["run_id"], as_of=as_of, reason=required(reason))
+        _revoke_calibrations(ledger, {run["run_id"]}, "calibration_withdrawn", reason)
+        if not was_past:
+            latest = max((each["as_of"] for each in ledger.current_runs()), default=run["as_of"])
+            standing = left_open(store, ledger, ledger.current_runs())
+            update_alerts(ledger, date.fromisoformat(latest), standing, closing="alert_withdrawn")
+    return run
+
+
+def record_loss(store: Store, reason: str, actor: str | None = None) -> Loss:
+    """Gives up the files that are missing or damaged, and the checkpoints that the ledger does not reach."""
+    with store.lock("run"), store.write(actor, recovering=True) as ledger:
+        entries, strays = ledger.entries(), store.stray_checkpoints(ledger)
+        lost = {
+            path: digest
+            for path, (_, digest) in files_on_record(entries).items()
+            if fault_in(store.folder / path, digest)
+        }
+        if not lost and not strays:
+            raise InputError(
+                "Nothing is lost: every file is as recorded, and the ledger holds every checkpoint."
+            )
+        gone = store.lost_files(ledger) | lost.keys()
+        runs = [
+            run["run_id"] for run in ledger.runs() if gone & set(_needed_to_replay(store, run, entries, gone))
+        ]
+        ledger.append(
+            "loss_recorded", reason=required(reason), lost=lost, checkpoints=sorted(strays), runs=runs
+        )
+        unscorable = {row["run_id"] for row in ledger.calibrations() if row["file"] in gone}
+        unscorable |= {
+            run["run_id"]
+            for run in ledger.runs()
+            if run["inputs"] in gone or gone & set(store.objects.get_json(run["inputs"])["models"].values())
+        }
+        _revoke_calibrations(ledger, unscorable, "calibration_lost", reason)
+    return Loss(len(lost), len(strays), runs)
+
+
+def record_move(store: Store, reason: str, actor: str | None = None) -> None:
+    """Makes this folder the one from which the ledger may be written."""
+    with store.write(actor, moved=True) as ledger:
+        ledger.append("store_moved", reason=required(reason))
+
+
+def _revoke_calibrations(ledger: Ledger, run_ids: set[str], event: str, reason: str) -> None:
+    made = [row for row in ledger.calibrations() if row["run_id"] in run_ids]
+    revoke(ledger, [row["version"] for row in made if row["state"] in ("issued", "pending")], event, reason)
+
+
+def _needed_to_replay(store: Store, run: Row, entries: list[Row], gone: set[str]) -> Iterator[str]:
+    yield from (run["inputs"], run["result"])
+    for entry in entries:
+        if entry["type"] in ("data_pulled", "calibration_made") and entry["data"]["run_id"] == run["run_id"]:
+            yield from entry["data"]["files"]
+    if run["inputs"] not in gone:
+        inputs = store.objects.get_json(run["inputs"])
+        yield from (*inputs["models"].values(), inputs["prior"]["result"])
+        yield from (term["file"] for term in inputs["prior"]["calibrations"])
