@@ -74,6 +74,17 @@ class Experience:
         """Every year from the first cover to ``as_of``; the last may be incomplete."""
         return range(self.covers["start_date"][0].year, self.as_of.year + 1)
 
+    def predicted(self, *names: str) -> NDArray[np.float64] | None:
+        """The first of these predictions that the book has, for each cover."""
+        given = (self.covers[name].cast(pl.Float64).to_numpy() for name in names if name in self.covers.columns)
+        return next(given, None)
+
+    @property
+    def claim_rate(self) -> NDArray[np.float64]:
+        """What each cover's claims are proportional to, per year. Without a model, all are alike."""
+        rate = self.predicted("frequency", "cost")
+        return np.ones(self.covers.height) if rate is None else rate
+
     @cached_property
     def latest(self) -> pl.DataFrame:
         """``claims`` with each one's latest position: nil and open if it has yet to be valued."""
@@ -81,6 +92,12 @@ class Experience:
         joined = self.claims.with_row_index("claim").join(last, on="claim", how="left", maintain_order="left")
         amounts = [pl.col(name).fill_null(0.0) for name in ("incurred", "paid") if name in last.columns]
         return joined.with_columns(*amounts, open=pl.col("open") | pl.col("valuation_date").is_null())
+
+    def at_latest(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From a value for each position to one for each claim: its latest, or nil if it has yet to be valued."""
+        latest = np.zeros(self.claims.height)
+        latest[self.positions["claim"].to_numpy()] = values  # the last write wins
+        return latest
 
     def earned(self, first: date, last: date) -> pl.DataFrame:
         """``cover`` and ``exposure`` for the covers that earned any between two dates."""

@@ -19,3 +19,14 @@ def month_ends(first: date, last: date) -> list[date]:
 def prior_accident_year(as_of: date) -> int:
     """The latest accident year that is complete on ``as_of``."""
     return (as_of + timedelta(days=1)).year - 1
+
+
+def months_until(day: date, first_year: int) -> float:
+    """Months from the start of ``first_year`` to the end of ``day``."""
+    return (day.year - first_year) * 12 + day.month - 1 + day.day / monthrange(day.year, day.month)[1]
+
+
+def months_before(as_of: date, months: int) -> date:
+    """The same day of an earlier month, keeping month ends at month ends."""
+    end = month_end(as_of, -months)
+    return end if as_of == month_end(as_of) else end.replace(day=min(as_of.day, end.day))

@@ -1,30 +1,17 @@
-"""From a book's rows to monthly totals, and from those to triangles whose diagonals end on its as-of date."""
+"""From a book's claims to monthly movements, and from those to triangles whose diagonals end on its as-of date."""
 
-from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
+from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days, sum_by, tally
+from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.triangle import Triangle
-from insurance_monitor.experience import Experience
-from insurance_monitor.periods import month_end
+from insurance_monitor.periods import months_before, months_until
 
-MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
-# Valuations are called yearly or quarterly when this share of them falls in such months.
+# A judgement: a valuation calendar is regular when this share of valuations keeps to it.
 REGULAR_SHARE = 0.9
-
-
-def months_until(day: date, first_year: int) -> float:
-    """Months from the start of ``first_year`` to the end of ``day``."""
-    return (day.year - first_year) * 12 + day.month - 1 + day.day / monthrange(day.year, day.month)[1]
-
-
-def months_before(as_of: date, months: int) -> date:
-    """The same day of an earlier month, keeping month ends at month ends."""
-    end = month_end(as_of, -months)
-    return end if as_of == month_end(as_of) else end.replace(day=min(as_of.day, end.day))
 
 
 @dataclass(frozen=True)
@@ -34,7 +21,7 @@ class Movements:
     Attributes:
         valuations: The as-of date and the same day of every earlier month.
         known: Whether the cumulative value at each of them is known.
-        step: Months between the dates on which the measure really moves: 1, 3 or 12.
+        step: Months between the dates on which the measure really moves. It divides 12.
     """
 
     increments: Floats
@@ -62,53 +49,36 @@ class Movements:
 
 def _label(first_year: int, months: int, step: int) -> str:
     year, month = first_year + months // 12, months % 12
-    return {12: f"{year}", 3: f"{year}-Q{month // 3 + 1}", 1: f"{year}-{month + 1:02}"}[step]
-
-
-def sum_by(step: int, monthly: Floats) -> Floats:
-    return np.add.reduceat(monthly, np.arange(0, len(monthly), step), axis=0)
+    return f"{year}" if step == 12 else f"{year}-{month + 1:02}"
 
 
 class Aggregator:
-    """Totals a book's claims and predictions by month."""
+    """Totals a book's claims by accident month and valuation."""
 
-    def __init__(self, experience: Experience) -> None:
-        self.experience = experience
-        first = date(experience.accident_years[0], 1, 1)
-        self.size = int(np.ceil(months_until(experience.as_of, first.year)))
-        self.valuations = tuple(months_before(experience.as_of, back) for back in range(self.size)[::-1])
-        self._first_day = day_number(first)
-        calendar = np.arange(self._first_day, day_number(experience.as_of) + 1)
-        self._month = np.searchsorted([day_number(month_end(first, n)) for n in range(self.size)], calendar)
-        self._valuation = np.searchsorted([day_number(day) for day in self.valuations], calendar)
-        self._accident_month = self._look_up(self._month, days(experience.claims["accident_date"]))
+    def __init__(self, calendar: Calendar) -> None:
+        self.calendar, self.experience = calendar, calendar.experience
+        as_of = self.experience.as_of
+        self.valuations = tuple(months_before(as_of, back) for back in range(calendar.size)[::-1])
+        every_day = np.arange(calendar.edges[0], calendar.edges[-1])
+        self._valuation = np.searchsorted([day_number(day) for day in self.valuations], every_day)
+        self._accident_month = calendar.month_of(days(self.experience.claims["accident_date"]))
 
     def counts(self) -> Movements:
         return self._on_report(None)
 
-    def amounts(self, column: str, cap: float | None = None) -> Movements:
+    def amounts(self, values: Floats) -> Movements:
+        """``values`` are cumulative, row for row with the book's positions."""
         book = self.experience
-        if book.final:
-            return self._on_report(book.latest[column].clip(upper_bound=cap).to_numpy())
         claim, day = book.positions["claim"].to_numpy(), days(book.positions["valuation_date"])
-        amount = book.positions[column].fill_null(0.0).clip(upper_bound=cap).to_numpy()
+        if book.final:
+            return self._on_report(book.at_latest(values))
         revised = np.diff(claim, prepend=-1) == 0
-        change = np.where(revised, np.diff(amount, prepend=0.0), amount)
+        change = np.where(revised, np.diff(values, prepend=0.0), values)
         start = book.history_start or date.min
         # A first estimate may be dated on report in a book that is otherwise valued once a year.
-        step = self._rhythm(day[revised] if revised.any() else day[day > day_number(start)])
+        step = self._valuation_step(day[revised] if revised.any() else day[day > day_number(start)])
         total = self._total(self._accident_month[claim], day, change)
         return Movements(total, self.valuations, self._valued_since(start), step)
-
-    def expected(self, rate: Floats) -> Floats:
-        """Each accident month's total of a yearly ``rate`` per cover, earned evenly by day."""
-        covers = self.experience.covers
-        start, end = (days(covers[name]) - self._first_day for name in ("start_date", "end_date"))
-        daily = rate * covers["exposure"].to_numpy() / (end - start + 1)
-        size = len(self._month) + 1
-        in_force = np.cumsum(np.bincount(start, daily, size) - np.bincount(end + 1, daily, size))
-        monthly = np.bincount(self._month, in_force[:-1], self.size)
-        return np.where(monthly > 1e-9 * monthly.max(), monthly, 0.0)  # rounding left after covers end
 
     def _on_report(self, weights: Floats | None) -> Movements:
         day = days(self.experience.claims["report_date"])
@@ -117,27 +87,25 @@ class Aggregator:
         # quarterly, the true report dates from before then follow another pattern.
         start = self.experience.history_start
         if start and start <= months_before(self.experience.as_of, 12):
-            step = self._rhythm(day[day > day_number(start)])
+            step = self._valuation_step(day[day > day_number(start)])
             if step > 1:
                 return Movements(total, self.valuations, self._valued_since(start), step)
-        return Movements(total, self.valuations, self._valued_since(date.min), self._rhythm(day))
+        return Movements(total, self.valuations, self._valued_since(date.min), self._valuation_step(day))
 
     def _valued_since(self, start: date) -> Flags:
         return np.array([valuation >= start for valuation in self.valuations])
 
     def _total(self, accident_month: Ints, day: Ints, weights: Floats | None) -> Floats:
-        cell = accident_month * self.size + self._look_up(self._valuation, day)
-        return np.bincount(cell, weights, self.size**2).astype(float).reshape(self.size, self.size)
+        valuation = self._valuation.take(day - self.calendar.edges[0], mode="clip")
+        return tally(accident_month, valuation, weights, (self.calendar.size,) * 2)
 
-    def _look_up(self, table: Ints, day: Ints) -> Ints:
-        return table.take(day - self._first_day, mode="clip")
-
-    def _rhythm(self, day: Ints) -> int:
+    def _valuation_step(self, day: Ints) -> int:
+        """The valuation calendar: the most months apart that nearly all of these days are."""
         if not self.experience.dated:
             return 12
-        monthly = np.bincount(self._look_up(self._month, day), minlength=self.size)
+        monthly = np.bincount(self.calendar.month_of(day), minlength=self.calendar.size)
         monthly[-1] = 0  # the latest extract may be cut at any time of year
-        for step in (12, 3):
-            if np.bincount(np.arange(self.size) % step, monthly).max() > REGULAR_SHARE * monthly.sum():
+        for step in (12, 6, 4, 3):
+            if np.bincount(np.arange(len(monthly)) % step, monthly).max() > REGULAR_SHARE * monthly.sum():
                 return step
         return 1

@@ -1,27 +1,36 @@
 """Mack's two tests of the chain ladder's assumptions (Mack 1994, CAS Forum, appendices G and H)."""
 
+from dataclasses import dataclass
 from math import comb, sqrt
+from typing import Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats
-from insurance_monitor.development.factors import divide
+from insurance_monitor.arrays import Flags, Floats, divide
 from insurance_monitor.development.triangle import Triangle
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Status
 
-Z_95 = 1.96
-# Below these the statistics have too few values to reach their thresholds.
-LEAST_CALENDAR_VARIANCE = 1.0
-LEAST_CORRELATION_WEIGHT = 6
+Z_95 = 1.96  # cited: Mack tests at the 5% level
+# Derived: below these the statistics have too few values to reach their thresholds.
+LEAST_CALENDAR_VARIANCE, LEAST_CORRELATION_WEIGHT = 1.0, 6
 
 
-def check_assumptions(triangle: Triangle, used: Flags) -> list[Finding]:
-    """Both tests, at the 5% level, on the link ratios that the factors used."""
+@dataclass(frozen=True)
+class AssumptionTest:
+    check: Literal["calendar_effect", "factor_correlation"]
+    status: Status
+    statistic: float
+    expected: float
+    variance: float
+
+
+def check_assumptions(triangle: Triangle, used: Flags) -> list[AssumptionTest]:
+    """Both tests, on the link ratios that the factors used."""
     ratios = np.where(used, divide(triangle.values[:, 1:], triangle.values[:, :-1], np.nan), np.nan)
     return [_calendar_effect(triangle, ratios), _correlation(ratios)]
 
 
-def _calendar_effect(triangle: Triangle, ratios: Floats) -> Finding:
+def _calendar_effect(triangle: Triangle, ratios: Floats) -> AssumptionTest:
     """Z = Σ min(high, low) over diagonals is small when whole diagonals are high or low together."""
     side = np.zeros(ratios.shape)
     for step, column in enumerate(ratios.T):
@@ -36,22 +45,11 @@ def _calendar_effect(triangle: Triangle, ratios: Floats) -> Finding:
         mean += expected
         variance += n * (n - 1) / 4 - middle * (n - 1) + expected - expected**2
     statistic = int(np.minimum(highs, lows).sum())
-    figures = {"statistic": statistic, "expected": mean, "variance": variance}
-    if variance < LEAST_CALENDAR_VARIANCE:
-        message = "The triangle is too small to test for calendar-year effects."
-        return Finding("development", "calendar_effect", "too_little_data", message)
-    if statistic >= mean - Z_95 * sqrt(variance):
-        message = "No calendar period stands out in the link ratios."
-        return Finding("development", "calendar_effect", "pass", message, figures=figures)
-    message = (
-        "Link ratios are high or low together in some calendar periods, as after a change in case "
-        "reserving, claims handling or inflation. The factors may mislead."
-    )
-    action = "Ask the claims team what changed, then exclude those diagonals or set a window."
-    return Finding("development", "calendar_effect", "warn", message, action=action, figures=figures)
+    status = _status(variance >= LEAST_CALENDAR_VARIANCE, mean - statistic, variance)
+    return AssumptionTest("calendar_effect", status, statistic, mean, variance)
 
 
-def _correlation(ratios: Floats) -> Finding:
+def _correlation(ratios: Floats) -> AssumptionTest:
     """Spearman's correlation of neighbouring columns, averaged with weights n − 1."""
     total, weight = 0.0, 0
     for earlier, later in zip(ratios.T, ratios.T[1:], strict=False):
@@ -60,19 +58,13 @@ def _correlation(ratios: Floats) -> Finding:
         if first.any() and second.any():
             total += (len(first) - 1) * float(first @ second) / sqrt((first @ first) * (second @ second))
             weight += len(first) - 1
-    if weight < LEAST_CORRELATION_WEIGHT:
-        message = "The triangle is too small to test whether successive link ratios are correlated."
-        return Finding("development", "factor_correlation", "too_little_data", message)
-    figures = {"statistic": total / weight, "variance": 1 / weight}
-    if abs(total) <= Z_95 * sqrt(weight):
-        message = "Successive link ratios show no clear correlation."
-        return Finding("development", "factor_correlation", "pass", message, figures=figures)
-    message = (
-        f"Successive link ratios are correlated ({total / weight:+.2f}), which the chain ladder and its "
-        "standard errors assume they are not."
-    )
-    action = "Compare the ultimates with the reserving team's."
-    return Finding("development", "factor_correlation", "warn", message, action=action, figures=figures)
+    statistic, variance = total / max(weight, 1), 1 / max(weight, 1)
+    status = _status(weight >= LEAST_CORRELATION_WEIGHT, abs(statistic), variance)
+    return AssumptionTest("factor_correlation", status, statistic, 0.0, variance)
+
+
+def _status(enough: bool, departure: float, variance: float) -> Status:
+    return "too_little_data" if not enough else "warn" if departure > Z_95 * sqrt(variance) else "pass"
 
 
 def _centred_ranks(values: Floats) -> Floats:

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
-from insurance_monitor.development.book import claim_rate
+from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.donors import ClaimHistory, borrow_movements
 
 Basis = Literal["donors", "young donors", "scaled"]
-DAYS_IN_MONTH = 365.25 / 12
 # Balancing moves open and late claims by at most this factor; the rest is spread over every claim.
 LARGEST_BALANCE = 3.0
 # What a policy limit cuts off goes to claims still under it, some of which then reach it too.
@@ -85,17 +84,10 @@ def _place_unreported(
     number = round(draws * (counts.ultimates[row] - counts.reported[row]))
     if number <= 0 or units.is_empty():
         return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
-    first, today = day_number(date(year, 1, 1)), day_number(experience.as_of)
-    calendar = np.arange(first, min(day_number(date(year, 12, 31)), today) + 1)
-    unreported = np.maximum(1 - counts.pattern.at((today - calendar + 0.5) / DAYS_IN_MONTH), 1e-6)
-    running = np.append(0, np.cumsum(unreported))
-    covers = units["cover"].to_numpy()
-    start, end = (
-        np.clip(days(experience.covers[name])[covers] - first, 0, len(calendar) - 1)
-        for name in ("start_date", "end_date")
-    )
-    weights = claim_rate(experience)[covers] * units["exposure"].to_numpy()
-    cumulative = np.cumsum(weights * (running[end + 1] - running[start]) / (end + 1 - start))
+    calendar, covers = Calendar(experience), units["cover"].to_numpy()
+    unreported = np.maximum(1 - history.development.months.emergence["frequency"].shares, 1e-6)
+    unreported *= history.development.season * (np.arange(calendar.size) // 12 == row)
+    cumulative = np.cumsum(experience.claim_rate[covers] * calendar.weighted_exposure(unreported, covers))
     unit = np.searchsorted(cumulative, np.sort(rng.random(number)) * cumulative[-1])
     return rng.permutation(number) % draws, unit
 

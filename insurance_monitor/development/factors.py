@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats
+from insurance_monitor.arrays import Flags, Floats, divide
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 
@@ -49,11 +49,6 @@ def fit_factors(triangle: Triangle, window: int | None = None, excluded: Flags |
     values = divide(after, before, 1.0)
     sigma2 = _extend(_sigma2(earlier, later, values))
     return Factors(used, before, after, values, sigma2, sigma2 * divide(volume, before**2))
-
-
-def divide(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> Floats:
-    """``top / bottom``, or ``otherwise`` where ``bottom`` is zero."""
-    return np.where(bottom != 0, top / np.where(bottom != 0, bottom, 1), otherwise)
 
 
 def _sigma2(earlier: Floats, later: Floats, factors: Floats) -> Floats:

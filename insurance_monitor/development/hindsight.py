@@ -13,36 +13,34 @@ from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.factors import divide
 from insurance_monitor.development.pattern import Pattern
 from insurance_monitor.development.triangle import to_json
+from dataclasses import replace
+from insurance_monitor.development.results import DevelopmentResult, LookBack, Projected, RunOff
 from insurance_monitor.experience import Experience
 
 
-def look_back(
-    experience: Experience, development: BookDevelopment, previous: Mapping[str, Any]
-) -> dict[str, Any]:
+def look_back(experience: Experience, development: BookDevelopment, previous: DevelopmentResult) -> LookBack:
     """Movement in ultimates, and actual against expected development, since the run that gave ``previous``.
 
     Only accidents up to that run's date count, so a year that has earned more since is compared like
-    with like. Expected development is that run's reserve, released along that run's pattern. The measure
-    is ``incurred`` where both runs developed amounts, and otherwise ``count``.
+    with like. The measure is ``incurred`` where both runs developed amounts, and otherwise ``count``.
     """
-    since, first = date.fromisoformat(previous["as_of"]), development.years[0]
-    on_amounts = development.amounts is not None and "incurred" in previous["patterns"]
-    measure, suffix = ("incurred", "") if on_amounts else ("count", "_count")
-    result: dict[str, Any] = {"since": previous["as_of"], "measure": measure, "years": [], "total": None}
-    earlier = [year for year in previous["years"] if year["accident_year"] in development.years]
+    since, first = previous.as_of, development.years[0]
+    on_amounts = development.amounts is not None and "incurred" in previous.patterns
+    measure: Projected = "incurred" if on_amounts else "count"
+    earlier = [year for year in previous.years if year.accident_year in development.years]
     if since > development.as_of or not earlier:
-        return result
+        return LookBack(since, measure, [], None)
 
     projection = development.leading if on_amounts else development.counts
     then, now = months_until(since, first), months_until(development.as_of, first)
     month = np.arange(len(projection.expected))
     earned = projection.expected * np.clip((then - month) / (np.minimum(month + 1, now) - month), 0, 1)
-    rows = [year["accident_year"] - first for year in earlier]
-    was_reported, was_ultimate = (
-        np.array([year[name + suffix] for year in earlier]) for name in ("reported", "ultimate")
-    )
+    rows = [year.accident_year - first for year in earlier]
+    was_reported, was_ultimate = np.array(
+        [(year.reported, year.ultimate) if on_amounts else (year.reported_count, year.ultimate_count) for year in earlier]
+    ).T
 
-    old = Pattern.from_json(previous["patterns"][measure])
+    old = previous.patterns[measure]
     share_then, share_now = (old.by_year(earned, then, valued)[rows] for valued in (then, now))
     expected = (was_ultimate - was_reported) * divide(share_now - share_then, 1 - share_then)
 
@@ -52,19 +50,9 @@ def look_back(
     reported = _reported_on(experience, since, on_amounts)[rows]
     ultimate = reported + (part * (projection.ultimates - projection.reported))[rows]
 
-    columns = {
-        "previous_ultimate": was_ultimate,
-        "ultimate": ultimate,
-        "movement": ultimate - was_ultimate,
-        "actual": reported - was_reported,
-        "expected": expected,
-    }
-    result["years"] = [
-        {"accident_year": first + row, **{name: to_json(column[n]) for name, column in columns.items()}}
-        for n, row in enumerate(rows)
-    ]
-    result["total"] = {name: to_json(column.sum()) for name, column in columns.items()}
-    return result
+    columns = np.array([was_ultimate, ultimate, ultimate - was_ultimate, reported - was_reported, expected])
+    years = [replace(RunOff(*each), accident_year=first + row) for row, each in zip(rows, columns.T.tolist(), strict=True)]
+    return LookBack(since, measure, years, RunOff(*columns.sum(axis=1).tolist()))
 
 
 def _reported_on(experience: Experience, last_accident: date, on_amounts: bool) -> Floats:

@@ -6,15 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags
+from insurance_monitor.arrays import Flags, or_none
 from insurance_monitor.config.development import DevelopmentSettings
-from insurance_monitor.development.aggregation import MONTHS_IN, Movements
+from insurance_monitor.development.aggregation import Movements
+from insurance_monitor.development.results import YearlyTriangle
+import math
 from insurance_monitor.development.factors import fit_factors
 from insurance_monitor.development.mack import ChainLadder, chain_ladder
 from insurance_monitor.development.pattern import Pattern, fitted_pattern
-from insurance_monitor.development.triangle import Triangle, to_json
+from insurance_monitor.development.triangle import Triangle
 
-# A few months of snapshots give a pattern only if they fix the latest year's factor this closely.
+MONTHS_IN = {"month": 1, "quarter": 3, "four months": 4, "half-year": 6, "year": 12}
+# A judgement: a few months of snapshots give a pattern only if they fix the latest year's factor this closely.
 LARGEST_SNAPSHOT_ERROR = 0.15
 
 
@@ -27,7 +30,7 @@ class Measure:
     @cached_property
     def pattern(self) -> Pattern | None:
         """None where the history shows too little of how the measure develops."""
-        step = max(self.movements.step, MONTHS_IN[self.settings.grain or "month"])
+        step = math.lcm(self.movements.step, MONTHS_IN[self.settings.grain or "month"])
         triangle = self.movements.triangle(step)
         factors = fit_factors(triangle, **self._selections(triangle, step))
         if not factors.before.any():
@@ -68,14 +71,8 @@ class Measure:
         return excluded
 
 
-def triangle_figures(ladder: ChainLadder) -> dict[str, Any]:
-    """A yearly triangle for display. A factor with no link behind it is None."""
+def yearly_triangle(ladder: ChainLadder) -> YearlyTriangle:
     triangle, factors = ladder.triangle, ladder.factors
-    return {
-        "origins": list(triangle.origins),
-        "ages": [round(age, 2) for age in triangle.ages],
-        "values": to_json(triangle.values),
-        "factors": to_json(np.where(factors.before != 0, factors.values, np.nan)),
-        "tail": ladder.tail,
-        "left_out": ladder.figures()["left_out"],
-    }
+    shown = or_none(np.where(factors.before != 0, factors.values, np.nan))
+    ages = [round(age, 2) for age in triangle.ages]
+    return YearlyTriangle(list(triangle.origins), ages, or_none(triangle.values), shown, ladder.tail, ladder.left_out)

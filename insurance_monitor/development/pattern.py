@@ -43,25 +43,16 @@ class Pattern:
     def at(self, months: Floats | float) -> Floats:
         return np.asarray(np.interp(months, self.ages, self.shares))
 
+    def by_month(self, months: int, earned_to: float, valued_at: float) -> tuple[Floats, Floats]:
+        """Each accident month's share developed and its error. Times are in months from the first 1 January."""
+        starts = np.arange(months) // self.step * self.step
+        ages = valued_at - (starts + np.minimum(starts + self.step, earned_to)) / 2
+        return self.at(ages), np.interp(ages, self.ages, self.errors)
+
     def by_year(self, expected: Floats, earned_to: float, valued_at: float) -> Floats:
-        """Each accident year's share developed: its periods' shares, weighted by their ``expected`` cost.
-
-        ``expected`` is monthly. It and both times are in months from the first year's 1 January.
-        """
-        weights = sum_by(self.step, expected)
-        starts = np.arange(len(weights)) * self.step
-        shares = self.at(valued_at - (starts + np.minimum(starts + self.step, earned_to)) / 2)
-        periods = 12 // self.step
-        return divide(sum_by(periods, weights * shares), sum_by(periods, weights), 1.0)
-
-    def to_json(self) -> dict[str, Any]:
-        arrays = {name: getattr(self, name).tolist() for name in ("ages", "shares", "errors")}
-        return {"step": self.step, "tail": self.tail, **arrays}
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> Self:
-        ages, shares, errors = (np.array(document[name]) for name in ("ages", "shares", "errors"))
-        return cls(document["step"], ages, shares, errors, document["tail"])
+        """Each accident year's share developed: its months' shares, weighted by their ``expected`` cost."""
+        shares = self.by_month(len(expected), earned_to, valued_at)[0]
+        return divide(sum_by(12, expected * shares), sum_by(12, expected), 1.0)
 
 
 FULLY_DEVELOPED = Pattern(12, np.zeros(1), np.ones(1), np.zeros(1))

@@ -91,19 +91,3 @@ def project(
     pattern_variance = (np.interp(ages, pattern.ages, pattern.errors) * leverage) ** 2
     errors = np.sqrt(noise + level_variance + pattern_variance)
     return Projection(pattern, expected, reported, shares, credibility, ultimates, errors)
-
-
-def seasonal_index(pattern: Pattern, reported: Floats, expected: Floats, now: float) -> Floats:
-    """Claims in each month against the model, by month of the year, shrunk towards 1 by Poisson noise.
-
-    A year whose accidents come late in it is less developed than an even one, and the model has no season.
-    """
-    month = np.arange(len(expected))
-    if pattern.step > 1 or len(month) < 24:
-        return np.ones(len(month))
-    due = expected * pattern.at(now - (month + np.minimum(month + 1, now)) / 2)
-    due *= divide(sum_by(12, reported), sum_by(12, due))[month // 12]
-    volume = np.bincount(month % 12, due)
-    excess = divide(np.bincount(month % 12, reported), volume, 1.0) - 1
-    signal = max(float(np.mean(excess**2 - divide(np.ones(12), volume))), 0.0)
-    return (1 + excess * signal * volume / (signal * volume + 1))[month % 12]

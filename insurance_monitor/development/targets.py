@@ -1,7 +1,7 @@
 """Calibration targets at ultimate, by completion, plain scaling or mature years."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development.aggregation import months_until
 from insurance_monitor.development.book import BookDevelopment
-from insurance_monitor.development.completion import Completed, complete, reported_claims
+from insurance_monitor.development.completion import Basis, Completed, complete, reported_claims
 from insurance_monitor.development.donors import ClaimHistory
 from insurance_monitor.development.factors import divide
 from insurance_monitor.development.projection import Projection
@@ -19,17 +19,19 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
 from insurance_monitor.findings import Finding
 
-# A year is mature, and its outcome no longer provisional, with less than this share still to come.
+# A judgement: a year is mature, and its outcome no longer provisional, with less than this share still to come.
 IMMATERIAL = 0.02
-CLAIMS_WANTED = 40_000
-MOST_DRAWS = 8
-STEP_DOWNS = {
-    "young donors": "No earlier year is near ultimate, so claims in {} follow donors still developing.",
-    "scaled": (
-        "Too few earlier claims have a valuation at the same age, so open claims in {} are scaled by one "
-        "factor. Their spread is likely to be understated."
-    ),
-}
+CLAIMS_WANTED, MOST_DRAWS = 40_000, 8  # size caps on the pooled draws
+
+
+@dataclass(frozen=True)
+class TargetBasis:
+    """How targets were made. ``open_years`` gives what each year that is still developing rests on."""
+
+    asked: str
+    method: str
+    years: list[int]
+    open_years: dict[int, Basis]
 
 
 def develop_targets(
@@ -40,8 +42,8 @@ def develop_targets(
     *,
     trend_to: date | None,
     seed: int = 0,
-) -> tuple[Targets, list[Finding]]:
-    """The outcome at ultimate of every unit in ``years``, and findings on how it was made.
+) -> tuple[Targets, TargetBasis]:
+    """The outcome at ultimate of every unit in ``years``, and how it was made.
 
     With ``trend_to``, for calibrating, amounts are at that date's prices, and the ``mature`` method
     swaps ``years`` for the latest mature ones. Without it, for judging, both stay as they are.
@@ -50,12 +52,9 @@ def develop_targets(
     if not years or not set(years) <= set(development.years):
         span = f"{development.years[0]} to {development.years[-1]}"
         raise InputError(f"Targets were asked for accident years {years}. Choose years from {span}.")
-    method, findings = settings.targets, []
+    method: str = settings.targets
     if method == "mature":
         mature = _mature_years(development, max(years))[-len(years) :] if trend_to else []
-        if trend_to and not mature:
-            message = "No accident year is mature yet, so claims are completed instead."
-            findings.append(Finding("development", "targets", "warn", message))
         years, method = (mature, "mature") if mature else (years, "completion")
 
     rows = [year - development.years[0] for year in years]
@@ -80,7 +79,12 @@ def develop_targets(
         count_error=_relative_error(development.counts, rows),
         provisional=any(_left_to_develop(development, row) > IMMATERIAL for row in rows),
     )
-    return targets, findings + _describe(method, years, parts, development)
+    open_years = {
+        year: part.basis
+        for year, row, part in zip(years, rows, parts, strict=True)
+        if _left_to_develop(development, row) > IMMATERIAL
+    }
+    return targets, TargetBasis(settings.targets if trend_to else method, method, years, open_years)
 
 
 def _left_to_develop(development: BookDevelopment, row: int) -> float:
@@ -147,40 +151,3 @@ def _relative_error(projection: Projection | None, rows: list[int]) -> float:
     if projection is None:
         return 0.0
     return float(divide(projection.errors[rows].sum(), np.abs(projection.ultimates[rows]).sum()))
-
-
-def _describe(
-    method: str, years: list[int], parts: list[Completed], development: BookDevelopment
-) -> list[Finding]:
-    figures = {"method": method, "years": years, "basis": [part.basis for part in parts]}
-    open_years = [
-        year for year in years if _left_to_develop(development, year - development.years[0]) > IMMATERIAL
-    ]
-    if method == "factor" and open_years:
-        message = (
-            f"Amounts in {_listed(open_years)} are scaled by one factor and no unreported claim is added. "
-            "The total is right, but claims are too few and too large."
-        )
-        action = "Remove [development] targets to complete the claims instead."
-        return [Finding("development", "targets", "warn", message, None, action, figures)]
-    findings = []
-    for basis, text in STEP_DOWNS.items():
-        affected = [
-            year
-            for year, part in zip(years, parts, strict=True)
-            if part.basis == basis and year in open_years
-        ]
-        if affected:
-            action = SUPPLY_PATTERN if not development.settings.pattern else ""
-            findings.append(
-                Finding(
-                    "development", "targets", "warn", text.format(_listed(affected)), None, action, figures
-                )
-            )
-    state = "completed to ultimate" if open_years else "at or near ultimate"
-    message = f"Claims in {_listed(years)} are {state}."
-    return findings or [Finding("development", "targets", "pass", message, figures=figures)]
-
-
-def _listed(years: list[int]) -> str:
-    return ", ".join(map(str, years))

@@ -1,6 +1,6 @@
 """One way to write each kind of number. A figure that is absent is a dash."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import wraps
 from typing import Any
@@ -69,3 +69,13 @@ class Factor(float):
 
 def cell(value: Any) -> str:
     return factor(value) if isinstance(value, Factor) else whole(value)
+
+
+def listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def signed(value: float, form: str = ".0%") -> str:
+    """With a true minus sign, and no sign on what rounds to nothing."""
+    size = format(abs(value), form)
+    return size if not size.strip("0.%") else f"{'+' if value > 0 else '−'}{size}"

@@ -1,0 +1,77 @@
+"""A book's accident months, and the one way in which covers earn over them."""
+
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+from insurance_monitor.arrays import Floats, Ints, day_number, days, divide, systematic_sample
+from insurance_monitor.experience import Experience
+from insurance_monitor.periods import month_end, months_until
+
+MOST_COVERS = 1_500_000  # a size cap: a larger book is shared among segments by a sample
+
+
+class Calendar:
+    """Months count from 1 January of the first accident year. The last ends on the as-of date.
+
+    Attributes:
+        now: The as-of date, in months.
+        edges: Each month's first day, then the day after the as-of date, in days since 1970.
+    """
+
+    def __init__(self, experience: Experience) -> None:
+        self.experience, self.first_year = experience, experience.accident_years[0]
+        self.now = months_until(experience.as_of, self.first_year)
+        self.size = int(np.ceil(self.now))
+        ends = [min(month_end(date(self.first_year, 1, 1), n), experience.as_of) for n in range(-1, self.size)]
+        self.edges = np.array([day_number(end) + 1 for end in ends])
+
+    def month_of(self, day: Ints) -> Ints:
+        by_day = np.repeat(np.arange(self.size), np.diff(self.edges))
+        return by_day.take(day - self.edges[0], mode="clip")
+
+    def months(self, first: date, last: date) -> slice:
+        """Those from the one that holds ``first`` to the one that holds ``last``."""
+        start, stop = (max(int(np.ceil(months_until(day, self.first_year))), 0) for day in (first, last))
+        return slice(max(start - 1, 0), stop)
+
+    def earned(self, rate: Floats | float) -> Floats:
+        """Each month's total of a yearly ``rate`` on every cover, earned evenly by day."""
+        enters, leaves, daily = self._spans(slice(None))
+        return self._by_month(enters, leaves, daily * rate, 1)[0]
+
+    def earned_shares(self, rate: Floats | float, segment: Ints, segments: int) -> Floats:
+        """Each segment's share of that total, shaped (segments, months)."""
+        rows, enters, leaves, daily = self._sample
+        offset = np.multiply(segment.take(rows), self.edges[-1] - self.edges[0] + 1, dtype=np.intp)
+        daily = daily * (rate.take(rows) if isinstance(rate, np.ndarray) else rate)
+        totals = self._by_month(offset + enters, offset + leaves, daily, segments)
+        return divide(totals, totals.sum(axis=0))
+
+    def weighted_exposure(self, weights: Floats, covers: Ints | slice = slice(None)) -> Floats:
+        """Each cover's exposure, with the part that it earns in each month times that month's weight."""
+        enters, leaves, daily = self._spans(covers)
+        running = np.append(0, np.cumsum(np.repeat(weights, np.diff(self.edges))))
+        return daily * (running[leaves] - running[enters])
+
+    def _spans(self, rows: Ints | slice) -> tuple[Ints, Ints, Floats]:
+        """The day of the calendar on which each cover starts, the day after it ends, and its exposure a day."""
+        covers, first = self.experience.covers, int(self.edges[0])
+        enters, leaves = days(covers["start_date"])[rows] - first, days(covers["end_date"])[rows] + (1 - first)
+        return enters, leaves, covers["exposure"].to_numpy()[rows] / (leaves - enters)
+
+    @cached_property
+    def _sample(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Drawn in proportion to expected claims, which leaves their totals all but exact."""
+        risk = self.experience.covers["exposure"].to_numpy() * self.experience.claim_rate
+        rows, weights = systematic_sample(risk, MOST_COVERS)
+        enters, leaves, daily = self._spans(rows)
+        return rows, enters, leaves, daily * weights
+
+    def _by_month(self, enters: Ints, leaves: Ints, daily: Floats, segments: int) -> Floats:
+        size = segments * (self.edges[-1] - self.edges[0] + 1)
+        moves = np.bincount(enters, daily, size) - np.bincount(leaves, daily, size)
+        in_force = moves.reshape(segments, -1)[:, :-1].cumsum(axis=1)
+        totals = np.add.reduceat(in_force, self.edges[:-1] - self.edges[0], axis=1)
+        return np.where(totals > 1e-9 * totals.max(), totals, 0.0)  # rounding is left after covers end

@@ -1,0 +1,1 @@
+"""The sentences in which the statistics' verdicts are given."""

@@ -1,0 +1,101 @@
+"""What a reviewer should know about a book's development. Nothing here fails a run."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from insurance_monitor.development import BookDevelopment
+from insurance_monitor.development.assumptions import AssumptionTest, check_assumptions
+from insurance_monitor.development.projection import FEWEST_CLAIMS
+from insurance_monitor.development.targets import TargetBasis
+from insurance_monitor.findings import Finding
+from insurance_monitor.report.formats import listed
+
+SUPPLY_PATTERN = "Give the reserving team's pattern as [development] pattern."
+ASSUMPTIONS = {
+    ("calendar_effect", "too_little_data"): "The triangle is too small to test for calendar-year effects.",
+    ("calendar_effect", "pass"): "No calendar period stands out in the link ratios.",
+    ("calendar_effect", "warn"): "Link ratios are high or low together in some calendar periods, as after a change "
+    "in case reserving, claims handling or inflation. The factors may mislead.",
+    ("factor_correlation", "too_little_data"): "The triangle is too small to test whether link ratios are correlated.",
+    ("factor_correlation", "pass"): "Successive link ratios show no clear correlation.",
+    ("factor_correlation", "warn"): "Successive link ratios are correlated ({:+.2f}), which the chain ladder and its "
+    "standard errors assume they are not.",
+}
+REMEDIES = {
+    "calendar_effect": "Ask the claims team what changed, then exclude those diagonals or set a window.",
+    "factor_correlation": "Compare the ultimates with the reserving team's.",
+}
+STEP_DOWNS = {
+    "young donors": "No earlier year is near ultimate, so claims in {} follow donors still developing.",
+    "scaled": "Too few earlier claims have a valuation at the same age, so open claims in {} are scaled by one "
+    "factor. Their spread is likely to be understated.",
+}
+finding = partial(Finding, "development")
+
+
+def assumption_finding(test: AssumptionTest) -> Finding:
+    message, action = ASSUMPTIONS[test.check, test.status], REMEDIES[test.check] * (test.status == "warn")
+    figures = {"statistic": test.statistic, "expected": test.expected, "variance": test.variance}
+    return finding(test.check, test.status, message.format(test.statistic), None, action, figures)
+
+
+def development_findings(book: BookDevelopment) -> Iterator[Finding]:
+    settings, incurred, leading = book.settings, book.yearly.get("incurred"), book.leading
+    named = {*settings.exclude_diagonals, *(link.accident_year for link in settings.exclude_links)}
+    if missing := sorted(year for year in named if year < book.years[0]):
+        yield finding("exclusions", "warn", f"Excluding {listed(missing)} has no effect: the book starts in {book.years[0]}.")
+    if not book.reporting_is_known:
+        message = "The history is too short to show how late claims are reported, so none are allowed for."
+        yield finding("reporting_pattern", "too_little_data", message)
+    if incurred and not book.amounts and incurred.triangle.latest.sum() < 0:
+        message = "Incurred amounts add up to less than zero, so they are not developed or calibrated."
+        yield finding("amount_sign", "warn", message, None, "If the extract shows claims as credits, reverse their sign.")
+    elif incurred and not book.amounts:
+        message = (
+            "There is too little valuation history to show how amounts develop, so they have no ultimate "
+            "and only claim counts are calibrated."
+        )
+        action = (
+            f"{SUPPLY_PATTERN} Or load earlier valuations, or let monthly runs build them up. "
+            "If the amounts are already at ultimate, set [claims] final = true."
+        )
+        yield finding("amount_pattern", "too_little_data", message, None, action)
+    if (leading.pattern.shares == 1).all():
+        return
+    if book.amounts and settings.pattern:
+        if gap := book.supplied_gap():
+            side = "above" if gap.share > 0 else "below"
+            message = f"The supplied pattern puts {gap.year} {abs(gap.share):.0%} {side} the chain ladder on the book's own history."
+            action = "Ask the reserving team whether the pattern is current." * gap.material
+            yield finding("supplied_pattern", "warn" if gap.material else "pass", message, None, action, {"gap": gap.share})
+        return
+    ladder = book.yearly["incurred" if book.amounts else "count"]
+    yield from map(assumption_finding, check_assumptions(ladder.triangle, ladder.factors.used))
+    if (claims := book.counts.reported.sum()) < FEWEST_CLAIMS:
+        message = f"The development pattern rests on {claims:.0f} claims, so it is rough."
+        yield finding("volume", "too_little_data", message, None, SUPPLY_PATTERN)
+    if book.tail_is_unconfirmed:
+        message = (
+            f"The oldest accidents are still developing. A fitted curve gives a tail factor of {leading.pattern.tail:.2f}, "
+            "which no data yet confirms, so every ultimate could be well out, and more likely too low."
+        )
+        action = f"{SUPPLY_PATTERN} Or set [development] tail."
+        yield finding("tail", "warn", message, None, action, {"tail": leading.pattern.tail})
+
+
+def target_findings(basis: TargetBasis) -> list[Finding]:
+    warnings = []
+    if basis.asked != basis.method:
+        warnings.append(("No mature accident year can be used, so claims are completed instead.", ""))
+    if basis.method == "factor" and basis.open_years:
+        message = (
+            f"Amounts in {listed(basis.open_years)} are scaled by one factor and no unreported claim is added. "
+            "The total is right, but claims are too few and too large."
+        )
+        warnings.append((message, "Remove [development] targets to complete the claims instead."))
+    for step_down, text in STEP_DOWNS.items():
+        if years := [year for year, rests_on in basis.open_years.items() if rests_on == step_down]:
+            warnings.append((text.format(listed(years)), "Load earlier valuations, if there are any."))
+    state = "completed to ultimate" if basis.open_years else "at or near ultimate"
+    passed = finding("targets", "pass", f"Claims in {listed(basis.years)} are {state}.")
+    return [finding("targets", "warn", message, None, action) for message, action in warnings] or [passed]
