@@ -14,9 +14,10 @@ import numpy as np
 from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal import calibrate_book, calibration_years, compare, judge, width_findings
+from insurance_monitor.conformal import calibrate_book, calibration_years, compare, judge
 from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.periods import month_end, month_ends
+from insurance_monitor.report.wording.coverage import coverage_findings, width_findings
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 SETTINGS, DEVELOPMENT = IntervalSettings(), DevelopmentSettings()
@@ -39,7 +40,7 @@ def failures(policies, seed, years, drifts=()):
         if in_force:
             judged, _ = develop_targets(*developed, [as_of.year], trend_to=None, seed=as_of.toordinal())
             history.append(compare(new, in_force, experience, targets, SETTINGS))
-            findings = judge(in_force, experience, judged, SETTINGS, segments=segments).findings
+            findings = coverage_findings(judge(in_force, experience, judged, SETTINGS, segments=segments))
             yield from ((as_of, f) for f in findings + width_findings(history) if f.status == "fail")
         in_force = new
 

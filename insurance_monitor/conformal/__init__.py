@@ -2,9 +2,10 @@
 
 from insurance_monitor.conformal.book import calibration_years
 from insurance_monitor.conformal.calibration import Calibration, Quote, calibrate_book
-from insurance_monitor.conformal.comparison import compare, width_findings
-from insurance_monitor.conformal.judgement import Judgement, judge
+from insurance_monitor.conformal.comparison import compare, width_verdict
+from insurance_monitor.conformal.judgement import judge
 from insurance_monitor.conformal.notebook import ConformalIntervals
+from insurance_monitor.conformal.results import Judgement
 from insurance_monitor.conformal.splitting import temporal_split
 
 __all__ = [
@@ -17,5 +18,5 @@ __all__ = [
     "compare",
     "judge",
     "temporal_split",
-    "width_findings",
+    "width_verdict",
 ]

@@ -17,7 +17,8 @@ from scipy.special import expit, logit
 from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.heaps import Heap, Heaped, fit_heaps
 from insurance_monitor.conformal.regression import LogLinear, Prior, any_claim, fit_log_linear
-from insurance_monitor.conformal.samples import TINY, Risks, Sample, Target
+from insurance_monitor.conformal.results import Target
+from insurance_monitor.conformal.samples import TINY, Risks, Sample
 from insurance_monitor.conformal.sizes import fit_size, fit_size_with_training
 
 MAX_FITTED = 100_000

@@ -8,7 +8,8 @@ import polars as pl
 
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Target
+from insurance_monitor.conformal.results import Target
+from insurance_monitor.conformal.samples import Outcomes, Risks, Sample
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
 from insurance_monitor.periods import prior_accident_year

@@ -1,7 +1,7 @@
 """A book's calibration: what the monthly run stores and a pricing service loads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +11,17 @@ from pydantic import TypeAdapter, ValidationError
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.book import earlier_claims, outcomes_of, risks_of, supported_targets
 from insurance_monitor.conformal.predictor import Predictor
-from insurance_monitor.conformal.ranks import rows_needed
-from insurance_monitor.conformal.samples import Side, Target
+from insurance_monitor.conformal.results import (
+    CalibrationSummary,
+    SizeVerdict,
+    Target,
+    TargetSummary,
+    WidthRange,
+)
+from insurance_monitor.conformal.samples import Side
 from insurance_monitor.conformal.widths import reference_rows, width_range
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.findings import Finding
 
 FORMAT = 1
 # A width whose 90% range reaches this far above it is worth a warning.
@@ -37,7 +42,13 @@ class Calibrated:
 
     predictor: Predictor
     years: tuple[int, ...]
-    width: dict[str, float | None]
+    width: WidthRange
+
+    def summary(self) -> TargetSummary:
+        made, rows = self.predictor, self.predictor.size
+        return TargetSummary(
+            made.method, self.years, rows, made.set_aside, rows / (rows + 1), *astuple(self.width)
+        )
 
 
 @dataclass(frozen=True)
@@ -97,77 +108,28 @@ class Calibration:
         known = pl.DataFrame({name: [value] for name, value in features.items()}) if features else None
         return Quote(*self.intervals(row, target, level, side, known).row(0))
 
-    @property
-    def findings(self) -> list[Finding]:
-        nothing = [
-            Finding(
-                "coverage",
-                f"calibration_{target}",
-                "too_little_data",
-                f"There is nothing to calibrate {target} on.",
-            )
-            for target in self.empty
-        ]
-        return nothing + [finding for target in self.parts for finding in self._findings(target)]
+    def summary(self) -> CalibrationSummary:
+        targets = {target: part.summary() for target, part in self.parts.items()}
+        return CalibrationSummary(
+            max(self.years, default=None), self.years, self.level, self.provisional, targets
+        )
 
-    def _findings(self, target: Target) -> Iterator[Finding]:
-        part, figures = self.parts[target], self._figures(target)
-        size, years = part.predictor.size, part.years
-        width, low, high = (part.width[name] for name in ("width", "low", "high"))
-        points = f"{size:,} {'claims' if target == 'severity' else 'policy periods'}"
-
-        def finding(check: str, status: Any, message: str) -> Finding:
-            return Finding("coverage", f"{check}_{target}", status, message, figures=figures)
-
-        if len(years) > 1:
-            yield finding(
-                "window",
-                "warn",
-                f"One year is too thin for {target} intervals, so they rest on accident years {years[0]} to "
-                f"{years[-1]}, trended: {points}.",
-            )
-        if part.predictor.set_aside:
-            message = (
-                f"{part.predictor.set_aside:,} rows had no usable {target} or prediction and were set aside."
-            )
-            yield finding("set_aside", "warn", message)
-        if width is None:
-            yield finding(
-                "calibration",
-                "too_little_data",
-                f"With {points}, some {self.level * 100:g}% {target} intervals have no upper bound. That "
-                f"level needs at least {rows_needed(self.level):,}, and enough claims among them.",
-            )
-        elif (
-            size < self.min_points
-            or high is None
-            or (target == "severity" and high > width * (1 + UNCERTAIN_WIDTH))
-        ):
-            reach = "has no upper limit" if high is None else f"could be from {low:,.2f} to {high:,.2f}"
-            message = f"The {target} intervals rest on {points}. Their mean width of {width:,.2f} {reach}."
-            yield finding("width_uncertainty", "warn", message)
-
-    def _figures(self, target: Target) -> dict[str, Any]:
-        part = self.parts[target]
-        return {
-            "method": part.predictor.method,
-            "years": list(part.years),
-            "rows": part.predictor.size,
-            "set_aside": part.predictor.set_aside,
-            "highest_level": part.predictor.size / (part.predictor.size + 1),
-            "width": part.width["width"],
-            "width_low": part.width["low"],
-            "width_high": part.width["high"],
-        }
-
-    def figures(self) -> dict[str, Any]:
-        return {
-            "accident_year": max(self.years, default=None),
-            "years": list(self.years),
-            "level": self.level,
-            "provisional": self.provisional,
-            "targets": {target: self._figures(target) for target in self.parts},
-        }
+    def verdicts(self) -> Iterator[SizeVerdict]:
+        """Each way in which a target had less data than it should."""
+        yield from (SizeVerdict(target, "no_rows") for target in self.empty)
+        for target, part in self.summary().targets.items():
+            if len(part.years) > 1:
+                yield SizeVerdict(target, "several_years")
+            if part.set_aside:
+                yield SizeVerdict(target, "rows_set_aside")
+            if part.width is None:
+                yield SizeVerdict(target, "unbounded")
+            elif (
+                part.rows < self.min_points
+                or part.width_high is None
+                or (target == "severity" and part.width_high > part.width * (1 + UNCERTAIN_WIDTH))
+            ):
+                yield SizeVerdict(target, "uncertain_width")
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **_DOCUMENT.dump_python(self, mode="json")}

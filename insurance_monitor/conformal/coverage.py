@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import ndtri
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.conformal.methods import Bounds
 from insurance_monitor.conformal.predictor import Predictor
+from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance
 from insurance_monitor.conformal.samples import Outcomes, Sample, Side
 
 BAND = float(ndtri(0.975))
@@ -120,15 +120,20 @@ class Trial:
             **{name: values.tolist() for name, values in columns.items()},
         }
 
-    def summary(self, bounds: Bounds | None = None) -> dict[str, Any]:
-        """Coverage, coverage of the rows with a claim, and mean width, of these or other bounds."""
+    def rows(self, groups: Groups) -> tuple[CoverageRow, ...]:
+        table = self.table(groups)
+        table |= {name: [finite(x) for x in table[name]] for name in ("width", "interval_score")}
+        return tuple(CoverageRow(*row) for row in zip(*table.values(), strict=True))
+
+    def summary(self, bounds: Bounds | None = None) -> IntervalPerformance:
+        """Of these bounds, or of others."""
         (lower, upper), outcome, weight = bounds or self.bounds, self.sample.outcome, self.sample.weight
         inside, claimant = (lower <= outcome) & (outcome <= upper), outcome != 0
-        return {
-            "coverage": float(np.average(inside, weights=weight)),
-            "claimants": float(np.average(inside, weights=weight * claimant)) if claimant.any() else None,
-            "width": finite(np.average(upper - lower, weights=weight)),
-        }
+        return IntervalPerformance(
+            coverage=float(np.average(inside, weights=weight)),
+            claimants=float(np.average(inside, weights=weight * claimant)) if claimant.any() else None,
+            width=finite(np.average(upper - lower, weights=weight)),
+        )
 
 
 def _band(miss: Floats, rows: Floats, error: float) -> Bounds:
@@ -143,9 +148,3 @@ def _band(miss: Floats, rows: Floats, error: float) -> Bounds:
 def finite(value: Any) -> float | None:
     """For JSON, where an unbounded figure is null."""
     return float(value) if np.isfinite(value) else None
-
-
-def records(table: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    """A table's rows, for JSON."""
-    rows = zip(*table.values(), strict=True)
-    return [{name: None if x == inf else x for name, x in zip(table, row, strict=True)} for row in rows]

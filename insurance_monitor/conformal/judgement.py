@@ -1,11 +1,9 @@
 """How a calibration's intervals fared on accidents that it had not seen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from math import hypot
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,11 +11,11 @@ import polars as pl
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.book import outcomes_of, supported_targets
 from insurance_monitor.conformal.calibration import Calibration
-from insurance_monitor.conformal.coverage import Groups, Tally, Trial, records
-from insurance_monitor.conformal.samples import Target, group_codes
-from insurance_monitor.conformal.shortfalls import Cell, coverage_findings
+from insurance_monitor.conformal.coverage import Groups, Tally, Trial
+from insurance_monitor.conformal.results import Judgement, LevelCoverage, Target
+from insurance_monitor.conformal.samples import group_codes
+from insurance_monitor.conformal.shortfalls import Cell, coverage_verdicts
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.findings import Finding
 
 TAIL_LEVEL = 0.99
 MAX_SEGMENTED = 25
@@ -26,25 +24,6 @@ OTHER = "(other)"
 # Standard errors of the miss rate on a stable book, as shares of it.
 MONTHLY_NOISE = 0.04
 YEARLY_NOISE = 0.03
-SEASON = 0.12
-
-
-@dataclass(frozen=True)
-class Judgement:
-    years: tuple[int, ...]
-    provisional: bool
-    partial: bool
-    results: dict[Target, list[dict[str, Any]]]
-    findings: list[Finding]
-
-    def figures(self) -> dict[str, Any]:
-        """For each target, a list with one result a level."""
-        return {
-            "years": list(self.years),
-            "provisional": self.provisional,
-            "partial": self.partial,
-            "targets": self.results,
-        }
 
 
 def judged_levels(settings: IntervalSettings) -> list[float]:
@@ -76,40 +55,43 @@ def judge(
     settings: IntervalSettings,
     *,
     segments: Mapping[str, pl.Series] | None = None,
+    season: float = 0.0,
 ) -> Judgement:
     """Tabulate coverage at the book's level and at 99%, and test it against what is attainable.
 
     ``segments`` holds label series that run row for row with ``experience.covers``. The first 25 are used.
+    ``season`` is the judged months' seasonal index less 1. It counts as a standard error of the miss rate,
+    not as a shift, because each target and level feels it differently.
     """
     years = tuple(targets.units["accident_year"].unique().sort())
     elapsed = _years_elapsed(years, experience.as_of)
     judged = islice((segments or {}).items(), MAX_SEGMENTED)
     coded = {name: _pooled(labels, targets.units["cover"]) for name, labels in judged}
-    results: dict[Target, list[dict[str, Any]]] = {}
+    results: dict[Target, tuple[LevelCoverage, ...]] = {}
     cells: list[Cell] = []
     for target, tally in tallies(experience, targets, calibration).items():
         predictor, cover = calibration.parts[target].predictor, tally.outcomes.policy
         groups = {name: tally.by(names, codes[cover]) for name, (names, codes) in coded.items()}
         development = _development_error(target, targets)
-        shared = hypot(development, _development_error(target, calibration), _noise(elapsed))
-        for level in judged_levels(settings):
-            result = _result(Trial(predictor, tally.sample, level, error=development), tally, groups)
-            results.setdefault(target, []).append(result | {"provisional": targets.provisional})
+        shared = hypot(development, _development_error(target, calibration), _noise(elapsed), season)
+        trials = (Trial(predictor, tally.sample, at, error=development) for at in judged_levels(settings))
+        results[target] = tuple(_result(trial, tally, groups, targets.provisional) for trial in trials)
+        for result in results[target]:
             cells += Cell.all_in(result, target, predictor.size, shared)
     partial = any(experience.as_of < date(year, 12, 31) for year in years)
-    findings = coverage_findings(cells, years, targets.provisional)
-    return Judgement(years, targets.provisional, partial, results, findings)
+    return Judgement(years, bool(targets.provisional), partial, results, tuple(coverage_verdicts(cells)))
 
 
-def _result(trial: Trial, tally: Tally, segments: Mapping[str, Groups]) -> dict[str, Any]:
-    return {
-        "level": trial.level,
-        "overall": records(trial.table(tally.overall))[0],
-        "deciles": records(trial.table(tally.deciles)),
-        "segments": {name: records(trial.table(groups)) for name, groups in segments.items()},
-        "claimants": trial.summary()["claimants"],
-        "baseline": trial.summary(trial.predictor.baseline(trial.sample.risks, trial.level)),
-    }
+def _result(trial: Trial, tally: Tally, segments: Mapping[str, Groups], provisional: bool) -> LevelCoverage:
+    return LevelCoverage(
+        level=trial.level,
+        overall=trial.rows(tally.overall)[0],
+        deciles=trial.rows(tally.deciles),
+        segments={name: trial.rows(groups) for name, groups in segments.items()},
+        claimants=trial.summary().claimants,
+        baseline=trial.summary(trial.predictor.baseline(trial.sample.risks, trial.level)),
+        provisional=bool(provisional),
+    )
 
 
 def _pooled(labels: pl.Series, covers: pl.Series) -> tuple[list[str], np.ndarray]:
@@ -135,6 +117,6 @@ def _development_error(target: Target, source: Targets | Calibration) -> float:
 
 
 def _noise(years: float) -> float:
-    """What moves a stable book's misses: good and bad months and years, and the season of a part year."""
+    """What moves a stable book's misses: good and bad months and years."""
     years = max(years, 1 / 12)
-    return hypot(MONTHLY_NOISE / (12 * years) ** 0.5, YEARLY_NOISE, SEASON * np.sinc(years))
+    return hypot(MONTHLY_NOISE / (12 * years) ** 0.5, YEARLY_NOISE)

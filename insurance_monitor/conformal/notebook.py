@@ -13,7 +13,8 @@ from insurance_monitor.conformal.calibration import FORMAT, read_document
 from insurance_monitor.conformal.coverage import Tally, Trial
 from insurance_monitor.conformal.inputs import as_frame, as_numbers, as_series
 from insurance_monitor.conformal.predictor import Predictor
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, Target, group_codes
+from insurance_monitor.conformal.results import Target
+from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, group_codes
 from insurance_monitor.errors import InputError, TooLittleDataError
 
 _DOCUMENT = TypeAdapter(Predictor)

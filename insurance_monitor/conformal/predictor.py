@@ -15,7 +15,8 @@ from insurance_monitor.conformal.counts import CountModel
 from insurance_monitor.conformal.methods import Bounds, ByProbability, ByResidual
 from insurance_monitor.conformal.ranks import Ranks, rows_needed
 from insurance_monitor.conformal.residuals import Residual
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, Target, group_codes
+from insurance_monitor.conformal.results import Target
+from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, group_codes
 from insurance_monitor.conformal.spread import SpreadModel
 from insurance_monitor.errors import InputError, TooLittleDataError
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.errors import InputError
 
-Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]
 
 TINY = 1e-12

@@ -1,14 +1,19 @@
 """Which shortfalls in a coverage table are both real and large enough to act on."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from scipy.special import betainc
 
-from insurance_monitor.conformal.samples import Target
-from insurance_monitor.findings import Finding, Status
+from insurance_monitor.conformal.results import (
+    CoverageOutcome,
+    CoverageRow,
+    CoverageVerdict,
+    LevelCoverage,
+    Target,
+)
 
 # The chance of a false failure at one look, shared among the cells of each kind.
 BOOK_RISK = 0.002
@@ -32,7 +37,7 @@ class Cell:
 
     target: Target
     level: float
-    row: Mapping[str, Any]
+    row: CoverageRow
     scale: float
     error: float
     segment: str | None = None
@@ -40,15 +45,15 @@ class Cell:
 
     @classmethod
     def all_in(
-        cls, result: Mapping[str, Any], target: Target, calibrated_on: int, error: float
+        cls, result: LevelCoverage, target: Target, calibrated_on: int, error: float
     ) -> Iterator[Self]:
-        level, scale = result["level"], calibrated_on / max(result["overall"]["rows"], 1)
-        yield cls(target, level, result["overall"], scale, error)
-        for row in result["deciles"]:
+        level, scale = result.level, calibrated_on / max(result.overall.rows, 1)
+        yield cls(target, level, result.overall, scale, error)
+        for row in result.deciles:
             yield cls(target, level, row, scale, error, decile=True)
-        for name, rows in result["segments"].items():
+        for name, rows in result.segments.items():
             for row in rows:
-                yield cls(target, level, row, scale, error, segment=f"{name}={row['group']}")
+                yield cls(target, level, row, scale, error, segment=f"{name}={row.group}")
 
     @property
     def whole(self) -> bool:
@@ -56,11 +61,11 @@ class Cell:
 
     @property
     def misses(self) -> float:
-        return self.row["rows"] * (1 - self.row["coverage"])
+        return self.row.rows * (1 - self.row.coverage)
 
     @property
     def expected(self) -> float:
-        return self.row["rows"] * (1 - self.row["attainable"])
+        return self.row.rows * (1 - self.row.attainable)
 
     @property
     def ratio(self) -> float:
@@ -82,52 +87,35 @@ class Cell:
     def surprise(self) -> float:
         return self.chance()
 
-    def describe(self) -> str:
-        where = f" in decile {self.row['group']} of the prediction" if self.decile else ""
-        where = where if self.segment is None else f" for {self.segment}"
-        return (
-            f"the {self.level * 100:g}% {self.target} intervals covered {self.row['coverage']:.2%} of outcomes"
-            f"{where}, where {self.row['attainable']:.2%} is attainable"
+    def verdict(self, outcome: CoverageOutcome) -> CoverageVerdict:
+        return CoverageVerdict(
+            outcome, self.target, self.level, self.row, self.surprise, self.segment, self.decile
         )
 
 
-def coverage_findings(cells: Sequence[Cell], years: Sequence[int], provisional: bool) -> list[Finding]:
-    """One finding for the book and one a segment. At most one fails, since the rest would echo it."""
-    period = "In accident year" + "s" * (len(years) > 1) + " " + ", ".join(map(str, years))
-    caveat = " This is provisional while the claims develop." if provisional else ""
-
-    def finding(cell: Cell, status: Status, action: str = "") -> Finding:
-        figures = {"target": cell.target, "level": cell.level, "years": list(years), **cell.row}
-        message = f"{period}, {cell.describe()}.{caveat}"
-        return Finding("coverage", "coverage", status, message, cell.segment, action, figures)
-
+def coverage_verdicts(cells: Sequence[Cell]) -> Iterator[CoverageVerdict]:
+    """One verdict for the book and one a segment. At most one is too narrow, since the rest would echo it."""
     whole = [cell for cell in cells if cell.whole]
     if not any(cell.expected >= MIN_EXPECTED for cell in whole) and not any(
         _fails(whole, BOOK_RISK, BOOK_MATERIAL)
     ):
-        message = "There are too few outcomes to tell whether the intervals cover as they should."
-        return [Finding("coverage", "coverage", "too_little_data", message)]
+        return
 
     cause = _cause(whole, [cell for cell in cells if not cell.whole])
     by_segment: dict[str | None, list[Cell]] = {}
     for cell in cells:
         by_segment.setdefault(cell.segment, []).append(cell)
-    findings = []
     for segment, own in by_segment.items():
         worst = min(own, key=lambda cell: cell.surprise)
         if cause is not None and cause.segment == segment:
-            findings.append(
-                finding(cause, "fail", "Treat these intervals as too narrow, and review the model's level.")
-            )
+            yield cause.verdict("too_narrow")
         elif worst.surprise < WARNING_RISK / len(cells) * len(whole) and worst.ratio >= BOOK_MATERIAL:
             if segment is None or cause is None:
-                findings.append(finding(worst, "warn", "Watch this: it could still be chance."))
+                yield worst.verdict("doubtful")
         elif segment is None and (slack := next(filter(_too_wide, whole), None)):
-            too_wide = finding(slack, "warn", "These intervals are wider than they need to be.")
-            findings += [replace(too_wide, check="over_coverage"), finding(slack, "pass")]
+            yield slack.verdict("too_wide")
         elif tested := [cell for cell in own if cell.expected >= MIN_EXPECTED and not cell.decile]:
-            findings.append(finding(tested[0], "pass"))
-    return findings
+            yield tested[0].verdict("covers")
 
 
 def _fails(cells: Sequence[Cell], risk: float, material: float, allowance: float = 1.0) -> list[Cell]:

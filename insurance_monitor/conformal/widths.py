@@ -1,11 +1,10 @@
 """How wide a calibration's intervals are, and how well that is known."""
 
-from typing import Any
-
 import numpy as np
 
 from insurance_monitor.conformal.coverage import finite
 from insurance_monitor.conformal.predictor import Predictor
+from insurance_monitor.conformal.results import WidthRange
 from insurance_monitor.conformal.samples import Risks
 
 REFERENCE_ROWS = 1_000
@@ -18,7 +17,7 @@ def reference_rows(size: int) -> np.ndarray:
 
 def width_range(
     predictor: Predictor, risks: Risks, level: float, count_error: float = 0.0, amount_error: float = 0.0
-) -> dict[str, Any]:
+) -> WidthRange:
     """The mean width and its 90% range.
 
     The true miss rate at a conformal rank has a beta distribution (Vovk, 2012), so the width is read off
@@ -33,8 +32,5 @@ def width_range(
         lower, upper = predictor.bounds(risks, float(np.clip(1 - miss, 0.001, 1 - 1e-12)))
         return float(np.mean(upper - lower))
 
-    return {
-        "width": finite(mean_width(miss)),
-        "low": finite(mean_width(miss * shift) / stretch),
-        "high": finite(mean_width(miss / shift) * stretch),
-    }
+    low, high = mean_width(miss * shift) / stretch, mean_width(miss / shift) * stretch
+    return WidthRange(finite(mean_width(miss)), finite(low), finite(high))

@@ -2,13 +2,14 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from pydantic import TypeAdapter
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import (
@@ -17,9 +18,9 @@ from insurance_monitor.conformal import (
     calibration_years,
     compare,
     judge,
-    width_findings,
 )
 from insurance_monitor.errors import InputError
+from insurance_monitor.report.wording.coverage import calibration_findings, coverage_findings, width_findings
 from insurance_monitor.simulation import Scenario, simulate
 
 SETTINGS = IntervalSettings()
@@ -47,12 +48,12 @@ def test_window_widens_by_whole_years_the_model_has_not_seen(thin, as_of, after,
 
 def test_only_the_thin_target_takes_the_wider_window_and_says_so(thin):
     made = calibrate_book(thin.experience(date(2022, 12, 31)), thin.true_targets(range(2020, 2023)), SETTINGS)
-    assert {name: each["years"] for name, each in made.figures()["targets"].items()} == {
-        "cost": [2022],
-        "severity": [2020, 2021, 2022],
-        "count": [2022],
+    assert {name: each.years for name, each in made.summary().targets.items()} == {
+        "cost": (2022,),
+        "severity": (2020, 2021, 2022),
+        "count": (2022,),
     }
-    assert ["2020 to 2022" in finding.message for finding in made.findings] == [True]
+    assert ["2020 to 2022" in finding.message for finding in calibration_findings(made)] == [True]
 
 
 def test_point_is_the_models_expected_value_and_a_quote_is_one_row(calibration):
@@ -74,9 +75,9 @@ def test_repeating_a_draw_adds_no_evidence(book, experience, calibration):
     once = book.true_targets([2020])
     copies = pl.concat(once.claims.with_columns(draw=pl.lit(n, pl.UInt32)) for n in range(4))
     pooled = calibrate_book(experience, replace(once, claims=copies, draws=4), SETTINGS)
-    for target, figures in calibration.figures()["targets"].items():
-        assert pooled.figures()["targets"][target]["rows"] == figures["rows"]
-        assert pooled.figures()["targets"][target]["width"] == pytest.approx(figures["width"], rel=0.02)
+    for target, figures in calibration.summary().targets.items():
+        assert pooled.summary().targets[target].rows == figures.rows
+        assert pooled.summary().targets[target].width == pytest.approx(figures.width, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +95,8 @@ def test_each_kind_of_book_gets_the_targets_it_supports(book, experience, droppe
         earlier, later = (replace(each, claims=each.claims.drop("amount")) for each in (earlier, later))
     made = calibrate_book(experience, earlier, SETTINGS)
     assert made.targets == expected
-    for result in judge(made, experience, later, SETTINGS).figures()["targets"][expected[0]]:
-        assert result["overall"]["coverage"] == pytest.approx(result["overall"]["attainable"], abs=0.003)
+    for result in judge(made, experience, later, SETTINGS).targets[expected[0]]:
+        assert result.overall.coverage == pytest.approx(result.overall.attainable, abs=0.003)
 
 
 @pytest.mark.parametrize("method", ["distributional", "split", "locally_weighted", "parametric"])
@@ -107,8 +108,10 @@ def test_tiny_books_give_findings_and_never_raise(method, policies, frequency):
     made = calibrate_book(known, tiny.true_targets([2020]), settings)
     judged = judge(made, known, targets, settings, segments={"fuel": known.features["fuel"]})
     compared = compare(made, made, known, targets, settings)
-    findings = made.findings + judged.findings + width_findings([compared, compared])
-    json.dumps([made.to_json(), made.figures(), judged.figures(), compared], allow_nan=False)
+    findings = calibration_findings(made) + coverage_findings(judged) + width_findings([compared, compared])
+    json.dumps(made.to_json(), allow_nan=False)
+    for result in (made.summary(), judged, compared):
+        assert TypeAdapter(type(result)).validate_json(json.dumps(asdict(result), allow_nan=False)) == result
     json.dumps([finding.to_json() for finding in findings], allow_nan=False)
     assert "too_little_data" in {finding.status for finding in findings}
     assert "fail" not in {finding.status for finding in findings}
@@ -116,15 +119,17 @@ def test_tiny_books_give_findings_and_never_raise(method, policies, frequency):
 
 def test_width_range_holds_the_true_width_about_nine_times_in_ten(book, experience):
     targets = book.true_targets([2020, 2021])
-    truth = calibrate_book(experience, targets, IntervalSettings(min_points=10**6)).figures()["targets"][
-        "severity"
-    ]
+    truth = (
+        calibrate_book(experience, targets, IntervalSettings(min_points=10**6)).summary().targets["severity"]
+    )
     severity_only, held = replace(experience, covers=experience.covers.drop("cost", "frequency")), []
     for part in targets.claims.sample(fraction=1, shuffle=True, seed=0).head(8_000).iter_slices(200):
-        found = calibrate_book(severity_only, replace(targets, claims=part), SETTINGS).figures()["targets"][
-            "severity"
-        ]
-        held.append(found["width_low"] <= truth["width"] <= found["width_high"])
+        found = (
+            calibrate_book(severity_only, replace(targets, claims=part), SETTINGS)
+            .summary()
+            .targets["severity"]
+        )
+        held.append(found.width_low <= truth.width <= found.width_high)
     assert 0.75 <= np.mean(held) < 1
 
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import date
 from itertools import pairwise
 
@@ -7,8 +7,10 @@ import polars as pl
 import pytest
 
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal import calibrate_book, compare, judge, width_findings
+from insurance_monitor.conformal import calibrate_book, compare, judge
+from insurance_monitor.conformal.results import WidthRange
 from insurance_monitor.experience import Targets, place_on_units
+from insurance_monitor.report.wording.coverage import coverage_findings, width_findings
 from insurance_monitor.simulation import Drift, simulate
 
 SETTINGS = IntervalSettings()
@@ -34,20 +36,18 @@ def test_figures_match_a_direct_count_on_every_row(book, experience, calibration
     rows = experience.covers[targets.units["cover"]].with_columns(exposure=targets.units["exposure"])
     intervals, cost = calibration.intervals(rows, "cost", 0.99), targets.costs()[0]
     inside, fuel = cost <= intervals["upper"].to_numpy(), experience.features["fuel"]
-    result = judge(calibration, experience, targets, SETTINGS, segments={"fuel": fuel}).figures()["targets"][
-        "cost"
-    ][1]
-    assert result["overall"]["rows"] == sum(row["rows"] for row in result["deciles"]) == len(cost)
-    assert result["overall"]["coverage"] == pytest.approx(inside.mean())
-    assert result["overall"]["width"] == pytest.approx(intervals["upper"].mean(), rel=0.01)
-    assert result["claimants"] == pytest.approx(inside[cost > 0].mean())
-    for row in result["segments"]["fuel"]:
-        members = (fuel.gather(targets.units["cover"]) == row["group"]).to_numpy()
-        assert (row["rows"], row["coverage"]) == pytest.approx((members.sum(), inside[members].mean()))
+    result = judge(calibration, experience, targets, SETTINGS, segments={"fuel": fuel}).targets["cost"][1]
+    assert result.overall.rows == sum(row.rows for row in result.deciles) == len(cost)
+    assert result.overall.coverage == pytest.approx(inside.mean())
+    assert result.overall.width == pytest.approx(intervals["upper"].mean(), rel=0.01)
+    assert result.claimants == pytest.approx(inside[cost > 0].mean())
+    for row in result.segments["fuel"]:
+        members = (fuel.gather(targets.units["cover"]) == row.group).to_numpy()
+        assert (row.rows, row.coverage) == pytest.approx((members.sum(), inside[members].mean()))
 
 
 def test_a_stable_book_passes_in_every_segment(book, calibration):
-    findings = drifted(book, calibration, "frequency", 1.0).findings
+    findings = coverage_findings(drifted(book, calibration, "frequency", 1.0))
     assert [finding.status for finding in findings] == ["pass"] * 11
 
 
@@ -56,11 +56,11 @@ def test_a_stable_book_passes_in_every_segment(book, calibration):
     [("frequency", 1.35, None), ("severity", 1.4, None), ("segment", 3.0, "fuel=Electric")],
 )
 def test_one_cause_gives_one_failure(book, calibration, kind, size, segment):
-    assert failures(drifted(book, calibration, kind, size).findings) == [segment]
+    assert failures(coverage_findings(drifted(book, calibration, kind, size))) == [segment]
 
 
 def test_over_coverage_only_warns(book, calibration):
-    whole = drifted(book, calibration, "severity", 0.5).findings[0]
+    whole = coverage_findings(drifted(book, calibration, "severity", 0.5))[0]
     assert (whole.status, whole.segment) == ("warn", None)
 
 
@@ -70,10 +70,10 @@ def test_development_error_widens_the_band_and_excuses_a_shortfall(book, experie
         judge(calibration, experience, targets, SETTINGS)
         for targets in (settled, replace(settled, amount_error=0.2, provisional=True))
     )
-    assert (failures(sure.findings), failures(unsure.findings)) == ([None], [])
-    assert unsure.figures()["provisional"] and "provisional" in unsure.findings[0].message
-    narrow, wide = (each.figures()["targets"]["severity"][0]["overall"] for each in (sure, unsure))
-    assert wide["coverage_low"] < narrow["coverage_low"] < narrow["coverage_high"] < wide["coverage_high"]
+    assert (failures(coverage_findings(sure)), failures(coverage_findings(unsure))) == ([None], [])
+    assert unsure.provisional and "provisional" in coverage_findings(unsure)[0].message
+    narrow, wide = (each.targets["severity"][0].overall for each in (sure, unsure))
+    assert wide.coverage_low < narrow.coverage_low < narrow.coverage_high < wide.coverage_high
 
 
 def test_a_hard_winter_is_not_a_failure(book, calibration):
@@ -82,10 +82,10 @@ def test_a_hard_winter_is_not_a_failure(book, calibration):
     units = known.units([2021])
     claims = place_on_units(seasonal.accidents.filter(pl.col("accident_date") <= known.as_of), units)
     winter = Targets(units, claims.select("unit", draw=pl.lit(0, pl.UInt32), amount="ultimate"))
-    judged = judge(calibration, known, winter, SETTINGS)
-    overall = judged.figures()["targets"]["count"][0]["overall"]
-    assert 1 - overall["coverage"] > 1.15 * (1 - overall["attainable"])
-    assert judged.partial and not failures(judged.findings)
+    judged = judge(calibration, known, winter, SETTINGS, season=0.25)
+    overall = judged.targets["count"][0].overall
+    assert 1 - overall.coverage > 1.15 * (1 - overall.attainable)
+    assert judged.partial and not failures(coverage_findings(judged))
 
 
 def test_rare_and_missing_labels_are_pooled(book, experience, calibration):
@@ -94,8 +94,8 @@ def test_rare_and_missing_labels_are_pooled(book, experience, calibration):
     judged = judge(
         calibration, experience, book.true_targets([2021]), SETTINGS, segments={"postcode": labels}
     )
-    table = judged.figures()["targets"]["count"][0]["segments"]["postcode"]
-    assert len(table) == 30 and [row["group"] for row in table[-2:]] == ["(missing)", "(other)"]
+    table = judged.targets["count"][0].segments["postcode"]
+    assert len(table) == 30 and [row.group for row in table[-2:]] == ["(missing)", "(other)"]
 
 
 @pytest.fixture(scope="module")
@@ -124,17 +124,17 @@ def test_width_jumps_and_creep(comparisons, factors, status, test):
     history = comparisons(factors)
     (finding,) = width_findings(history)
     assert (finding.status, finding.figures["test"]) == (status, test)
-    assert history[-1]["targets"]["severity"]["width_change"] == pytest.approx(
+    assert history[-1].targets["severity"].width_change == pytest.approx(
         factors[-1] / factors[-2] - 1, abs=1e-4
     )
 
 
 def test_new_reference_rows_do_not_look_like_creep(comparisons):
     history = comparisons([1, 1, 1])
-    for compared in history[-1]["targets"].values():
-        reference = compared["reference"]
-        doubled = {name: 2 * width for name, width in reference["new"].items()}
-        reference.update(rows="others", new=doubled, in_force=doubled)
+    for target, compared in history[-1].targets.items():
+        doubled = WidthRange(*(2 * width for width in astuple(compared.reference.new)))
+        moved = replace(compared.reference, rows="others", new=doubled, in_force=doubled)
+        history[-1].targets[target] = replace(compared, reference=moved)
     assert width_findings(history)[0].status == "pass"
 
 
@@ -142,5 +142,5 @@ def test_business_mix_moves_the_mean_width_but_not_the_reference(book):
     younger = simulate(replace(book.scenario, drifts=(Drift("mix", date(2020, 7, 1), 6),)), seed=6)
     known, targets = younger.experience(date(2021, 12, 31)), younger.true_targets([2021])
     old, new = (calibrate_book(known, each, SETTINGS) for each in (younger.true_targets([2019]), targets))
-    assert new.figures()["targets"]["cost"]["width"] > 2 * old.figures()["targets"]["cost"]["width"]
+    assert new.summary().targets["cost"].width > 2 * old.summary().targets["cost"].width
     assert width_findings([compare(new, old, known, targets, SETTINGS)])[0].status == "pass"
