@@ -76,7 +76,9 @@ class Experience:
 
     def predicted(self, *names: str) -> NDArray[np.float64] | None:
         """The first of these predictions that the book has, for each cover."""
-        given = (self.covers[name].cast(pl.Float64).to_numpy() for name in names if name in self.covers.columns)
+        given = (
+            self.covers[name].cast(pl.Float64).to_numpy() for name in names if name in self.covers.columns
+        )
         return next(given, None)
 
     @property

@@ -1,8 +1,8 @@
 """The one result type of every check. Alerts, the report and the ledger all read it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Status = Literal["pass", "warn", "fail", "too_little_data"]
 Kind = Literal[
@@ -20,6 +20,14 @@ Kind = Literal[
 
 
 @dataclass(frozen=True)
+class Advice:
+    """What to do about a finding. ``change`` is the share by which to rebase, or to rebase until a refit."""
+
+    action: Literal["watch", "check_data", "rebase", "refit"]
+    change: float | None = None
+
+
+@dataclass(frozen=True)
 class Finding:
     """What one check concluded.
 
@@ -34,15 +42,9 @@ class Finding:
     segment: str | None = None
     action: str = ""
     figures: Mapping[str, Any] = field(default_factory=dict)
+    advice: Advice | None = None
 
     @property
     def blocks(self) -> bool:
         """Bad data and leaks stop a run. Drift only alerts."""
         return self.status == "fail" and self.kind in ("data_quality", "leakage")
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> Self:
-        return cls(**document)

@@ -15,6 +15,10 @@ from scipy.special import gammaincinv, ndtri, xlogy
 from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import InputError, TooLittleDataError
 
+Z_90 = 1.6448536269514722  # derived: the normal quantile at the end of a 90% range
+# Judgements: the Tweedie variance power for each measure. Severity's is near the gamma's 2, and allows nil claims.
+POWERS = {"frequency": 1.0, "severity": 1.9, "cost": 1.5}
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -5,8 +5,8 @@ import os
 from copy import copy
 from typing import Any, NamedTuple
 
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError
-from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.store import Store
 
 

@@ -21,8 +21,8 @@ from insurance_monitor.audit.chain import (
     follow_chain,
 )
 from insurance_monitor.audit.verify import check_files, signed_chain
+from insurance_monitor.documents import canonical, sha256
 from insurance_monitor.errors import InputError, TamperError
-from insurance_monitor.store.documents import canonical, sha256
 from insurance_monitor.store.signing import Checkpoint, is_signed
 from insurance_monitor.store.store import Store
 

@@ -1,5 +1,6 @@
 """Claims development: the chain ladder, and calibration targets that are right at ultimate."""
 
+from insurance_monitor.development.actual_expected import ActualExpected
 from insurance_monitor.development.assumptions import check_assumptions
 from insurance_monitor.development.book import BookDevelopment, develop_book
 from insurance_monitor.development.hindsight import look_back
@@ -8,6 +9,7 @@ from insurance_monitor.development.targets import develop_targets
 from insurance_monitor.development.triangle import Triangle
 
 __all__ = [
+    "ActualExpected",
     "BookDevelopment",
     "ChainLadder",
     "Triangle",

@@ -65,7 +65,7 @@ class ActualExpected:
         cost        expected = Σ exposure × predicted cost × season × share developed / large-loss load
         severity    expected = Σ predicted severity of the reported claims × their share developed / that load
 
-    This is Cape Cod's used-up exposure (Bühlmann and Straub, 1983). Large losses are capped, and the load gives
+    This is Cape Cod's used-up exposure (Stanard, 1985). Large losses are capped, and the load gives
     their excess back evenly (Werner and Modlin, 2016, chapter 6). The shares come from ``development``.
     """
 
@@ -85,7 +85,9 @@ class ActualExpected:
         excess = whole - whole.clip(-cap, cap)
         if min(whole.sum(), (whole - excess).sum()) <= 0:
             return Estimate.normal(1, 0)
-        return Estimate.normal(whole.sum() / (whole - excess).sum(), np.linalg.norm(excess) / (whole - excess).sum())
+        return Estimate.normal(
+            whole.sum() / (whole - excess).sum(), np.linalg.norm(excess) / (whole - excess).sum()
+        )
 
     def season(self, quantity: Quantity) -> Floats:
         return self.development.season if quantity in ("frequency", "cost") else np.ones(self.calendar.size)
@@ -117,11 +119,16 @@ class ActualExpected:
     def level(self, measure: Quantity, first: date, last: date, confidence: float = 0.9) -> Estimate:
         """The book's A/E over some months, with a lognormal range for sampling, development and large losses."""
         cells, months = self.cells(measure), self.calendar.months(first, last)
-        actual, expected, variance = (each[0, months] for each in (cells.actual, cells.expected, cells.variance))
+        actual, expected, variance = (
+            each[0, months] for each in (cells.actual, cells.expected, cells.variance)
+        )
         development = divide(self.emergence[measure].errors[months] @ expected, expected.sum())
         shared = np.hypot(development, 0 if measure == "frequency" else self.load.error / self.load.value)
         error = float(np.sqrt(divide(max(variance.sum(), 0), actual.sum() ** 2) + shared**2))
-        ratio, reach = float(divide(actual.sum(), expected.sum())), np.exp(ndtri((1 + confidence) / 2) * error)
+        ratio, reach = (
+            float(divide(actual.sum(), expected.sum())),
+            np.exp(ndtri((1 + confidence) / 2) * error),
+        )
         return Estimate(ratio, error, float(ratio / reach), float(ratio * reach))
 
     def outcomes(self, measure: Quantity, first: date, last: date) -> pl.DataFrame:
@@ -133,12 +140,19 @@ class ActualExpected:
         months, weights = self.calendar.months(first, last), np.zeros(self.calendar.size)
         weights[months] = self._to_date(measure, np.ones(len(weights)), capped=False)[months]
         covers = self.experience.covers
-        cover = ((covers["start_date"] <= last) & (covers["end_date"] >= first)).arg_true().to_numpy().astype(np.intp)
+        cover = (
+            ((covers["start_date"] <= last) & (covers["end_date"] >= first))
+            .arg_true()
+            .to_numpy()
+            .astype(np.intp)
+        )
         inside = (self.month >= months.start) & (self.month < months.stop)
         values = self._values(measure)[0] * (1 if measure == "frequency" else self.load.value)
         actual = np.bincount(self.cover[inside], values[inside], covers.height)[cover].astype(np.float64)
         exposure = self.calendar.weighted_exposure(weights, cover)
-        return pl.DataFrame({"cover": cover, "actual": actual, "exposure": exposure}).filter(pl.col("exposure") > 0)
+        return pl.DataFrame({"cover": cover, "actual": actual, "exposure": exposure}).filter(
+            pl.col("exposure") > 0
+        )
 
     def frame(self, segments: pl.Series | None = None) -> pl.DataFrame:
         """The table as rows, for a notebook. ``segments`` has a label for each cover."""
@@ -153,7 +167,9 @@ class ActualExpected:
         shown = ("actual", "expected", "expected_ultimate", "variance")
         cells = {measure: vars(self.cells(measure, codes, len(names))) for measure in self.measures}
         return pl.concat(
-            pl.DataFrame(keys | {name: columns[name].ravel() for name in shown}).with_columns(measure=pl.lit(measure))
+            pl.DataFrame(keys | {name: columns[name].ravel() for name in shown}).with_columns(
+                measure=pl.lit(measure)
+            )
             for measure, columns in cells.items()
         )
 
@@ -175,10 +191,16 @@ class ActualExpected:
         if quantity not in self._known:
             (value, predicted), per_year = self._values(quantity), quantity in ("frequency", "cost")
             size = self.calendar.size
-            ultimate = self.calendar.earned(self._rate(quantity)) if per_year else np.bincount(self.month, predicted, size) * 1.0
+            ultimate = (
+                self.calendar.earned(self._rate(quantity))
+                if per_year
+                else np.bincount(self.month, predicted, size) * 1.0
+            )
             level = divide(value.sum(), self._to_date(quantity, ultimate).sum())
             if per_year:  # Σ y (y − μ) over a cover's claims has the expectation of its variance
-                mean = level * (self.experience.covers["exposure"].to_numpy() * self._rate(quantity))[self.cover]
+                mean = (
+                    level * (self.experience.covers["exposure"].to_numpy() * self._rate(quantity))[self.cover]
+                )
                 variance = value * (np.bincount(self._cluster, value)[self._cluster] - mean)
             else:
                 error = value - level * self._to_date(quantity, np.ones(size))[self.month] * predicted
@@ -194,11 +216,15 @@ class ActualExpected:
             emerged = tally(row[claim], age, movement, (segments, horizon + 1)).cumsum(axis=1)
             book = divide(emerged.sum(axis=0), emerged[:, -1].sum()).clip(0)
             own = divide(divide(emerged, emerged[:, -1:]), book, 1.0).clip(0.1, 10)
-            seen = np.bincount(row[claim[np.diff(claim, prepend=-1) != 0]], minlength=segments)[:, None] * book
+            seen = (
+                np.bincount(row[claim[np.diff(claim, prepend=-1) != 0]], minlength=segments)[:, None] * book
+            )
             return 1 + (own - 1) * seen / (seen + PRIOR_CLAIMS)
 
         claim, age, movements = self._early_movements(quantity, horizon)
-        relative = pace(claim, age, movements[0]) / (pace(claim, age, movements[1]) if movements[1].any() else 1)
+        relative = pace(claim, age, movements[0]) / (
+            pace(claim, age, movements[1]) if movements[1].any() else 1
+        )
         return relative[:, np.minimum(np.arange(size)[::-1], horizon)]
 
     def _early_movements(self, quantity: Quantity, horizon: int) -> tuple[Ints, Ints, Floats]:
@@ -209,7 +235,10 @@ class ActualExpected:
                 claim, day, known_from = np.arange(len(self.cover)), days(book.claims["report_date"]), None
                 changes = np.array(self._values(quantity))
             else:
-                claim, day = book.positions["claim"].to_numpy().astype(np.intp), days(book.positions["valuation_date"])
+                claim, day = (
+                    book.positions["claim"].to_numpy().astype(np.intp),
+                    days(book.positions["valuation_date"]),
+                )
                 values = np.array(valued(book, quantity, self.development.months.cap))
                 changes = np.where(np.diff(claim, prepend=-1) != 0, values, np.diff(values, prepend=0))
             month = self.month[claim]

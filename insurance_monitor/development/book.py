@@ -1,28 +1,36 @@
 """Develop a whole book: counts and amounts by accident year, with every selection recorded."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, or_none
 from insurance_monitor.config.development import DevelopmentSettings
-from insurance_monitor.development.aggregation import MONTHS_IN, Aggregator, months_until
+from insurance_monitor.development.aggregation import Aggregator
+from insurance_monitor.development.calendar import Calendar
+from insurance_monitor.development.emergence import MonthlyDevelopment, develop_months
 from insurance_monitor.development.mack import ChainLadder
-from insurance_monitor.development.measure import Measure, triangle_figures
+from insurance_monitor.development.measure import MONTHS_IN, Measure, yearly_triangle
 from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern, supplied_pattern
-from insurance_monitor.development.projection import Projection, project, seasonal_index
+from insurance_monitor.development.projection import Projection, project
 from insurance_monitor.development.ranges import ultimate_range
-from insurance_monitor.development.review import review
+from insurance_monitor.development.results import AccidentYear, DevelopmentResult, Projected, Selections
+from insurance_monitor.development.season import seasonal_index
 from insurance_monitor.development.trend import Trend, estimate_trend
-from insurance_monitor.development.triangle import to_json
 from insurance_monitor.experience import Experience
-from insurance_monitor.findings import Finding
 
-GRAIN_OF = {months: grain for grain, months in MONTHS_IN.items()}
+# Judgements: a tail or a gap of this size matters, and so does this much movement over the older ages.
+MATERIAL, STEEP_END = 0.05, 0.15
+
+
+class PatternGap(NamedTuple):
+    year: int
+    share: float
+    material: bool
 
 
 @dataclass(frozen=True)
@@ -32,18 +40,25 @@ class BookDevelopment:
     Attributes:
         amounts: None for a book without amounts, or with no way to develop them.
         paid: The same projection on payments, as a cross-check.
-        yearly: The textbook chain ladder on accident years for ``count``, ``incurred`` and ``paid``.
+        yearly: The textbook chain ladder on accident years.
+        season: Each accident month's seasonal index.
     """
 
     as_of: date
-    years: range
+    first_year: int
     settings: DevelopmentSettings
     counts: Projection
     amounts: Projection | None
     paid: Projection | None
-    yearly: Mapping[str, ChainLadder]
+    yearly: Mapping[Projected, ChainLadder]
     trend: Trend
-    findings: list[Finding]
+    season: Floats
+    months: MonthlyDevelopment
+    reporting_is_known: bool
+
+    @property
+    def years(self) -> range:
+        return range(self.first_year, self.as_of.year + 1)
 
     @property
     def leading(self) -> Projection:
@@ -54,35 +69,46 @@ class BookDevelopment:
         """The share of ultimate that is reported for an accident that many months old."""
         return float(self.leading.pattern.at(months))
 
-    def figures(self) -> dict[str, Any]:
-        projections = {"count": self.counts, "incurred": self.amounts, "paid": self.paid}
-        patterns = {name: each.pattern for name, each in projections.items() if each}
-        source = "supplied" if self.settings.pattern else "fitted"
-        return {
-            "as_of": self.as_of.isoformat(),
-            "years": self._years,
-            "triangles": {name: triangle_figures(ladder) for name, ladder in self.yearly.items()},
-            "patterns": {name: pattern.to_json() for name, pattern in patterns.items()},
-            "trend": asdict(self.trend),
-            "selections": {
-                **self.settings.model_dump(mode="json"),
-                "grain": GRAIN_OF[self.leading.pattern.step],
-                "pattern_source": source if self.amounts else None,
-                "tail_factor": self.leading.pattern.tail,
-            },
-        }
+    @property
+    def tail_is_unconfirmed(self) -> bool:
+        pattern, fitted = self.leading.pattern, self.settings.tail == "curve" or self.amounts is None
+        return fitted and (abs(pattern.tail - 1) > MATERIAL or pattern.recent > STEEP_END)
 
-    @cached_property
-    def _years(self) -> list[dict[str, Any]]:
+    def supplied_gap(self) -> PatternGap | None:
+        """The latest whole year's ultimate against the chain ladder on the book's own history, if it has one."""
+        ladder = self.yearly["incurred"]
+        row = len(self.years) - (1 if ladder.triangle.ages[0] == 12 else 2)
+        if row < 0 or not ladder.factors.before.all() or not ladder.standard_errors[row] > 0:
+            return None
+        gap, size = self.leading.ultimates[row] - ladder.ultimates[row], abs(ladder.ultimates[row])
+        material = abs(gap) > max(3 * ladder.standard_errors[row], MATERIAL * size)
+        return PatternGap(self.years[row], float(gap / size), bool(material))
+
+    def result(self) -> DevelopmentResult:
+        projections: dict[Projected, Projection | None] = {
+            "count": self.counts,
+            "incurred": self.amounts,
+            "paid": self.paid,
+        }
+        selections = Selections(
+            **dict(self.settings)
+            | {"grain": next(name for name, step in MONTHS_IN.items() if step == self.leading.pattern.step)},
+            pattern_source=None if not self.amounts else "supplied" if self.settings.pattern else "fitted",
+            tail_factor=self.leading.pattern.tail,
+        )
+        triangles = {name: yearly_triangle(ladder) for name, ladder in self.yearly.items()}
+        patterns = {name: each.pattern for name, each in projections.items() if each}
+        return DevelopmentResult(self.as_of, self._years(), triangles, patterns, self.trend, selections)
+
+    def _years(self) -> list[AccidentYear]:
         unknown = np.full(len(self.years), np.nan)
         amounts, incurred, paid = self.amounts, self.yearly.get("incurred"), self.yearly.get("paid")
         ultimates, errors = (amounts.ultimates, amounts.errors) if amounts else (unknown, unknown)
-        reported = amounts.reported if amounts else incurred.triangle.latest if incurred else unknown
         lower, upper = ultimate_range(ultimates, errors)
         whole = np.array([date(year, 12, 31) <= self.as_of for year in self.years])
-        checkable = amounts and incurred and incurred.factors.before.any()
+        textbook = incurred.ultimates if amounts and incurred and incurred.factors.before.any() else unknown
         columns = {
-            "reported": reported,
+            "reported": amounts.reported if amounts else incurred.triangle.latest if incurred else unknown,
             "ultimate": ultimates,
             "standard_error": errors,
             "lower": lower,
@@ -92,17 +118,15 @@ class BookDevelopment:
             "ultimate_count": self.counts.ultimates,
             "paid": paid.triangle.latest if paid else unknown,
             "paid_ultimate": self.paid.ultimates if self.paid else unknown,
-            "yearly_chain_ladder": np.where(whole, incurred.ultimates, np.nan)
-            if checkable and incurred
-            else unknown,
+            "yearly_chain_ladder": np.where(whole, textbook, np.nan),
         }
         return [
-            {
-                "accident_year": year,
-                **{name: to_json(column[row]) for name, column in columns.items()},
-                "method": self._method(row),
-                "note": "" if whole[row] else f"Accidents to {self.as_of.isoformat()} only.",
-            }
+            AccidentYear(
+                year,
+                **{name: or_none(column[row]) for name, column in columns.items()},
+                method=self._method(row),
+                note="" if whole[row] else f"Accidents to {self.as_of} only.",
+            )
             for row, year in enumerate(self.years)
         ]
 
@@ -118,52 +142,73 @@ class BookDevelopment:
 
 def develop_book(experience: Experience, settings: DevelopmentSettings | None = None) -> BookDevelopment:
     """Take every accident year to ultimate, knowing only what ``experience`` holds."""
-    settings = settings or DevelopmentSettings()
-    book = Aggregator(experience)
-    now = months_until(experience.as_of, experience.accident_years[0])
+    settings, calendar = settings or DevelopmentSettings(), Calendar(experience)
+    book, now = Aggregator(calendar), calendar.now
     instant = bool((experience.claims["report_date"] == experience.claims["accident_date"]).all())
+
+    def measure(column: str, cap: float | None = None) -> Measure:
+        values = experience.positions[column].fill_null(0.0).clip(upper_bound=cap).to_numpy()
+        return Measure(book.amounts(values), settings, settings.tail if column == "incurred" else "curve")
 
     counted = Measure(book.counts(), settings)
     reporting = FULLY_DEVELOPED if instant else counted.pattern
     claims, pattern = counted.movements.by_year, reporting or FULLY_DEVELOPED
-    expected = book.expected(claim_rate(experience))
-    season = seasonal_index(pattern, counted.movements.increments.sum(axis=1), expected, now)
-    yearly = {"count": counted.yearly(pattern)}
+    expected, season = calendar.earned(experience.claim_rate), np.ones(calendar.size)
+    if counted.movements.step == 1 and (instant or pattern.step == 1):
+        due = expected * pattern.by_month(calendar.size, now, now)[0]
+        season = seasonal_index(counted.movements.increments.sum(axis=1), due)
+    yearly: dict[Projected, ChainLadder] = {"count": counted.yearly(pattern)}
     counts = project(pattern, claims, expected * season, now, claims).with_mack_errors(yearly["count"])
 
-    amounts = paid = None
+    amounts = paid = selected = None
     trend = Trend() if settings.trend is None else Trend(settings.trend, "given")
     if experience.has_amounts:
-        cost = book.expected(_first_rate(experience, "cost", "frequency")) * season
-        dispersion = _dispersion(experience)
+        rate = experience.predicted("cost")
+        cost, dispersion = (
+            (expected if rate is None else calendar.earned(rate)) * season,
+            _dispersion(experience),
+        )
         develop = partial(project, expected=cost, now=now, claims=claims, dispersion=dispersion)
-        incurred = Measure(book.amounts("incurred"), settings, settings.tail)
+        incurred = measure("incurred")
         emergence = _amount_pattern(experience, incurred, instant)
         yearly["incurred"] = incurred.yearly(emergence)
         if emergence:
-            reported = incurred.movements.by_year
+            reported, selected = incurred.movements.by_year, (incurred, emergence)
             if settings.trend is None:
                 untrended = develop(emergence, reported).with_mack_errors(yearly["incurred"])
                 per_claim = "frequency" in experience.covers.columns
                 trend = estimate_trend(untrended, counts, int(now // 12), dispersion, per_claim)
             amounts = develop(emergence, reported, trend=trend.rate)
             if settings.large_loss_cap:
-                capped = Measure(book.amounts("incurred", settings.large_loss_cap), settings, settings.tail)
+                capped = measure("incurred", settings.large_loss_cap)
                 below = _amount_pattern(experience, capped, instant) or emergence
                 amounts = amounts.loaded_from(develop(below, capped.movements.by_year, trend=trend.rate))
             amounts = amounts.with_mack_errors(yearly["incurred"])
         if "paid" in experience.positions.columns and not experience.final:
-            payments = Measure(book.amounts("paid"), settings)
+            payments = measure("paid")
             yearly["paid"] = payments.yearly(payments.pattern)
             if payments.pattern:
                 paid = develop(payments.pattern, payments.movements.by_year, trend=trend.rate)
 
-    findings = review(experience, settings, counts if reporting else None, amounts, yearly)
-    years = experience.accident_years
-    return BookDevelopment(experience.as_of, years, settings, counts, amounts, paid, yearly, trend, findings)
+    months, known = develop_months(book, settings, counted, pattern, selected), reporting is not None
+    return BookDevelopment(
+        experience.as_of,
+        calendar.first_year,
+        settings,
+        counts,
+        amounts,
+        paid,
+        yearly,
+        trend,
+        season,
+        months,
+        known,
+    )
 
 
 def _amount_pattern(experience: Experience, measure: Measure, instant: bool) -> Pattern | None:
+    if experience.as_of < (experience.history_start or date.min):
+        return None  # before the first valuation amounts are unknown, and no pattern can develop them
     if experience.final and instant:
         return FULLY_DEVELOPED
     if not experience.final and measure.movements.increments.sum() < 0:
@@ -171,19 +216,6 @@ def _amount_pattern(experience: Experience, measure: Measure, instant: bool) -> 
     if measure.settings.pattern:
         return supplied_pattern(measure.settings.pattern)
     return measure.pattern or (FULLY_DEVELOPED if experience.final else None)
-
-
-def claim_rate(experience: Experience) -> Floats:
-    """What each cover's claims are proportional to, per year."""
-    return _first_rate(experience, "frequency", "cost")
-
-
-def _first_rate(experience: Experience, *names: str) -> Floats:
-    """The first of these predictions that the book has; failing all, exposure alone."""
-    for name in names:
-        if name in experience.covers.columns and (rate := experience.covers[name].to_numpy()).any():
-            return rate
-    return np.ones(experience.covers.height)
 
 
 def _dispersion(experience: Experience) -> float:

@@ -24,7 +24,9 @@ class Calendar:
         self.experience, self.first_year = experience, experience.accident_years[0]
         self.now = months_until(experience.as_of, self.first_year)
         self.size = int(np.ceil(self.now))
-        ends = [min(month_end(date(self.first_year, 1, 1), n), experience.as_of) for n in range(-1, self.size)]
+        ends = [
+            min(month_end(date(self.first_year, 1, 1), n), experience.as_of) for n in range(-1, self.size)
+        ]
         self.edges = np.array([day_number(end) + 1 for end in ends])
 
     def month_of(self, day: Ints) -> Ints:
@@ -58,7 +60,10 @@ class Calendar:
     def _spans(self, rows: Ints | slice) -> tuple[Ints, Ints, Floats]:
         """The day of the calendar on which each cover starts, the day after it ends, and its exposure a day."""
         covers, first = self.experience.covers, int(self.edges[0])
-        enters, leaves = days(covers["start_date"])[rows] - first, days(covers["end_date"])[rows] + (1 - first)
+        enters, leaves = (
+            days(covers["start_date"])[rows] - first,
+            days(covers["end_date"])[rows] + (1 - first),
+        )
         return enters, leaves, covers["exposure"].to_numpy()[rows] / (leaves - enters)
 
     @cached_property

@@ -1,13 +1,12 @@
 """Spread one accident year's ultimate over its claims as it would really emerge."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
+from insurance_monitor.arrays import Flags, Floats, Ints
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.donors import ClaimHistory, borrow_movements
 

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
-from insurance_monitor.development.aggregation import months_before
+from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days, divide
 from insurance_monitor.development.book import BookDevelopment
-from insurance_monitor.development.factors import divide
 from insurance_monitor.experience import Experience
+from insurance_monitor.periods import months_before
 
 DEVELOPED = 0.95
 ENOUGH_DONORS = 20_000

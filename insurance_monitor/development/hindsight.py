@@ -1,21 +1,16 @@
 """How an earlier run's estimates have fared."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats
-from insurance_monitor.development.aggregation import months_until
+from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.development.book import BookDevelopment
-from insurance_monitor.development.factors import divide
-from insurance_monitor.development.pattern import Pattern
-from insurance_monitor.development.triangle import to_json
-from dataclasses import replace
 from insurance_monitor.development.results import DevelopmentResult, LookBack, Projected, RunOff
 from insurance_monitor.experience import Experience
+from insurance_monitor.periods import months_until
 
 
 def look_back(experience: Experience, development: BookDevelopment, previous: DevelopmentResult) -> LookBack:
@@ -37,7 +32,10 @@ def look_back(experience: Experience, development: BookDevelopment, previous: De
     earned = projection.expected * np.clip((then - month) / (np.minimum(month + 1, now) - month), 0, 1)
     rows = [year.accident_year - first for year in earlier]
     was_reported, was_ultimate = np.array(
-        [(year.reported, year.ultimate) if on_amounts else (year.reported_count, year.ultimate_count) for year in earlier]
+        [
+            (year.reported, year.ultimate) if on_amounts else (year.reported_count, year.ultimate_count)
+            for year in earlier
+        ]
     ).T
 
     old = previous.patterns[measure]
@@ -51,7 +49,10 @@ def look_back(experience: Experience, development: BookDevelopment, previous: De
     ultimate = reported + (part * (projection.ultimates - projection.reported))[rows]
 
     columns = np.array([was_ultimate, ultimate, ultimate - was_ultimate, reported - was_reported, expected])
-    years = [replace(RunOff(*each), accident_year=first + row) for row, each in zip(rows, columns.T.tolist(), strict=True)]
+    years = [
+        replace(RunOff(*each), accident_year=first + row)
+        for row, each in zip(rows, columns.T.tolist(), strict=True)
+    ]
     return LookBack(since, measure, years, RunOff(*columns.sum(axis=1).tolist()))
 
 

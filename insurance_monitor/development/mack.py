@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats
-from insurance_monitor.development.factors import Factors, divide, fit_factors
+from insurance_monitor.arrays import Flags, Floats, divide, or_none
+from insurance_monitor.development.factors import Factors, fit_factors
 from insurance_monitor.development.ranges import carried_errors, ultimate_range
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
-from insurance_monitor.development.triangle import Triangle, to_json
+from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 
 MATERIAL_TAIL = 0.01
@@ -33,21 +33,26 @@ class ChainLadder:
     def reserve(self) -> float:
         return float(np.nansum(self.ultimates - self.triangle.latest))
 
+    @property
+    def left_out(self) -> list[tuple[str, float]]:
+        """The origin and age of each link ratio that the factors do not use."""
+        links = np.argwhere(self.triangle.links & ~self.factors.used)
+        return [(self.triangle.origins[row], self.triangle.ages[step]) for row, step in links]
+
     def figures(self) -> dict[str, Any]:
         names = ("latest", "ultimate", "standard_error", "lower", "upper")
         columns = (self.triangle.latest, self.ultimates, self.standard_errors, self.lower, self.upper)
-        left_out = np.argwhere(self.triangle.links & ~self.factors.used)
         return {
             "ages": list(self.triangle.ages),
-            "factors": to_json(self.factors.values),
+            "factors": or_none(self.factors.values),
             "tail": self.tail,
             "reserve": self.reserve,
-            "standard_error": to_json(self.standard_error),
+            "standard_error": or_none(self.standard_error),
             "origins": [
                 {"origin": origin, **dict(zip(names, row, strict=True))}
-                for origin, row in zip(self.triangle.origins, to_json(np.column_stack(columns)), strict=True)
+                for origin, row in zip(self.triangle.origins, or_none(np.column_stack(columns)), strict=True)
             ],
-            "left_out": [[self.triangle.origins[row], self.triangle.ages[step]] for row, step in left_out],
+            "left_out": self.left_out,
             "notes": list(self.notes),
         }
 

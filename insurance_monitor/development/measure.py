@@ -1,5 +1,6 @@
 """One measure of a book (counts, incurred or paid), fitted under the book's selections."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,11 +10,10 @@ import numpy as np
 from insurance_monitor.arrays import Flags, or_none
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development.aggregation import Movements
-from insurance_monitor.development.results import YearlyTriangle
-import math
 from insurance_monitor.development.factors import fit_factors
 from insurance_monitor.development.mack import ChainLadder, chain_ladder
 from insurance_monitor.development.pattern import Pattern, fitted_pattern
+from insurance_monitor.development.results import YearlyTriangle
 from insurance_monitor.development.triangle import Triangle
 
 MONTHS_IN = {"month": 1, "quarter": 3, "four months": 4, "half-year": 6, "year": 12}
@@ -75,4 +75,6 @@ def yearly_triangle(ladder: ChainLadder) -> YearlyTriangle:
     triangle, factors = ladder.triangle, ladder.factors
     shown = or_none(np.where(factors.before != 0, factors.values, np.nan))
     ages = [round(age, 2) for age in triangle.ages]
-    return YearlyTriangle(list(triangle.origins), ages, or_none(triangle.values), shown, ladder.tail, ladder.left_out)
+    return YearlyTriangle(
+        list(triangle.origins), ages, or_none(triangle.values), shown, ladder.tail, ladder.left_out
+    )

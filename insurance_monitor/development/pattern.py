@@ -1,15 +1,14 @@
 """The share of ultimate that is reported, as a function of the age of the accident."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
-from insurance_monitor.development.aggregation import sum_by
-from insurance_monitor.development.factors import Factors, divide
+from insurance_monitor.arrays import Floats, divide, sum_by
+from insurance_monitor.development.factors import Factors
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
 from insurance_monitor.development.triangle import Triangle
 

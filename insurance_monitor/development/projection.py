@@ -5,9 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
-from insurance_monitor.development.aggregation import sum_by
-from insurance_monitor.development.factors import divide
+from insurance_monitor.arrays import Floats, divide, sum_by
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.pattern import Pattern
 

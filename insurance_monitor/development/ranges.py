@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats
-from insurance_monitor.development.factors import divide
+from insurance_monitor.arrays import Flags, Floats, divide
+from insurance_monitor.metrics import Z_90
 
-# Both are fitted to the Schedule P squares by benchmarks/development_ranges.py.
+# Measured: both are fitted to the Schedule P squares by benchmarks/development_ranges.py.
 WIDENING = 1.5
 CARRY = 0.55
-Z_90 = 1.6448536269514722
 
 
 def carried_errors(ultimate: Floats, error: Floats, developing: Flags, carry: float = CARRY) -> Floats:

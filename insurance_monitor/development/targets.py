@@ -7,17 +7,15 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import divide
 from insurance_monitor.config.development import DevelopmentSettings
-from insurance_monitor.development.aggregation import months_until
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.completion import Basis, Completed, complete, reported_claims
 from insurance_monitor.development.donors import ClaimHistory
-from insurance_monitor.development.factors import divide
 from insurance_monitor.development.projection import Projection
-from insurance_monitor.development.review import SUPPLY_PATTERN
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.findings import Finding
+from insurance_monitor.periods import months_until
 
 # A judgement: a year is mature, and its outcome no longer provisional, with less than this share still to come.
 IMMATERIAL = 0.02

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from insurance_monitor.development.aggregation import sum_by
-from insurance_monitor.development.factors import divide
+from insurance_monitor.arrays import divide, sum_by
 from insurance_monitor.development.projection import Projection
 
 YEARS_FITTED = 7

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -81,8 +81,3 @@ class Triangle:
         if origin not in self.origins:
             raise InputError(f"No period is called '{origin}'. Choose from: {', '.join(self.origins)}.")
         return self.origins.index(origin)
-
-
-def to_json(values: Floats | float) -> Any:
-    """Plain numbers or nested lists of them, with None for what is unknown."""
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()

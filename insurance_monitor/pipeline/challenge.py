@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from insurance_monitor.documents import digest, sha256, to_json
 from insurance_monitor.errors import InputError
 from insurance_monitor.modelling.challenger import Challenge, challenge
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.report.challenge import next_steps, render_challenge
-from insurance_monitor.store.documents import digest, plain, sha256
 from insurance_monitor.store.objects import listed
 
 TUNING_MINUTES = 1.0
@@ -62,7 +62,7 @@ def challenge_book(
 
 def _result(book: OpenBook, as_of: date, outcome: Challenge, models: dict[str, str]) -> dict[str, Any]:
     verdict = outcome.verdict
-    return plain(
+    return to_json(
         {
             "book": book.settings.name,
             "as_of": as_of,

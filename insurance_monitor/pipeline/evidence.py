@@ -12,9 +12,9 @@ from insurance_monitor.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.audit.narration import narrate
 from insurance_monitor.audit.pack import build_pack, verify_pack
 from insurance_monitor.audit.verify import verify_store
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import InputError, TamperError
 from insurance_monitor.pipeline.stores import open_store
-from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.store import Store
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from insurance_monitor.alerts.lifecycle import left_open
 from insurance_monitor.audit.in_force import in_force, terms
-from insurance_monitor.store.documents import plain
+from insurance_monitor.documents import to_json
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.store import Store
 
@@ -30,7 +30,7 @@ def prior_to(store: Store, records: Records, as_of: date) -> dict[str, Any]:
     # A run that was dated in the future, and withdrawn before its date, settled no history.
     settled = [run["as_of"] for run in records.runs() if run["status"] == "completed"]
     current = in_force(records)
-    return plain(
+    return to_json(
         {
             "version": 1 + sum(run["as_of"] == day for run in records.runs()),
             "result": next((run["result"] for run in reversed(before) if run["result"] not in lost), None),

@@ -6,7 +6,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from insurance_monitor.checks.drift.binning import Binning, spread_rows
+from insurance_monitor.arrays import spread_rows
+from insurance_monitor.checks.drift.binning import Binning
 from insurance_monitor.pipeline.libraries import submit
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.report.context import Context

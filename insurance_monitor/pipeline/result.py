@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from insurance_monitor.alerts.lifecycle import still_open
+from insurance_monitor.documents import to_json
 from insurance_monitor.findings import Finding
 from insurance_monitor.pipeline.holding import reason_to_hold
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.pipeline.steps import DIGEST_DIGITS, result_digest
-from insurance_monitor.store.documents import plain
 
 HISTORY_RUNS = 60
 CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
@@ -42,7 +42,7 @@ def _stored_steps(run: Run) -> Document:
     calibration = recalibrated["figures"]["calibration"]
     filed = recalibrated["figures"] | {"calibration": calibration and run.store.objects.put_json(calibration)}
     return run.steps | {
-        "judge": plain(run.steps["judge"], DIGEST_DIGITS),
+        "judge": to_json(run.steps["judge"], DIGEST_DIGITS),
         "recalibrate": recalibrated | {"figures": filed},
     }
 

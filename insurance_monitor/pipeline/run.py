@@ -13,6 +13,7 @@ import polars as pl
 from insurance_monitor.config.book import Book, validated
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.development import BookDevelopment, develop_book
+from insurance_monitor.documents import to_json
 from insurance_monitor.errors import StoreError, TamperError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -20,7 +21,6 @@ from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.modelling.pricing import PricingModel, predict
 from insurance_monitor.pipeline.books import load_models
 from insurance_monitor.pipeline.segments import segments_for
-from insurance_monitor.store.documents import plain
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.store import Store
 
@@ -135,7 +135,7 @@ class Run:
 
     def save(self) -> None:
         """Leaves the run for the next task, which may be on another worker."""
-        state = json.dumps(plain({"inputs": self.inputs, "steps": self.steps}))
+        state = json.dumps(to_json({"inputs": self.inputs, "steps": self.steps}))
         write_whole(self.store.work_folder(self.id) / "run.json", state.encode())
 
     @classmethod

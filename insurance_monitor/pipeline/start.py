@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import polars as pl
 
+from insurance_monitor.documents import digest, to_json
 from insurance_monitor.errors import InputError
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.expectations import validate
@@ -20,7 +21,6 @@ from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.libraries import submit
 from insurance_monitor.pipeline.prior import prior_to
 from insurance_monitor.pipeline.run import Document, Run
-from insurance_monitor.store.documents import digest, plain
 from insurance_monitor.store.records import Row
 
 LIBRARIES = ("insurance-monitor", "polars", "numpy", "scipy", "catboost", "great-expectations", "evidently")
@@ -96,7 +96,7 @@ def start_run(book: OpenBook, as_of: date, actor: str | None = None) -> Run | Ro
         "trained_levels": store.objects.put_json(_levels_in_training(book, pull.snapshot)),
         "libraries": library_versions(),
     }
-    run = Run(store, plain(inputs))
+    run = Run(store, to_json(inputs))
     run.snapshot, run.models = pull.snapshot.without_ids(), book.models  # already in memory
     return run
 

@@ -8,6 +8,7 @@ from insurance_monitor.checks.drift import detect_drift
 from insurance_monitor.checks.leakage import check_leakage
 from insurance_monitor.config.book import Book
 from insurance_monitor.development import look_back
+from insurance_monitor.documents import sha256, to_json
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
@@ -18,7 +19,6 @@ from insurance_monitor.pipeline.intervals import (
     years_to_calibrate,
 )
 from insurance_monitor.pipeline.run import Document, Run
-from insurance_monitor.store.documents import plain, sha256
 
 # Enough to catch any real change, and few enough to survive another processor's last bits.
 DIGEST_DIGITS = 8
@@ -89,13 +89,15 @@ def take_step(run: Run, name: str) -> None:
     """Does nothing once the run is blocked: what rests on bad data is not worth computing."""
     if name not in run.steps and not run.blocked:
         figures, findings = STEPS[name].compute(run)
-        run.steps[name] = plain({"figures": figures, "findings": [finding.to_json() for finding in findings]})
+        run.steps[name] = to_json(
+            {"figures": figures, "findings": [finding.to_json() for finding in findings]}
+        )
 
 
 def computed_figures(steps: dict[str, Document]) -> Document:
     """What a result's digest covers: figures and verdicts, without their wording."""
     verdict = ("kind", "check", "status", "segment")
-    return plain(
+    return to_json(
         {
             name: {
                 "figures": step["figures"],

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.modelling.training import accidents_through, fit_models
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
-from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.objects import write_whole
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from insurance_monitor.store.documents import sha256
+from insurance_monitor.documents import sha256
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.signing import Checkpoint
 

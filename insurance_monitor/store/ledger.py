@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from insurance_monitor.documents import canonical, sha256
 from insurance_monitor.store import schema
-from insurance_monitor.store.documents import canonical, sha256
 from insurance_monitor.store.projection import changes, key_of
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.signing import Checkpoint, Ed25519PrivateKey, Keys, public_key_of

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from insurance_monitor.documents import sha256, to_json
 from insurance_monitor.errors import StoreError, TamperError
-from insurance_monitor.store.documents import plain, sha256
 
 if TYPE_CHECKING:
     import polars as pl
@@ -79,7 +79,7 @@ class Objects:
         return self.put(content.getvalue(), ".parquet")
 
     def put_json(self, document: Any) -> str:
-        text = json.dumps(plain(document), separators=(",", ":"))
+        text = json.dumps(to_json(document), separators=(",", ":"))
         return self.put(gzip.compress(text.encode(), mtime=0), ".json.gz")
 
     def get_json(self, name: str) -> Any:

@@ -10,8 +10,8 @@ from typing import Self
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from insurance_monitor.documents import canonical, sha256
 from insurance_monitor.errors import ConfigError, StoreError, TamperError
-from insurance_monitor.store.documents import canonical, sha256
 from insurance_monitor.store.objects import write_whole
 
 KEY_VARIABLE = "INSURANCE_MONITOR_SIGNING_KEY"

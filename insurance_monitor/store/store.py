@@ -11,10 +11,10 @@ import sqlalchemy as sql
 from filelock import FileLock
 
 from insurance_monitor.config.book import BookAddress
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store import database, schema
 from insurance_monitor.store.checkpoints import CheckpointFolder
-from insurance_monitor.store.documents import sha256
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.objects import REMEDY, Objects, fault_in, write_whole
 from insurance_monitor.store.records import Records

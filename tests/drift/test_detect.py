@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 from insurance_monitor.checks.drift import Binning, stability_index
+from insurance_monitor.documents import to_json
 from tests.drift.books import AS_OF, ONSET, book, detect, failing, scaled
 
 
@@ -95,5 +97,5 @@ ODD = {
 @pytest.mark.parametrize("name", ODD)
 def test_odd_books_give_json_and_no_false_alarm(name):
     result = detect(ODD[name](book(policies=5_000).experience(AS_OF)))
-    json.dumps([result.figures(), [found.to_json() for found in result.findings]], allow_nan=False)
+    assert not re.search(r"\b(nan|inf|None)\b", json.dumps(to_json(result)))
     assert name in ("no claims", "constant") or not failing(result)

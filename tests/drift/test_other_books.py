@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from insurance_monitor.checks.drift import history
+from insurance_monitor.development import calendar
 from insurance_monitor.simulation import Scenario, simulate
 from tests.drift.books import AS_OF, ONSET, book, detect, failing
 
@@ -30,8 +30,8 @@ def test_quarterly_valuations_are_judged_by_quarter(kind, size, alerts):
     known = valued_on(book(kind, size).experience(date(2022, 3, 31)), quarter_end).rewind(date(2022, 2, 28))
     result = detect(known)
     assert list(failing(result)) == alerts
-    assert result.figures()["months_per_period"] == 3
-    assert result.figures()["window"]["before"] == "2022-01-01"
+    assert result.figures.months_per_period == 3
+    assert result.figures.window.before == date(2022, 1, 1)
 
 
 @pytest.mark.parametrize("tail", ["short", "long"])
@@ -84,7 +84,7 @@ def test_hundreds_of_small_claims_on_one_policy_are_no_drift():
 def test_a_sample_of_covers_gives_the_same_verdict(monkeypatch):
     known = book("segment", 2).experience(AS_OF)
     whole = failing(detect(known))
-    monkeypatch.setattr(history, "MOST_COVERS", 50_000)
+    monkeypatch.setattr(calendar, "MOST_COVERS", 50_000)
     sampled = failing(detect(known))
     assert list(sampled) == list(whole) == [("frequency", "fuel=Electric")]
     for name in ("change", "annual_cost"):
@@ -112,16 +112,14 @@ def test_a_level_seen_on_one_side_only_is_reported():
 
 def test_the_range_of_an_amount_holds_the_truth_nine_times_in_ten():
     books = (simulate(Scenario(3_000, years=3, tail="short"), seed) for seed in range(30))
-    levels = [
-        detect(each.experience(date(2019, 12, 31))).figures()["measures"]["cost"]["level"] for each in books
-    ]
-    assert sum(level["lower"] <= 0 <= level["upper"] for level in levels) >= 23
+    levels = [detect(each.experience(date(2019, 12, 31))).figures.measures["cost"].level for each in books]
+    assert sum(level.lower <= 0 <= level.upper for level in levels) >= 23
 
 
 def test_the_result_is_the_same_on_any_number_of_threads():
     script = (
         "from tests.drift.books import *; result = detect(book('segment', 2).experience(AS_OF));"
-        "print(result.findings, result.figures())"
+        "print(result.findings, result.figures)"
     )
     names = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
     one, four = (

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from insurance_monitor.checks.drift.breaks import find_steps
-from insurance_monitor.checks.drift.series import AMOUNTS, Series, scan
+from insurance_monitor.checks.drift.series import AMOUNTS, RatioSeries, scan
 
 MONTHS = np.arange(48)
 
@@ -12,7 +12,7 @@ MONTHS = np.arange(48)
 def counts(seed, factor):
     season = 1 + 0.2 * np.cos(2 * np.pi * MONTHS / 12)
     actual = np.random.default_rng(seed).poisson(1_000 * season * factor) * 1.0
-    return Series(actual, np.full(48, 1_000.0), np.full(48, 1 / 1_000), 12)
+    return RatioSeries(actual, np.full(48, 1_000.0), np.full(48, 1 / 1_000), 12)
 
 
 @given(st.integers(0, 1_000), st.integers(18, 40))
@@ -28,5 +28,5 @@ def test_one_storm_is_no_step(month):
 
 
 def test_two_thin_months_without_cost_are_no_fall():
-    series = Series((MONTHS < 46) * 1.0, np.ones(48), np.full(48, 0.5), 12, AMOUNTS)
+    series = RatioSeries((MONTHS < 46) * 1.0, np.ones(48), np.full(48, 0.5), 12, AMOUNTS)
     assert scan(series).step_z[46] > -3.5

@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 
 from insurance_monitor.checks.drift import Binning
-from insurance_monitor.checks.drift.wording import signed
+from insurance_monitor.report.formats import signed
 from tests.drift.books import AS_OF, book, detect, failing, statuses
 
 
 def test_a_strong_season_is_taken_out_of_the_chart():
-    chart = detect(book(season=0.4).experience(AS_OF)).figures()["measures"]["frequency"]["by_period"]
-    ratio, lower, upper = (np.array(chart[name]) for name in ("ratio", "lower", "upper"))
+    chart = detect(book(season=0.4).experience(AS_OF)).figures.measures["frequency"].by_period
+    ratio, lower, upper = (np.array(getattr(chart, name)) for name in ("ratio", "lower", "upper"))
     assert np.mean((lower <= ratio) & (ratio <= upper)) >= 0.8
     assert np.median(upper) < 1.15
 
@@ -27,7 +27,7 @@ def test_a_large_step_on_a_strong_season_is_dated_and_sized(as_of):
 
 def test_money_is_rounded_and_cost_is_no_pass_beside_its_cause():
     result = detect(book("frequency", 1.4).experience(AS_OF))
-    assert re.search(r"about £\d\.\d million a year above", failing(result)["frequency", None].message)
+    assert re.search(r"about £\d\.\dm a year above", failing(result)["frequency", None].message)
     assert statuses(result, "cost") == {"warn"}
 
 

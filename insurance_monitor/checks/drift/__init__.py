@@ -1,7 +1,52 @@
 """Has the book moved away from its pricing model, since when, and what should be done?"""
 
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
 from insurance_monitor.checks.drift.binning import Binning, stability_index
-from insurance_monitor.checks.drift.detect import DriftResult, detect_drift
+from insurance_monitor.checks.drift.detect import KINDS, assess_drift
+from insurance_monitor.checks.drift.results import DriftFigures, DriftResult, DriftVerdict
 from insurance_monitor.checks.drift.segments import plain_segments
+from insurance_monitor.config.drift import DriftSettings
+from insurance_monitor.development import ActualExpected, develop_book
+from insurance_monitor.documents import from_json
+from insurance_monitor.experience import Experience
+from insurance_monitor.findings import Finding
 
 __all__ = ["Binning", "DriftResult", "detect_drift", "plain_segments", "stability_index"]
+
+
+class WordedDrift(NamedTuple):
+    figures: DriftResult
+    findings: list[Finding]
+
+
+def detect_drift(
+    experience: Experience,
+    settings: DriftSettings,
+    *,
+    trained_through: date,
+    segments: Mapping[str, pl.Series],
+    open_alerts: Sequence[Finding] = (),
+    currency: str = "",
+    table: ActualExpected | None = None,
+) -> WordedDrift:
+    """Judges a book against its model, and has the report word the verdicts.
+
+    Args:
+        open_alerts: The last failing finding of each alert that is still open.
+        table: The book's A/E table. Without it, claims are developed on the default selections.
+    """
+    from insurance_monitor.report.wording.drift import drift_findings
+
+    alerts = [
+        DriftVerdict(each.kind, each.check, each.status, each.segment, from_json(DriftFigures, each.figures))
+        for each in open_alerts
+        if each.kind in KINDS
+    ]
+    table = table or ActualExpected(experience, develop_book(experience))
+    result = assess_drift(table, settings, trained_through, segments, alerts)
+    return WordedDrift(result, drift_findings(result, currency))

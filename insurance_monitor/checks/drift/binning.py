@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Floats, Ints, spread_rows
 from insurance_monitor.coding import as_levels, place_numbers
 from insurance_monitor.metrics import quantile_edges
 from insurance_monitor.modelling.bands.labels import range_labels
 
 MISSING, RARE, NEW = "(missing)", "(other)", "(new)"
-SAMPLE = 20_000
+SAMPLE = 20_000  # a size cap
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,3 @@ def stability_index(reference: Floats, current: Floats) -> float:
     """The population stability index Σ (q − p) ln(q / p), with shares floored at 0.01% to keep it finite."""
     p, q = np.maximum(reference, 1e-4), np.maximum(current, 1e-4)
     return float(((q - p) * np.log(q / p)).sum())
-
-
-def spread_rows(first: int, stop: int, most: int) -> Ints:
-    """Up to ``most`` rows in order, one at random from each equal stretch, so no cycle in the rows can bias it."""
-    if stop - first <= most:
-        return np.arange(first, stop)
-    bounds = np.linspace(first, stop, most + 1).astype(np.intp)
-    return bounds[:-1] + (np.random.default_rng(0).random(most) * np.diff(bounds)).astype(np.intp)

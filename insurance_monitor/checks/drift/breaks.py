@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from insurance_monitor.checks.drift.series import Scan, Series, scan
+from insurance_monitor.checks.drift.series import RatioSeries, Scan, scan
 
-# Shares of the yearly budget. A book without a frequency model gives that model's shares to cost.
+# Judgements: shares of the yearly budget. A book without a frequency model gives that model's shares to cost.
 BUDGET = {
     "frequency": 0.18,
     "severity": 0.15,
@@ -22,12 +22,12 @@ BUDGET = {
     "reserving": 0.04,
     "mix": 0.15,
 }
-CONFIRMED = 2.0  # the score that a second, supporting test must reach
-SUSPECTED = 2.75  # the score that earns a warning
+Z_SUPPORTING = 2.0  # a judgement: the score that a second, supporting test must reach
+Z_WARNING = 2.75  # a judgement: the score that earns a warning
 
 
 @dataclass(frozen=True)
-class Bar:
+class CriticalValues:
     """The scores that a step and a level must reach."""
 
     step: float
@@ -38,7 +38,7 @@ class Bar:
         """Bonferroni over tests and looks.
 
         Each run tries every onset. Near z = 4 the overlapping windows come to about five separate looks a
-        run: Σ z⁴ ν(z / √k)² / 4k² over window lengths k, where Siegmund's ν corrects for discrete time.
+        run: Σ z⁴ ν(z / √k)² / 4k² over window lengths k, where ν (Siegmund, 1985) corrects for discrete time.
         """
         each = yearly_rate / max(tests, 1) / 2
         step_looks, level_looks = 5 * per_year, 1 + per_year
@@ -60,12 +60,12 @@ class Steps:
     def z(self, index: int) -> float:
         return float(self.scans[index].step_z[self.onsets[index]])
 
-    def refitted(self, series: Series) -> "Steps":
+    def refitted(self, series: RatioSeries) -> "Steps":
         """The same onsets on another series."""
         return Steps(self.onsets, tuple(scan(series, self.onsets[:n]) for n in range(len(self.scans))))
 
 
-def find_steps(series: Series, bar: float, known: int | None = None) -> Steps:
+def find_steps(series: RatioSeries, bar: float, known: int | None = None) -> Steps:
     """Binary segmentation towards the present, starting near an open alert's ``known`` onset.
 
     A step must outlast its worst period, so one storm is no drift.
@@ -84,7 +84,7 @@ def find_steps(series: Series, bar: float, known: int | None = None) -> Steps:
             break
         trimmed = without_worst(series, onset, scans[-1].before[onset], z)
         rest = scan(trimmed, onsets)
-        if rest.step_z[onset] * np.sign(z) >= CONFIRMED:
+        if rest.step_z[onset] * np.sign(z) >= Z_SUPPORTING:
             onsets.append(onset)
             scans.append(scan(series, onsets))
         else:
@@ -92,14 +92,14 @@ def find_steps(series: Series, bar: float, known: int | None = None) -> Steps:
     return Steps(tuple(onsets), tuple(scans))
 
 
-def strongest(series: Series, fit: Scan, regime: int) -> int:
+def strongest(series: RatioSeries, fit: Scan, regime: int) -> int:
     """The likeliest onset that leaves some reference after ``regime``, or 0 if none does."""
     used = (series.expected > 0) & (np.arange(len(series.actual)) >= regime)
     allowed = used & (np.cumsum(used) > max(series.per_year // 4, 1))
     return int(np.where(allowed, np.abs(fit.step_z), 0).argmax())
 
 
-def without_worst(series: Series, onset: int, norm: float, direction: float) -> Series:
+def without_worst(series: RatioSeries, onset: int, norm: float, direction: float) -> RatioSeries:
     """The series less the period from ``onset`` that strays furthest from ``norm``. A year is no blip."""
     if series.per_year == 1:
         return series

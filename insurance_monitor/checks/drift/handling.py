@@ -5,36 +5,33 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
-from insurance_monitor.checks.drift.breaks import CONFIRMED, SUSPECTED
-from insurance_monitor.checks.drift.grid import divide
-from insurance_monitor.checks.drift.history import History
-from insurance_monitor.checks.drift.measures import Measure, unsettled_share
+from insurance_monitor.arrays import Floats, divide
+from insurance_monitor.checks.drift.breaks import Z_SUPPORTING, Z_WARNING
+from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.reporting import Speed, delay_series, likeliest_speed
 from insurance_monitor.checks.drift.reserving import adequacy_series, revision_series
-from insurance_monitor.checks.drift.series import Series, scan
-from insurance_monitor.checks.drift.verdicts import Shift, Standing, Verdict, judge_shift
-from insurance_monitor.checks.drift.wording import money, moved, since
-from insurance_monitor.findings import Finding
+from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
+from insurance_monitor.checks.drift.series import RatioSeries, scan
+from insurance_monitor.checks.drift.verdicts import LevelTest, OpenAlert, Shift, judge_shift
+from insurance_monitor.findings import Advice
 from insurance_monitor.metrics import Estimate
 
-MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)
-SLACK = 1.08  # for the error in the earlier delays, which the likelihood takes as known
-ACTION = "check the data: ask the claims team what changed, and review the development factors. Keep prices."
+MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)  # judgements
 
 
 @dataclass(frozen=True)
 class Handling:
     """How claims are reported and reserved."""
 
-    history: History
+    history: RecentExperience
 
     @cached_property
     def reporting(self) -> Shift:
         return self._judge("reporting", delay_series(self.history), MATERIAL_SPEED)
 
     @cached_property
-    def adequacy(self) -> Series | None:
+    def adequacy(self) -> RatioSeries | None:
         history = self.history
         return adequacy_series(history) if history.experience.has_amounts else None
 
@@ -55,12 +52,12 @@ class Handling:
         if not first or not history.claims.delay.any():
             return None
         speed = likeliest_speed(history, self._onsets_from(first - history.grid.per_year // 4))
-        slowest, fastest = speed.bounds(SUSPECTED)
+        slowest, fastest = speed.bounds(Z_WARNING)
         return (
             speed if abs(np.log(speed.best)) >= MATERIAL_SPEED / 2 and not slowest <= 1 <= fastest else None
         )
 
-    def allow_for(self, measure: Measure) -> Series:
+    def allow_for(self, measure: Portion) -> RatioSeries:
         """The measure's series, with its immature periods in doubt after a change in handling."""
         series, speed = measure.series, self.speed
         periods = np.arange(len(series.actual))
@@ -68,60 +65,71 @@ class Handling:
             if not speed:
                 return series
             moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
-            series = speed.counts(series, measure.base, speed.best).doubting(moved_by / 2)
+            series = speed.counts(series, measure.cells.expected_ultimate, speed.best).with_correlated_errors(
+                moved_by / 2
+            )
             return replace(series, variance=series.variance + (moved_by / 4) ** 2)
         if speed and measure.kind == "cost":
-            effect = divide(speed.reported(speed.best), measure.reported, 1.0)
-            series = replace(series, expected=series.expected * effect).doubting(np.log(effect + 1e-9))
+            effect = divide(
+                speed.reported(speed.best) * measure.cells.expected_ultimate, measure.cells.volume, 1.0
+            )
+            series = replace(series, expected=series.expected * effect).with_correlated_errors(
+                np.log(effect + 1e-9)
+            )
         for onset in filter(None, (speed.onset if speed else None, self.reserving.since)):
             unsettled = self._unsettled()
-            series = series.doubting(unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2)
+            series = series.with_correlated_errors(
+                unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2
+            )
         return series
 
-    def could_explain(self, alert: Standing) -> bool:
+    def could_explain(self, alert: OpenAlert) -> bool:
         """Whether reporting changed near an alert's onset, in the direction that would have raised it."""
         speed, year = self.speed, self.history.grid.per_year
         return bool(speed and abs(alert.since - speed.onset) <= year and (speed.best - 1) * alert.level > 0)
 
-    def doubt(self, measure: Measure, verdict: Verdict) -> str | None:
+    def doubt(self, measure: Portion, verdict: LevelTest) -> Remark | None:
         """Why a new failure may yet prove to be a change in handling."""
         history, sign, onset = self.history, np.sign(verdict.level.value), verdict.since
         series = measure.series
         if not history.claims.delay.any():
             mature = series.without(slice(history.grid.last_year, None))
-            if sign < 0 and scan(mature).level_z[onset] > -CONFIRMED:
-                return "claims that are yet to be reported, since the data has no report dates"
-        elif measure.daily is not None and not self.speed and verdict.change:
+            if sign < 0 and scan(mature).level_z[onset] > -Z_SUPPORTING:
+                return "may_be_unreported"
+        elif measure.per_year and not self.speed and verdict.change:
             for speed in (
                 Speed(history, onset, False),
                 likeliest_speed(history, self._onsets_from(onset), [True]),
             ):
-                excusing = speed.excusing(sign, verdict.change.value)
+                excusing = speed.excusing(sign)
                 effect = divide(speed.reported(excusing), speed.reported(1.0), 1.0)
-                if sign * scan(replace(series, expected=series.expected * effect)).step_z[onset] < CONFIRMED:
-                    return "a change in how fast claims are reported"
+                if (
+                    sign * scan(replace(series, expected=series.expected * effect)).step_z[onset]
+                    < Z_SUPPORTING
+                ):
+                    return "may_be_reporting"
         if measure.kind != "frequency" and self.adequacy and self.reserving.since is None:
             onset = max(onset, history.grid.last_year)
             fit, step = scan(self.adequacy), abs((verdict.change or verdict.level).value)
             drifting = sign * fit.step_z[onset] > 2.5 and abs(fit.after[onset] - fit.before[onset]) > step / 2
             if drifting or self._revalued(sign):
-                return "a change in case reserving"
+                return "may_be_reserving"
         return None
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[DriftVerdict]:
         found = [self._reporting_finding(), self._reserving_finding()]
         if self.history.alerts("development") and any(finding.status == "warn" for finding in found):
             found = [finding for finding in found if finding.status != "pass"]
         return found
 
-    def _judge(self, check: str, series: Series, material: float) -> Shift:
+    def _judge(self, check: str, series: RatioSeries, material: float) -> Shift:
         history = self.history
         known = history.onset(self._alert(check))
         return judge_shift(
-            series, history.bar(check), lambda a, b: abs(b - a) / material, self._learned, known
+            series, history.critical_values(check), lambda a, b: abs(b - a) / material, self._learned, known
         )
 
-    def _alert(self, check: str) -> Finding | None:
+    def _alert(self, check: str) -> DriftVerdict | None:
         alert = self.history.alerts("development").get(None)
         return alert if alert and alert.check == check else None
 
@@ -137,11 +145,11 @@ class Handling:
 
     def _unsettled(self) -> Floats:
         reported = self.speed.reported(self.speed.best) if self.speed else 1.0
-        return np.clip(1 - reported * (1 - unsettled_share(self.history)), 0, 1)
+        return np.clip(1 - reported * (1 - self.history.unsettled), 0, 1)
 
     def _estimates_moved(self, shift: Shift) -> bool:
         """Where first estimates stood still and settlements moved, it is severity that changed."""
-        valuations, predicted = self.history.valuations, self.history.predicted("severity")
+        valuations, predicted = self.history.valuations, self.history.experience.predicted("severity")
         first = np.flatnonzero(valuations.first & (valuations.incurred > 0))
         size = np.log(valuations.incurred[first])
         if predicted is not None:
@@ -166,44 +174,36 @@ class Handling:
         recent = (used & (sign * excess > np.maximum(4 * spread, 0.04)))[-max(series.per_year * 3 // 4, 1) :]
         return bool(recent.any())
 
-    def _reporting_finding(self) -> Finding:
+    def _reporting_finding(self) -> DriftVerdict:
         shift, speed = self.reporting, self.speed
         least = MATERIAL_SPEED / 2 if self._alert("reporting") else MATERIAL_SPEED
         if not speed or speed.onset < self._learned or abs(np.log(speed.best)) < least:
-            return _quiet("reporting", shift, "the speed of reporting")
+            return _quiet("reporting", shift)
         shift = replace(shift, status="fail", since=speed.onset)
         slowest, fastest = speed.bounds(1.645)
-        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest / SLACK - 1, SLACK / slowest - 1)
+        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest - 1, 1 / slowest - 1)
         hidden = (speed.reported(1.0) - speed.reported(speed.best))[self.history.grid.last_year :].mean()
-        return self._finding("reporting", "The time to report a claim", shift, change, float(hidden))
+        return self._finding("reporting", shift, change, float(hidden))
 
-    def _reserving_finding(self) -> Finding:
+    def _reserving_finding(self) -> DriftVerdict:
         shift = self.reserving
         if shift.status not in ("fail", "warn"):
-            return _quiet("reserving", shift, "case estimates against settlements")
+            return _quiet("reserving", shift)
         log = Estimate.normal(shift.now - shift.before, shift.error)
         value, lower, upper = np.expm1([log.value, log.lower, log.upper]).tolist()
-        still_open = float(unsettled_share(self.history)[self.history.grid.last_year :].mean())
+        still_open = float(self.history.unsettled[self.history.grid.last_year :].mean())
         change = Estimate(value, shift.error, lower, upper)
-        return self._finding(
-            "reserving", "The first estimate of a claim's cost", shift, change, value * still_open
-        )
+        return self._finding("reserving", shift, change, value * still_open)
 
-    def _finding(self, check: str, subject: str, shift: Shift, change: Estimate, misread: float) -> Finding:
+    def _finding(self, check: str, shift: Shift, change: Estimate, misread: float) -> DriftVerdict:
+        """``misread`` is the share of a year's claims that the change would misstate."""
         start, cost = self.history.grid.start(shift.since or 0), self.history.annual_cost()
-        amount = None if cost is None else abs(misread) * cost
-        message = (
-            f"{subject} {moved(change)} {since(start, self.history.grid)}. This is claims handling, not risk."
-        )
-        if amount is not None:
-            about = money(amount, self.history.currency)
-            message += f" Taken at face value, it would misstate a year's claims by about {about}."
-        figures = {"since": start.isoformat(), "change": change.value, "lower": change.lower}
-        figures |= {"upper": change.upper, "annual_cost": amount, "z": shift.z}
-        return Finding("development", check, shift.status, message, None, ACTION, figures)
+        figures = DriftFigures(start, None, shift.z, change.value, change.lower, change.upper)
+        figures = replace(figures, annual_cost=None if cost is None else abs(misread) * cost)
+        return DriftVerdict("development", check, shift.status, None, figures, Advice("check_data"))
 
 
-def _quiet(check: str, shift: Shift, subject: str) -> Finding:
-    if shift.status == "too_little_data":
-        return Finding("development", check, shift.status, f"There is too little data to judge {subject}.")
-    return Finding("development", check, "pass", f"There is no recent, material change in {subject}.")
+def _quiet(check: str, shift: Shift) -> DriftVerdict:
+    return DriftVerdict(
+        "development", check, "too_little_data" if shift.status == "too_little_data" else "pass"
+    )

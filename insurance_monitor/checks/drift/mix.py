@@ -2,42 +2,38 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Flags, Floats, Ints, days
-from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, spread_rows, stability_index
-from insurance_monitor.checks.drift.breaks import Bar
-from insurance_monitor.checks.drift.grid import divide, from_each, tally
-from insurance_monitor.checks.drift.history import History
+from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, from_each, spread_rows, tally
+from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, stability_index
+from insurance_monitor.checks.drift.breaks import CriticalValues
+from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.rebasing import rebases
-from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, FeatureMix, Mix, Window
+from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
-from insurance_monitor.checks.drift.wording import money, signed, since
 from insurance_monitor.coding import as_levels
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Advice, Status
 from insurance_monitor.metrics import Estimate
 
-MOST_ROWS = 900_000
-LEAST_POINTS = 0.005
-LEAST_COST = 0.002  # the share of expected claims that is worth naming
-MOST_ALERTS = 3
+MOST_ROWS, MOST_ALERTS = 900_000, 3  # size caps
+LEAST_POINTS = 0.005  # a judgement: the least move in a group's share that is material
 MOST_TESTED = 3  # a size cap: the groups of one feature that get the full test
 
 
 @dataclass(frozen=True)
-class Group:
+class BinGroup:
     """Some of a feature's bins, and the verdict on their share of new business."""
 
     label: str
     shift: Shift
-    largest: "Group | None" = None
+    largest: "BinGroup | None" = None
 
 
 @dataclass(frozen=True)
-class Column:
+class BinnedFeature:
     """``unseen`` marks the rows whose level the model's training rows did not have."""
 
     name: str
@@ -70,7 +66,7 @@ class MixCheck:
     """Policies count by their exposure per year of cover. After one feature alerts, the book is reweighted
     to hold that feature still, so those that merely follow it stay quiet."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: RecentExperience) -> None:
         self.history, grid, covers = history, history.grid, history.experience.covers
         start = days(covers["start_date"])
         first, stop = np.searchsorted(start, grid.edges[[0, -1]].astype(start.dtype))
@@ -86,9 +82,9 @@ class MixCheck:
         ]
         self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
         tests = sum(len(column.binning.labels) for column in self.columns)
-        self.bar: Bar = history.bar("mix", tests=tests)
+        self.bar: CriticalValues = history.critical_values("mix", tests=tests)
 
-    def _column(self, training: pl.Series, values: pl.Series) -> Column:
+    def _column(self, training: pl.Series, values: pl.Series) -> BinnedFeature:
         binning, unseen = Binning.fit(training), np.zeros(len(values), bool)
         if binning.edges is None:
             names, codes = as_levels(values)
@@ -101,7 +97,7 @@ class MixCheck:
             open_ended = Binning.fit(training.head(len(training) // 2)).seen != binning.seen
             seen = tuple(names) if open_ended else binning.seen
             binning = Binning(levels=tuple(sorted(levels - {MISSING, RARE, NEW})), seen=seen)
-        return Column(values.name, binning, binning.assign(values).astype(np.uint8), unseen)
+        return BinnedFeature(values.name, binning, binning.assign(values).astype(np.uint8), unseen)
 
     def _levels_on_the_move(self, feature: str, names: list[str], codes: Ints) -> list[str]:
         """Those that need a bin however rare they are: the surest to have stepped, and an open alert's."""
@@ -110,10 +106,10 @@ class MixCheck:
         total = table.sum(axis=0)
         material = np.flatnonzero((table[:-1] > LEAST_POINTS * total).any(axis=1))
         strength = self._screen(table[material], total, divide(total**2, self._squares))
-        bar = history.bar("mix", tests=len(material) * history.experience.features.width)
+        bar = history.critical_values("mix", tests=len(material) * history.experience.features.width)
         surest = [n for n in np.argsort(-strength, kind="stable")[:MOST_TESTED] if strength[n] >= bar.step]
         alert = history.alerts("mix").get(feature)
-        followed = [name for name in names if alert and name == alert.figures.get("group")]
+        followed = [name for name in names if alert and name == alert.figures.group]
         return [names[n] for n in material[surest]] + followed
 
     def _screen(self, inside: Floats, total: Floats, rows: Floats) -> Floats:
@@ -126,9 +122,9 @@ class MixCheck:
         z = 2 * np.abs(angles[0] - angles[1]) * np.sqrt(divide(later * (later[0] - later), later[0]))
         return z[:, min(self.history.unseen, self.history.grid.size - 1) :].max(axis=1)
 
-    def run(self) -> list[Finding]:
+    def run(self) -> list[DriftVerdict]:
         alerts, weight = self.history.alerts("mix"), self.weight
-        findings: list[Finding] = []
+        findings: list[DriftVerdict] = []
         groups = {
             column.name: self._judge(column, weight, alerts.get(column.name)) for column in self.columns
         }
@@ -151,46 +147,39 @@ class MixCheck:
             groups |= {c.name: self._judge(c, weight, alerts.get(c.name)) for c in failing if c is not first}
         for name in sorted(set(filter(None, alerts)) - {finding.segment for finding in findings}):
             status = groups[name].shift.status if name in groups else "pass"
-            state = "needs no alert of its own" if status == "pass" else "has not clearly settled"
-            findings.append(Finding("mix", "feature", status, f"The mix of {name} {state}.", name))
+            findings.append(DriftVerdict("mix", "feature", status, name))
         notes = [note for column in self.columns if (note := self._note(column))]
         if any(finding.status == "fail" for finding in findings):
             return findings + notes
-        if set(self.verdicts.values()) == {"too_little_data"}:
-            summary = Finding(
-                "mix", "book", "too_little_data", "There is too little history to judge the mix."
-            )
-        else:
-            summary = Finding("mix", "book", "pass", "The mix of new business has not moved materially.")
-        return [summary, *findings, *notes]
+        overall: Status = "too_little_data" if set(self.verdicts.values()) == {"too_little_data"} else "pass"
+        return [DriftVerdict("mix", "book", overall), *findings, *notes]
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> Mix:
         """The latest quarter's business against the last that the model saw. Call after :meth:`run`."""
         grid = self.history.grid
         current = slice(max(grid.size - max(grid.per_year // 4, 1), 0), grid.size)
         stop = max(min(self.trained, current.start), 1)
-        reference = slice(max(stop - grid.per_year, 0), stop)
-        features = []
+        windows, features = (slice(max(stop - grid.per_year, 0), stop), current), []
         for column in self.columns:
             table = self._table(column, self.weight)
-            before, now = (divide(table[:, w].sum(axis=1), table[:, w].sum()) for w in (reference, current))
-            shares = {"labels": column.binning.labels, "reference": before, "current": now}
-            verdict = {"distance": stability_index(before, now), "verdict": self.verdicts[column.name]}
-            features.append({"feature": column.name, **shares, **verdict})
-        windows = {
-            name: {"first": grid.start(w.start), "before": grid.start(w.stop)}
-            for name, w in (("reference", reference), ("current", current))
-        }
-        return {**windows, "features": features}
+            before, now = (divide(table[:, each].sum(axis=1), table[:, each].sum()) for each in windows)
+            distance, verdict = stability_index(before, now), self.verdicts[column.name]
+            features.append(
+                FeatureMix(
+                    column.name, column.binning.labels, before.tolist(), now.tolist(), distance, verdict
+                )
+            )
+        earlier, later = (Window(grid.start(each.start), grid.start(each.stop)) for each in windows)
+        return Mix(earlier, later, features)
 
-    def _table(self, column: Column, weight: Floats) -> Floats:
+    def _table(self, column: BinnedFeature, weight: Floats) -> Floats:
         shape = (len(column.binning.labels), self.history.grid.size)
         return tally(column.codes.astype(np.intp), self.period, weight, shape)
 
     def _sum_squares(self, weight: Floats) -> Floats:
         return np.bincount(self.period, weight**2, self.history.grid.size).astype(np.float64)
 
-    def _holding_still(self, column: Column, weight: Floats) -> Floats:
+    def _holding_still(self, column: BinnedFeature, weight: Floats) -> Floats:
         table = self._table(column, weight)
         steady = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         return weight * np.clip(divide(steady, table, 1.0), 0.02, 5)[column.codes, self.period]
@@ -202,7 +191,7 @@ class MixCheck:
             abs(odds) / np.log1p(self.history.settings.mix_materiality), abs(now - before) / LEAST_POINTS
         )
 
-    def _judge(self, column: Column, weight: Floats, alert: Finding | None) -> Group:
+    def _judge(self, column: BinnedFeature, weight: Floats, alert: DriftVerdict | None) -> BinGroup:
         """Screen every group for a step, and give the likeliest the full test."""
         history, (labels, members), table = self.history, column.groups(), self._table(column, weight)
         total, inside = table.sum(axis=0), np.einsum("gb,bp->gp", members, table)
@@ -212,19 +201,25 @@ class MixCheck:
         strength = self._screen(inside, total, rows)
         likeliest = np.argsort(-strength, kind="stable")[:MOST_TESTED]
         order = [int(n) for n in likeliest if strength[n] >= self.bar.step - 0.5]
-        if alert and alert.figures.get("group") in labels:
-            order = [labels.index(alert.figures["group"]), *order]
+        if alert and alert.figures.group in labels:
+            order = [labels.index(alert.figures.group), *order]
         enough = (total > 0).sum() >= max(history.grid.per_year // 2, 2) and rows.sum() >= 200
-        best = Group("", Shift("pass" if enough else "too_little_data"))
+        best = BinGroup("", Shift("pass" if enough else "too_little_data"))
 
-        def test(n: int, known: int | None) -> Group:
+        def test(n: int, known: int | None) -> BinGroup:
             p = float(share[n])
-            series = Series(inside[n], p * total, divide((1 - p) / p, rows), history.grid.per_year, calm=True)
+            series = RatioSeries(
+                inside[n],
+                p * total,
+                divide((1 - p) / p, rows),
+                history.grid.per_year,
+                low_variance_prior=True,
+            )
             shift = judge_shift(series, self.bar, partial(self._size, p), history.unseen, known)
-            return Group(labels[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1)))
+            return BinGroup(labels[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1)))
 
         for n in (n for n in order if 0 < share[n] < 1):
-            followed = alert is not None and alert.figures.get("group") == labels[n]
+            followed = alert is not None and alert.figures.group == labels[n]
             group = test(n, history.onset(alert) if followed else None)
             if group.shift.status in ("fail", "warn") and self._is_rebase(column, group.shift):
                 break
@@ -243,62 +238,38 @@ class MixCheck:
             best = group if group.shift.status == "warn" else best
         return best
 
-    def _is_rebase(self, column: Column, shift: Shift) -> bool:
+    def _is_rebase(self, column: BinnedFeature, shift: Shift) -> bool:
         onsets = rebases(self.history, self.history.ranked_by) if column is self.columns[-1] else {}
         return any(abs(onset - (shift.since or 0)) <= 1 for onset in onsets)
 
-    def _added_cost(self, column: Column, shift: Shift) -> float | None:
+    def _added_cost(self, column: BinnedFeature, shift: Shift) -> float | None:
         """What the feature's new shares add to a year's expected claims, at each bin's mean prediction."""
-        annual, cost = self.history.annual_cost(), self.history.predicted("cost")
+        annual, cost = self.history.annual_cost(), self.history.experience.predicted("cost")
         if annual is None or cost is None:
             return None
         table, priced = self._table(column, self.weight), self._table(column, self.weight * cost[self.rows])
         relative = divide(priced.sum(axis=1) * table.sum(), table.sum(axis=1) * priced.sum())
-        return annual * float((_moves(table, shift) * relative).sum())
+        added = float((_moves(table, shift) * relative).sum())
+        return annual * added * (abs(added) > LEAST_POINTS / 2)
 
-    def _finding(self, column: Column, group: Group, others: list[str]) -> Finding:
+    def _finding(self, column: BinnedFeature, group: BinGroup, others: list[str]) -> DriftVerdict:
         named = group.largest if group.largest and group.largest.shift.since else group
-        history, shift = self.history, named.shift
-        start = history.grid.start(shift.since or 0)
+        shift, since = named.shift, self.history.grid.start(group.shift.since or 0)
         change = Estimate.normal(shift.now - shift.before, shift.error * shift.now)
-        message = (
-            f"New business with {column.name} {named.label} has gone from {shift.before:.1%} to {shift.now:.1%} "
-            f"{since(start, history.grid)} (90% range {signed(100 * change.lower, '.1f')} to "
-            f"{signed(100 * change.upper, '.1f')} points)."
-        )
-        added = self._added_cost(column, shift)
-        if added is not None and abs(added) <= LEAST_COST * (history.annual_cost() or 0):
-            message += " This hardly changes the claims that the model expects."
-        elif added is not None:
-            amount, side = money(added, history.currency), "more" if added > 0 else "less"
-            message += f" For this the model already expects about {amount} a year {side} in claims."
-        if others:
-            message += f" Also moved: {', '.join(others[:5])}."
+        figures = DriftFigures(since, None, group.shift.z, change.value, change.lower, change.upper)
+        figures = replace(figures, group=group.label, named=named.label, before=shift.before, now=shift.now)
         new = {column.binning.labels[code] for code in np.unique(column.codes[column.unseen])}
-        suspect = named.label in {MISSING, RARE, *new} or shift.now == 0
-        action = "check the data" if suspect else "watch; refit if the new mix is here to stay"
-        figures = {
-            "since": history.grid.start(group.shift.since or 0).isoformat(),
-            "change": change.value,
-            "lower": change.lower,
-            "upper": change.upper,
-        }
-        figures |= {
-            "annual_cost": added,
-            "group": group.label,
-            "before": shift.before,
-            "now": shift.now,
-            "z": group.shift.z,
-        }
-        return Finding("mix", "feature", "fail", message, column.name, action, figures)
+        advice = Advice("check_data" if named.label in {MISSING, RARE, *new} or shift.now == 0 else "watch")
+        figures = replace(figures, annual_cost=self._added_cost(column, shift))
+        return DriftVerdict("mix", "feature", "fail", column.name, figures, advice, related=tuple(others))
 
-    def _note(self, column: Column) -> Finding | None:
+    def _note(self, column: BinnedFeature) -> DriftVerdict | None:
         recent = self.period >= self.history.grid.last_year
-        counts = np.bincount(column.codes[recent], minlength=len(column.binning.labels))
-        if counts[-1] and counts[-1] == counts.sum():
-            message = f"{column.name} is missing on every policy written in the last year."
-        elif new := column.unseen[recent].sum():
-            message = f"{column.name} has levels new to the model on {new / counts.sum():.2%} of the last year's policies."
-        else:
-            return None
-        return Finding("mix", "levels", "warn", message, column.name, "check the data")
+        note = DriftVerdict("mix", "levels", "warn", column.name, advice=Advice("check_data"))
+        if recent.any() and (column.codes[recent] == len(column.binning.labels) - 1).all():
+            return replace(note, remarks=("all_missing",))
+        if column.unseen[recent].any():
+            return replace(
+                note, figures=DriftFigures(now=float(column.unseen[recent].mean())), remarks=("new_levels",)
+            )
+        return None

@@ -1,20 +1,21 @@
 """Rebases that reach new policies only, while those in force keep their old predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from insurance_monitor.arrays import Floats, days
-from insurance_monitor.checks.drift.binning import spread_rows
+from insurance_monitor.arrays import days, divide, spread_rows
 from insurance_monitor.checks.drift.breaks import find_steps
-from insurance_monitor.checks.drift.grid import divide
-from insurance_monitor.checks.drift.history import History
-from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.series import RatioSeries
+from insurance_monitor.development import ActualExpected
 
 MOST_ROWS = 300_000
 LEAST_REBASE = 0.02
 QUANTILES = np.linspace(0.05, 0.95, 19)
 
 
-def rebases(history: History, kind: str) -> dict[int, float]:
+def rebases(history: RecentExperience, kind: str) -> dict[int, float]:
     """By period of onset, the factors by which new policies' predictions were scaled.
 
     A rebase moves every quantile of the prediction alike and at once. A change of mix does not.
@@ -28,7 +29,7 @@ def rebases(history: History, kind: str) -> dict[int, float]:
         return {}
     logs, period = np.log(covers[kind].to_numpy()[rows]), grid.index(start[rows])
     counts, totals = (np.bincount(period, w, grid.size) * 1.0 for w in (None, logs - logs.mean()))
-    series = Series.of_means(totals, counts, divide(logs.var(), counts), grid.per_year)
+    series = RatioSeries.of_means(totals, counts, divide(logs.var(), counts), grid.per_year)
     found = {}
     reach, gap = max(grid.per_year // 2, 1), int(grid.months == 1)  # a rebase may come in mid-month
     for onset in find_steps(series, bar=4).onsets:
@@ -42,13 +43,13 @@ def rebases(history: History, kind: str) -> dict[int, float]:
     return found
 
 
-def to_current_level(history: History, kind: str) -> Floats | None:
-    """The factor that brings each cover's prediction to today's level, if there has been a rebase."""
-    found = rebases(history, kind)
+def at_current_level(history: RecentExperience, kind: str) -> RecentExperience | None:
+    """With each cover's prediction brought to today's level, if there has been a rebase."""
+    found, book = rebases(history, kind), history.experience
     if not found or history.grid.per_year == 1:
         return None
-    start = days(history.experience.covers["start_date"])
-    factors = np.ones(len(start))
+    factors = np.ones(book.covers.height)
     for onset, factor in found.items():
-        factors[start < history.grid.edges[onset]] *= factor
-    return factors
+        factors[days(book.covers["start_date"]) < history.grid.edges[onset]] *= factor
+    current = replace(book, covers=book.covers.with_columns(book.covers[kind] * factors))
+    return replace(history, table=ActualExpected(current, history.table.development))

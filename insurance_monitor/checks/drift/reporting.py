@@ -12,13 +12,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
-from insurance_monitor.arrays import Floats, Ints
-from insurance_monitor.checks.drift.breaks import SUSPECTED
-from insurance_monitor.checks.drift.grid import divide, from_each
-from insurance_monitor.checks.drift.history import History
-from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.arrays import Floats, Ints, divide, from_each
+from insurance_monitor.checks.drift.breaks import Z_WARNING
+from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.series import RatioSeries
 
-LEAP = 0.75
+# Size caps: the speeds tried, the waits between which claims are pooled, and the knots of the delay's hazard.
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))
 WAITS = np.unique(np.round(1.2 ** np.arange(45)))  # days, between which claims are pooled
 KNOTS = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.998])  # shares reported
@@ -28,7 +27,7 @@ KNOTS = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 0.998]
 class Speed:
     """Reporting from period ``onset`` against before it. With ``backlog``, earlier accidents are caught too."""
 
-    history: History
+    history: RecentExperience
     onset: int
     backlog: bool
 
@@ -58,13 +57,11 @@ class Speed:
     def best(self) -> float:
         return float(SPEEDS[self.misfit.argmin()])
 
-    def excusing(self, direction: float, change: float) -> float:
-        """The speed that best explains away a move in counts. A fall or a leap gets the benefit of the doubt."""
+    def excusing(self, direction: float) -> float:
+        """The speed that best explains away a move in counts. A fall gets the benefit of the doubt."""
         if direction < 0:
-            return self.bounds(SUSPECTED)[0]
-        if change > LEAP:
-            return self.bounds(SUSPECTED)[1]
-        return self.best if self.bounds(SUSPECTED)[0] > 1 else 1.0
+            return self.bounds(Z_WARNING)[0]
+        return self.best if self.bounds(Z_WARNING)[0] > 1 else 1.0
 
     def reported(self, speed: float) -> Floats:
         """The share of each period's claims reported by now, were the speed so from the onset."""
@@ -72,7 +69,7 @@ class Speed:
         by_day = self._share(self._clock(speed))[::-1]
         return np.add.reduceat(by_day, edges[:-1] - edges[0]) / np.diff(edges)
 
-    def counts(self, series: Series, ultimate: Floats, speed: float) -> Series:
+    def counts(self, series: RatioSeries, ultimate: Floats, speed: float) -> RatioSeries:
         """The frequency series with this pattern in place of the chain ladder's."""
         expected = ultimate * self.reported(speed)
         return replace(
@@ -107,7 +104,7 @@ class Speed:
 
 
 def likeliest_speed(
-    history: History, onsets: Iterable[int], backlogs: Iterable[bool] = (False, True)
+    history: RecentExperience, onsets: Iterable[int], backlogs: Iterable[bool] = (False, True)
 ) -> Speed:
     candidates = [Speed(history, onset, backlog) for onset in onsets for backlog in backlogs]
     return max(candidates, key=lambda speed: speed.gain(SPEEDS[::4]).max())
@@ -122,7 +119,7 @@ def _cells(before: Ints, after: Ints) -> tuple[Floats, Floats, Floats]:
     return count[used].astype(np.float64), first, second
 
 
-def delay_series(history: History) -> Series:
+def delay_series(history: RecentExperience) -> RatioSeries:
     """By accident period, 1 + the one-step estimate of the log hazard ratio against the whole history."""
     claims, grid = history.claims, history.grid
     after = _unreported(history, 0)
@@ -131,18 +128,17 @@ def delay_series(history: History) -> Series:
     score = divide(xlogy(before, before) - xlogy(after, after), mass)
     mean = divide(np.cumsum(mass * score), 1 - after)
     variance = np.maximum(divide(np.cumsum(mass * score**2), 1 - after) - mean**2, 0)
-    weight = np.ones(len(claims.row))
-    weight[claims.heaped] /= np.bincount(claims.cluster)[claims.cluster[claims.heaped]]
+    weight = claims.weight
     totals = np.bincount(
         claims.period, weight * (score[claims.delay] - mean[claims.time_to_report]), grid.size
     )
     information = np.bincount(claims.period, weight * variance[claims.time_to_report], grid.size) * 1.0
     information *= information > 0.5
-    return Series.of_means(totals * 1.0, information, divide(1.0, information), grid.per_year)
+    return RatioSeries.of_means(totals * 1.0, information, divide(1.0, information), grid.per_year)
 
 
-def _unreported(history: History, days_ago: int) -> Floats:
-    """The Lynden-Bell estimate of the share unreported after each day, as it stood some days ago."""
+def _unreported(history: RecentExperience, days_ago: int) -> Floats:
+    """Lynden-Bell's (1971) estimate of the share unreported after each day, as it stood some days ago."""
     claims, span = history.claims, int(history.grid.edges[-1] - history.grid.edges[0])
     time = claims.time_to_report - days_ago
     earlier = claims.delay <= time

@@ -5,15 +5,14 @@ A true change in severity moves estimates and settlements together, and leaves t
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, Ints
-from insurance_monitor.checks.drift.grid import divide
-from insurance_monitor.checks.drift.history import History
-from insurance_monitor.checks.drift.series import Series
+from insurance_monitor.arrays import Floats, Ints, divide
+from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.series import RatioSeries
 
-DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)
+DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)  # a judgement: bands of like claims
 
 
-def adequacy_series(history: History) -> Series:
+def adequacy_series(history: RecentExperience) -> RatioSeries:
     """By period of first valuation, 1 + log(first estimate / settlement) against like claims."""
     valuations = history.valuations
     first, last = np.flatnonzero(valuations.first), np.flatnonzero(valuations.last)
@@ -23,7 +22,7 @@ def adequacy_series(history: History) -> Series:
     return _log_ratios(history, last[settled], first[settled], valuations.period[first[settled]])
 
 
-def revision_series(history: History) -> Series:
+def revision_series(history: RecentExperience) -> RatioSeries:
     """By calendar period, 1 + the mean log revision of open claims: the first sign of new reserving."""
     valuations = history.valuations
     revised = np.flatnonzero(
@@ -32,7 +31,7 @@ def revision_series(history: History) -> Series:
     return _log_ratios(history, revised - 1, revised, valuations.period[revised])
 
 
-def _log_ratios(history: History, base: Ints, other: Ints, period: Ints) -> Series:
+def _log_ratios(history: RecentExperience, base: Ints, other: Ints, period: Ints) -> RatioSeries:
     valuations, grid = history.valuations, history.grid
     positive = (valuations.incurred[base] > 0) & (valuations.incurred[other] > 0)
     base, other, period = base[positive], other[positive], period[positive]
@@ -45,4 +44,6 @@ def _log_ratios(history: History, base: Ints, other: Ints, period: Ints) -> Seri
     freedom = len(residual) - int(np.count_nonzero(np.bincount(band)))
     counts = np.bincount(period, minlength=grid.size) * 1.0
     variance = divide(float(divide(np.square(residual).sum(), freedom, 1.0)), counts)
-    return Series.of_means(np.bincount(period, residual, grid.size) * 1.0, counts, variance, grid.per_year)
+    return RatioSeries.of_means(
+        np.bincount(period, residual, grid.size) * 1.0, counts, variance, grid.per_year
+    )

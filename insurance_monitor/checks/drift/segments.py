@@ -1,19 +1,19 @@
 """The parts of a book that are checked on their own."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Flags
 from insurance_monitor.checks.drift.binning import Binning
+from insurance_monitor.checks.drift.results import Members
 from insurance_monitor.coding import labelled
 from insurance_monitor.errors import InputError
 
 DECILE = "predicted decile"
-MOST_LEVELS_RECORDED = 100
+MOST_LEVELS_RECORDED = 100  # a size cap
 
 
 def plain_segments(features: pl.DataFrame) -> dict[str, pl.Series]:
@@ -26,7 +26,7 @@ def plain_segments(features: pl.DataFrame) -> dict[str, pl.Series]:
 
 
 @dataclass(frozen=True)
-class Split:
+class Segmentation:
     """A division of the book: each cover's number among ``labels``."""
 
     feature: str
@@ -50,29 +50,27 @@ class Split:
         return cls(DECILE, labels, binning.assign(predicted).astype(np.uint8))
 
 
-def describe(features: pl.DataFrame, feature: str, members: Flags) -> dict[str, Any] | None:
-    """A segment in terms of raw values, so that its alert can follow it when the bands are redrawn."""
+def describe(features: pl.DataFrame, feature: str, members: Flags) -> Members | None:
     if feature not in features.columns:
         return None
     values = features[feature].filter(members)
-    missing = values.null_count() > 0
     if values.dtype.is_numeric():
-        return {"least": values.min(), "most": values.max(), "missing": missing}
+        return Members(values.has_nulls(), *values.to_frame("x").select(pl.min("x"), most=pl.max("x")).row(0))
     levels = sorted(values.drop_nulls().unique().cast(pl.String))
-    return {"levels": levels, "missing": missing} if len(levels) <= MOST_LEVELS_RECORDED else None
+    return Members(values.has_nulls(), levels=levels) if len(levels) <= MOST_LEVELS_RECORDED else None
 
 
-def recall(features: pl.DataFrame, feature: str, described: Mapping[str, Any] | None) -> Flags | None:
+def recall(features: pl.DataFrame, feature: str, members: Members | None) -> Flags | None:
     """The covers that fit such a description, or None if the feature has gone or changed type."""
-    if not described or feature not in features.columns:
+    if not members or feature not in features.columns:
         return None
     values = features[feature]
-    if values.dtype.is_numeric() == ("levels" in described):
+    if values.dtype.is_numeric() == (members.levels is not None):
         return None
-    if "levels" in described:
-        inside = values.cast(pl.String).is_in(described["levels"])
-    elif described["least"] is None:
+    if members.levels is not None:
+        inside = values.cast(pl.String).is_in(members.levels)
+    elif members.least is None:
         inside = values != values
     else:
-        inside = values.is_between(described["least"], described["most"])
-    return inside.fill_null(described["missing"]).to_numpy()
+        inside = values.is_between(members.least, members.most)
+    return inside.fill_null(members.missing).to_numpy()

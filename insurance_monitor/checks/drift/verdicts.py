@@ -6,26 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from insurance_monitor.checks.drift.breaks import (
-    CONFIRMED,
-    SUSPECTED,
-    Bar,
+    Z_SUPPORTING,
+    Z_WARNING,
+    CriticalValues,
     Steps,
     find_steps,
     first_of_run,
     strongest,
     without_worst,
 )
-from insurance_monitor.checks.drift.series import Scan, Series, scan
+from insurance_monitor.checks.drift.series import RatioSeries, Scan, scan
 from insurance_monitor.findings import Status
 from insurance_monitor.metrics import Estimate
 
-LIKELY = 1.645
-PRECISE = 0.04  # a level this sure needs no longer window
-VAGUE = 0.15  # a level less sure than this cannot pass
+Z_STAYS_OPEN = 1.645  # derived: the end of a 90% range
+PRECISE = 0.04  # a judgement: a level with this standard error needs no longer window
+VAGUE = 0.15  # a judgement: a level less sure than this cannot pass
 
 
 @dataclass(frozen=True)
-class Standing:
+class OpenAlert:
     """What an open alert last recorded: its first period, whether that was a step, and its level."""
 
     since: int
@@ -34,7 +34,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LevelTest:
     """``level`` is the model's error from period ``window`` on; ``change`` is the step at ``since``, if any."""
 
     status: Status
@@ -43,17 +43,18 @@ class Verdict:
     level: Estimate
     change: Estimate | None
     z: float
-    noise: float
+    actual: float
+    expected: float
 
 
 def judge_level(
-    series: Series,
-    bar: Bar,
+    series: RatioSeries,
+    bar: CriticalValues,
     materiality: float,
     unseen: int,
-    standing: Standing | None = None,
-    detector: Series | None = None,
-) -> Verdict:
+    standing: OpenAlert | None = None,
+    detector: RatioSeries | None = None,
+) -> LevelTest:
     """Whether the model is wrong now, by a recent step or all along.
 
     A step alerts only if it leaves the model wrong, so rebasing clears it; and a wrong level alerts however
@@ -67,7 +68,7 @@ def judge_level(
     first = min(max(steps.regime, min(unseen, standing.since) if standing else unseen), size - 1)
     windows = [max(size - years * series.per_year, first) for years in (1, 2, 3, 10)]
     window = next((start for start in windows if fit.level_error[start] <= PRECISE), first)
-    level, sign = fit.level(window), np.sign(fit.after[window] - 1)
+    level, sign = fit.level(window), np.sign(fit.observed[window] - 1)
     surest = max(windows, key=lambda start: sign * fit.level_z[start])
     z = abs(fit.level_z[surest])
     step = first_of_run([found.z(n) for n in range(len(found.onsets))], sign)
@@ -85,38 +86,43 @@ def judge_level(
         recent_step = change is not None and step is not None and since >= unseen
         if recent_step and step is not None and abs(found.z(step)) >= bar.step and not standing:
             left_wrong = change is not None and abs(level.value) >= abs(change.value) / 2
-            status = "fail" if left_wrong and abs(fit.level_z[window]) >= LIKELY else status
+            status = "fail" if left_wrong and abs(fit.level_z[window]) >= Z_STAYS_OPEN else status
         if z >= bar.level and _holds_up(series, detector or series, found, fit, surest, materiality):
             status = "fail"
     if step is not None:
         z = max(z, abs(found.z(step)))
-    return Verdict(status, since, window, level, change, float(sign * z), float(fit.noise[window]))
+    actual, expected = (float(totals[window]) for totals in series.totals_from())
+    return LevelTest(status, since, window, level, change, float(sign * z), actual, expected)
 
 
 def _quiet(level: Estimate, z: float, materiality: float) -> Status:
-    if z >= SUSPECTED and abs(level.value) >= materiality:
+    if z >= Z_WARNING and abs(level.value) >= materiality:
         return "warn"
     return "pass" if level.error <= VAGUE else "too_little_data"
 
 
-def _still_wrong(level: Estimate, z: float, materiality: float, standing: Standing) -> Status:
+def _still_wrong(level: Estimate, z: float, materiality: float, standing: OpenAlert) -> Status:
     """An open alert closes at half the size that opens one, or when its error has halved into the noise."""
     sign = np.sign(standing.level)
     left, z = sign * level.value, sign * z
-    halved = left < abs(standing.level) / 2 and (left < materiality or z < CONFIRMED)
+    halved = left < abs(standing.level) / 2 and (left < materiality or z < Z_SUPPORTING)
     if left < materiality / 2 or halved:
         return "pass" if level.error <= max(VAGUE, abs(standing.level) / 2) else "too_little_data"
-    return "fail" if z >= LIKELY else "warn"
+    return "fail" if z >= Z_STAYS_OPEN else "warn"
 
 
-def _holds_up(series: Series, detector: Series, found: Steps, fit: Scan, start: int, least: float) -> bool:
+def _holds_up(
+    series: RatioSeries, detector: RatioSeries, found: Steps, fit: Scan, start: int, least: float
+) -> bool:
     """A wrong level must not rest on one period, nor on periods before a suspected step that mended it."""
     sign = np.sign(fit.level_z[start])
     onset = strongest(detector, found.scans[-1], found.regime)
-    suspected = onset > start and -sign * found.scans[-1].step_z[onset] >= SUSPECTED
+    suspected = onset > start and -sign * found.scans[-1].step_z[onset] >= Z_WARNING
     if suspected and sign * fit.level(onset).value < least:
         return False
-    return bool(sign * scan(without_worst(series, start, 1, sign), found.onsets).level_z[start] >= CONFIRMED)
+    return bool(
+        sign * scan(without_worst(series, start, 1, sign), found.onsets).level_z[start] >= Z_SUPPORTING
+    )
 
 
 @dataclass(frozen=True)
@@ -134,7 +140,11 @@ class Shift:
 
 
 def judge_shift(
-    series: Series, bar: Bar, size: Callable[[float, float], float], unseen: int, known: int | None = None
+    series: RatioSeries,
+    bar: CriticalValues,
+    size: Callable[[float, float], float],
+    unseen: int,
+    known: int | None = None,
 ) -> Shift:
     """Whether a figure with no model of its own has left where it stood before.
 
@@ -158,8 +168,8 @@ def judge_shift(
         z = min(z, abs(now - before) / (error * series.scale))
     status: Status = "pass"
     if known and size(before, now) >= 0.5:
-        status = "fail" if z >= LIKELY else "warn"
+        status = "fail" if z >= Z_STAYS_OPEN else "warn"
     elif fresh and size(before, now) >= 1:
-        status = "fail" if z >= SUSPECTED else "warn"
+        status = "fail" if z >= Z_WARNING else "warn"
     reference = steps.onsets[first - 1] if first else 0
     return Shift(status, since, reference, steps.regime, before, now, float(error), float(z))

@@ -6,17 +6,16 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, divide, sum_by
 from insurance_monitor.development import BookDevelopment
-from insurance_monitor.development.aggregation import Aggregator, months_until, sum_by
+from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.book import claim_rate
-from insurance_monitor.development.factors import divide
 from insurance_monitor.development.projection import Projection
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import MIN_CLAIMS
-from insurance_monitor.periods import month_end
+from insurance_monitor.periods import month_end, months_until
 from insurance_monitor.validation.book import book_span
 from insurance_monitor.validation.folds import Fold, Schedule
 

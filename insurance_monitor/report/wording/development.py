@@ -14,11 +14,20 @@ SUPPLY_PATTERN = "Give the reserving team's pattern as [development] pattern."
 ASSUMPTIONS = {
     ("calendar_effect", "too_little_data"): "The triangle is too small to test for calendar-year effects.",
     ("calendar_effect", "pass"): "No calendar period stands out in the link ratios.",
-    ("calendar_effect", "warn"): "Link ratios are high or low together in some calendar periods, as after a change "
+    (
+        "calendar_effect",
+        "warn",
+    ): "Link ratios are high or low together in some calendar periods, as after a change "
     "in case reserving, claims handling or inflation. The factors may mislead.",
-    ("factor_correlation", "too_little_data"): "The triangle is too small to test whether link ratios are correlated.",
+    (
+        "factor_correlation",
+        "too_little_data",
+    ): "The triangle is too small to test whether link ratios are correlated.",
     ("factor_correlation", "pass"): "Successive link ratios show no clear correlation.",
-    ("factor_correlation", "warn"): "Successive link ratios are correlated ({:+.2f}), which the chain ladder and its "
+    (
+        "factor_correlation",
+        "warn",
+    ): "Successive link ratios are correlated ({:+.2f}), which the chain ladder and its "
     "standard errors assume they are not.",
 }
 REMEDIES = {
@@ -43,13 +52,23 @@ def development_findings(book: BookDevelopment) -> Iterator[Finding]:
     settings, incurred, leading = book.settings, book.yearly.get("incurred"), book.leading
     named = {*settings.exclude_diagonals, *(link.accident_year for link in settings.exclude_links)}
     if missing := sorted(year for year in named if year < book.years[0]):
-        yield finding("exclusions", "warn", f"Excluding {listed(missing)} has no effect: the book starts in {book.years[0]}.")
+        yield finding(
+            "exclusions",
+            "warn",
+            f"Excluding {listed(missing)} has no effect: the book starts in {book.years[0]}.",
+        )
     if not book.reporting_is_known:
         message = "The history is too short to show how late claims are reported, so none are allowed for."
         yield finding("reporting_pattern", "too_little_data", message)
     if incurred and not book.amounts and incurred.triangle.latest.sum() < 0:
         message = "Incurred amounts add up to less than zero, so they are not developed or calibrated."
-        yield finding("amount_sign", "warn", message, None, "If the extract shows claims as credits, reverse their sign.")
+        yield finding(
+            "amount_sign",
+            "warn",
+            message,
+            None,
+            "If the extract shows claims as credits, reverse their sign.",
+        )
     elif incurred and not book.amounts:
         message = (
             "There is too little valuation history to show how amounts develop, so they have no ultimate "
@@ -67,7 +86,14 @@ def development_findings(book: BookDevelopment) -> Iterator[Finding]:
             side = "above" if gap.share > 0 else "below"
             message = f"The supplied pattern puts {gap.year} {abs(gap.share):.0%} {side} the chain ladder on the book's own history."
             action = "Ask the reserving team whether the pattern is current." * gap.material
-            yield finding("supplied_pattern", "warn" if gap.material else "pass", message, None, action, {"gap": gap.share})
+            yield finding(
+                "supplied_pattern",
+                "warn" if gap.material else "pass",
+                message,
+                None,
+                action,
+                {"gap": gap.share},
+            )
         return
     ladder = book.yearly["incurred" if book.amounts else "count"]
     yield from map(assumption_finding, check_assumptions(ladder.triangle, ladder.factors.used))

@@ -1,0 +1,176 @@
+"""What the drift checks find, as figures. Levels and changes are shares: 0.1 is 10% above the model."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from insurance_monitor.findings import Advice, Kind, Status
+from insurance_monitor.metrics import DevianceSplit, Estimate
+
+# Why a verdict has no figures of its own, or what qualifies them.
+Remark = Literal[
+    "no_whole_period",
+    "data_gone",
+    "no_exposure",
+    "explained_by_reporting",
+    "replaced",
+    "covered",
+    "rebased",
+    "without_segments",
+    "may_be_unreported",
+    "may_be_reporting",
+    "may_be_reserving",
+    "all_missing",
+    "new_levels",
+]
+
+
+@dataclass(frozen=True)
+class Members:
+    """A segment in terms of raw values, so that its alert can follow it when the bands are redrawn."""
+
+    missing: bool
+    least: float | None = None
+    most: float | None = None
+    levels: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Relative:
+    value: float
+
+
+@dataclass(frozen=True)
+class DriftFigures:
+    """``change``, with its range, is the step at ``since`` if there was one, and otherwise the ``level``.
+
+    Attributes:
+        level: ``actual / expected − 1`` in the A/E table, over the accidents from ``level_from``.
+        relative: A segment's level against the book's.
+        group: The bins of a feature whose share of new business went from ``before`` to ``now``.
+    """
+
+    since: date | None = None
+    stepped: bool | None = None
+    z: float | None = None
+    change: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    level: Estimate | None = None
+    level_from: date | None = None
+    actual: float | None = None
+    expected: float | None = None
+    annual_cost: float | None = None
+    feature: str | None = None
+    members: Members | None = None
+    relative: Relative | None = None
+    group: str | None = None
+    named: str | None = None
+    before: float | None = None
+    now: float | None = None
+
+
+@dataclass(frozen=True)
+class DriftVerdict:
+    """``related`` names the alerts that explain this one, or the features that moved with it."""
+
+    kind: Kind
+    check: str
+    status: Status
+    segment: str | None = None
+    figures: DriftFigures = DriftFigures()
+    advice: Advice | None = None
+    remarks: tuple[Remark, ...] = ()
+    related: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Window:
+    first: date
+    before: date
+
+
+@dataclass(frozen=True)
+class ByPeriod:
+    """``lower`` and ``upper`` hold nine ratios in ten if the model is right."""
+
+    actual: list[float | None]
+    expected: list[float | None]
+    ratio: list[float | None]
+    lower: list[float | None]
+    upper: list[float | None]
+
+
+@dataclass(frozen=True)
+class SegmentLevel:
+    label: str
+    actual: float
+    expected: float
+    ratio: float
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
+class MeasureLevels:
+    level: Estimate | None
+    change: Estimate | None
+    by_period: ByPeriod
+    by_segment: dict[str, list[SegmentLevel]]
+
+
+@dataclass(frozen=True)
+class Lift:
+    exposure: float
+    actual: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class RankingWindow(Window):
+    in_sample: bool
+    gini: Estimate
+    lift: list[Lift]
+    deviance: DevianceSplit
+
+
+@dataclass(frozen=True)
+class RankingLevels:
+    measure: str
+    now: RankingWindow | None
+    before: RankingWindow | None
+
+
+@dataclass(frozen=True)
+class FeatureMix:
+    """``distance`` is the population stability index."""
+
+    feature: str
+    labels: list[str]
+    reference: list[float]
+    current: list[float]
+    distance: float
+    verdict: Status
+
+
+@dataclass(frozen=True)
+class Mix:
+    reference: Window
+    current: Window
+    features: list[FeatureMix]
+
+    def moved_most(self) -> list[FeatureMix]:
+        return sorted(self.features, key=lambda feature: (feature.verdict != "fail", -feature.distance))
+
+
+@dataclass(frozen=True)
+class DriftResult:
+    """Levels are for the ``window`` of the last twelve months. A book without one whole period has none."""
+
+    periods: list[date] = field(default_factory=list)
+    months_per_period: int = 12
+    window: Window | None = None
+    measures: dict[str, MeasureLevels] = field(default_factory=dict)
+    ranking: RankingLevels | None = None
+    mix: Mix | None = None
+    verdicts: list[DriftVerdict] = field(default_factory=list)
