@@ -76,6 +76,8 @@ def _inputs(risks: Risks, numeric: tuple[str, ...], text: tuple[str, ...]) -> pl
     columns = (
         [pl.Series(risks.exposure)] if features.width else [pl.Series(risks.rate), pl.Series(risks.exposure)]
     )
-    columns += [features[name].cast(pl.Float32).fill_null(np.nan) for name in numeric]
+    # A column of numbers becomes text when a code such as 2A joins it.
+    features = features.cast({pl.selectors.enum(): pl.String})
+    columns += [features[name].cast(pl.Float32, strict=False).fill_null(np.nan) for name in numeric]
     columns += [features[name].cast(pl.String).fill_null(MISSING) for name in text]
     return pl.DataFrame({f"x{at}": column for at, column in enumerate(columns)})
