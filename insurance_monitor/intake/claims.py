@@ -134,6 +134,7 @@ def _parsed(extract: Extract, known: str, with_amounts: bool) -> pl.DataFrame:
     columns = [extract.key(name) for name in ("policy_id", "claim_id") if name in extract]
     typed = [extract.dates(_accident_column(extract))]
     typed += [extract.dates(name, "end") for name in ("report_date", "valuation_date") if name in extract]
+    extract.refuse_mixed_currencies(AMOUNTS if with_amounts else ())
     typed += [extract.numbers(name) for name in AMOUNTS if name in extract and with_amounts]
     if "status" in extract:
         typed.append(_status(extract))

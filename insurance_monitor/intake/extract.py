@@ -1,6 +1,6 @@
 """A user's table, read a column at a time under the standard names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,7 @@ import polars as pl
 from insurance_monitor.config.section import suggest
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
+from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
 from insurance_monitor.intake import values
 from insurance_monitor.intake.files import ROW, Table, explained
 
@@ -141,42 +142,56 @@ class Extract:
 
     def numbers(self, name: str) -> pl.Series:
         with self._named():
-            return self._parse_numbers(self.raw(name)).alias(name)
+            values.refuse_mixed_currencies([raw := self.raw(name)])
+            return self._parse_numbers(raw).alias(name)
+
+    def refuse_mixed_currencies(self, names: Iterable[str]) -> None:
+        with self._named():
+            values.refuse_mixed_currencies(self.raw(name) for name in names if name in self)
 
     def unreadable(self, parsed: pl.Series) -> pl.Series:
         """Where a value was written but could not be read."""
         missing = parsed.is_null()
         return missing & ~values.is_blank(self.raw(parsed.name)) if missing.any() else missing
 
-    def feature(self, name: str, as_text: bool = False) -> pl.Series:
-        """Float32, the precision CatBoost works in, or an Enum of sorted levels."""
-        raw = self.raw(name)
+    def feature(self, name: str, kind: Kind) -> list[pl.Series]:
+        """Float32, the precision CatBoost works in, or an Enum of sorted levels.
+
+        A model's input also comes as it was written, if that differs.
+        """
+        raw, may_be_number = self.raw(FEATURE + name), kind in ("number", "either")
         with self._named():
             if raw.dtype.is_temporal():
                 raise InputError(
                     f"the feature '{raw.name}' is a date. Give a number, such as an age, in its place."
                 )
-            if not as_text and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
-                return values.parse_numbers(raw).cast(pl.Float32).alias(name)
-            spellings = raw.unique().drop_nulls().cast(pl.String)
-            parsed = None if as_text else self._numbers_if_numeric(spellings, raw)
-            if parsed is None:
-                text = (
-                    values.parse_keys(spellings) if as_text else values.parse_text(spellings.str.normalize())
-                )
-                levels = text.drop_nulls().unique().sort()
-                if len(levels) > MAX_LEVELS:
-                    raise InputError(
-                        f"the feature '{raw.name}' has {len(levels):,} levels and the limit is {MAX_LEVELS:,}. "
-                        "Group them, or take it out of `features` if it is an identifier."
-                    )
-                parsed = text.cast(pl.Enum(levels))
-            written = raw.cast(pl.String) if raw.dtype.is_numeric() or raw.dtype == pl.Boolean else raw
-            return parsed.gather(written.cast(pl.Enum(spellings)).to_physical()).alias(name)
+            if may_be_number and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
+                tidy = values.parse_numbers(raw).cast(pl.Float32)
+            else:
+                text = raw.cast(pl.String)
+                spellings = text.unique().drop_nulls()
+                parsed = self._numbers_if_numeric(spellings, text, kind) if may_be_number else None
+                if parsed is None:
+                    parsed = _levels(spellings, as_keys=kind == "category" or raw.dtype.is_float())
+                tidy = parsed.gather(text.cast(pl.Enum(spellings)).to_physical())
+        written = None
+        if kind == "category":
+            written = raw.cast(pl.String)
+            written = (
+                (UNSPELLED + written).zip_with(tidy.is_not_null(), written)
+                if raw.dtype.is_float()
+                else written
+            )
+        elif kind == "number" and tidy.dtype.is_numeric() and tidy.has_nulls():
+            number = (raw.str.strip_chars() if raw.dtype == pl.String else raw).cast(pl.Float32, strict=False)
+            written = number.zip_with(number.is_infinite().fill_null(False), tidy)
+        if written is None or written.equals(tidy.cast(written.dtype)):
+            return [tidy.alias(FEATURE + name)]
+        return [tidy.alias(FEATURE + name), written.alias(WRITTEN + name)]
 
-    def _numbers_if_numeric(self, spellings: pl.Series, raw: pl.Series) -> pl.Series | None:
-        """Text is numeric if every value is, or all but a few stray ones; "007" is a code."""
-        blank = values.is_blank(spellings)
+    def _numbers_if_numeric(self, spellings: pl.Series, text: pl.Series, kind: Kind) -> pl.Series | None:
+        """Text is numeric if every value is, or all but a few stray ones. "007" is a code, and so is "2A"."""
+        blank = values.is_blank(spellings) | spellings.str.contains(r"(?i)^\s*[+-]?inf(?:inity)?\s*$")
         truth = (
             spellings.str.strip_chars()
             .str.to_lowercase()
@@ -184,16 +199,17 @@ class Extract:
         )
         if (truth.is_not_null() | blank).all():
             return truth.cast(pl.Float32)
-        if spellings.str.contains(r"^\s*0\d+\s*$").any():
+        if kind == "either" and spellings.str.contains(r"^\s*0\d+\s*$").any():
             return None
+        values.refuse_mixed_currencies([spellings])
         numbers = self._parse_numbers(spellings)
         if len(stray := spellings.filter(numbers.is_null() & ~blank)):
-            stray_rows = int(raw.cast(pl.String).is_in(stray.implode()).sum())
-            if numbers.count() <= 12 or stray_rows > 0.01 * len(raw):
+            stray_rows = int(text.is_in(stray.implode()).sum())
+            if numbers.count() <= 12 or stray_rows > 0.01 * len(text):
                 return None
-            self.notes.append(f"{stray_rows:,} values of '{raw.name}' are not numbers and count as missing.")
-        elif spellings.str.contains(r"(?i)^\s*none\s*$").any() and not numbers.count():
-            return None
+            if kind == "either" and values.are_codes(spellings.filter(numbers.is_not_null()), stray):
+                return None
+            self.notes.append(f"{stray_rows:,} values of '{text.name}' are not numbers and count as missing.")
         return numbers.cast(pl.Float32)
 
     def _parse_numbers(self, raw: pl.Series) -> pl.Series:
@@ -228,3 +244,14 @@ class Extract:
             yield
         except InputError as error:
             raise InputError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}") from None
+
+
+def _levels(spellings: pl.Series, *, as_keys: bool) -> pl.Series:
+    text = values.parse_keys(spellings) if as_keys else values.parse_text(spellings.str.normalize())
+    levels = text.drop_nulls().unique().sort()
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"the feature '{spellings.name}' has {len(levels):,} levels and the limit is {MAX_LEVELS:,}. "
+            "Group them, or take it out of `features` if it is an identifier."
+        )
+    return text.cast(pl.Enum(levels))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -177,9 +178,21 @@ def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> Tab
             f"{path.name}: cannot tell which sheet holds the table. Set `sheet` to one of: {sheets}."
         )
     index = _header_index(heads[best[0]], expected)
-    rows = workbook.load_sheet(
-        best[0], header_row=None, skip_rows=index + 1, schema_sample_rows=None, whitespace_as_null=True
-    ).to_polars()
+    load = partial(
+        workbook.load_sheet,
+        best[0],
+        header_row=None,
+        skip_rows=index + 1,
+        schema_sample_rows=None,
+        whitespace_as_null=True,
+    )
+    rows = load().to_polars()
+    # Among numbers or flags the reader drops words such as NA, which may be a level.
+    if gapped := [n for n, column in enumerate(rows) if column.dtype != pl.String and column.has_nulls()]:
+        for words in load(dtypes="string", use_columns=gapped).to_polars():
+            if words.count() > rows[words.name].count():
+                exact = rows[words.name].cast(pl.String).str.strip_suffix(".0")
+                rows = rows.with_columns(exact.fill_null(words))
     rows.columns = _distinct(heads[best[0]][index])[: rows.width]
     filled = pl.any_horizontal(pl.exclude(ROW).is_not_null())
     return Table(path.name, rows.with_row_index(ROW, index + 2).filter(filled).lazy())

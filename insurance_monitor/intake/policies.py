@@ -8,8 +8,9 @@ import polars as pl
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import PREDICTIONS, earned_exposure, exposure_from_dates
+from insurance_monitor.features import Kind
 from insurance_monitor.intake import values
-from insurance_monitor.intake.extract import FEATURE, Extract
+from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
 
 START, END = pl.col("start_date"), pl.col("end_date")
@@ -36,20 +37,20 @@ def read_cover(extract: Extract) -> pl.DataFrame:
     return cover
 
 
-def read_rating(extract: Extract, text_features: Mapping[str, bool]) -> list[pl.Series]:
+def read_rating(extract: Extract, features: Mapping[str, Kind]) -> list[pl.Series]:
     """The prediction columns and the features."""
     predictions = [extract.numbers(name) for name in PREDICTIONS if name in extract]
-    return predictions + [extract.feature(FEATURE + name, text) for name, text in text_features.items()]
+    return predictions + [column for name, kind in features.items() for column in extract.feature(name, kind)]
 
 
 def read_policies(
-    extract: Extract, as_of: date, text_features: Mapping[str, bool]
+    extract: Extract, as_of: date, features: Mapping[str, Kind]
 ) -> tuple[pl.DataFrame, Reconciliation]:
     """Valid covers begun by ``as_of``, ordered by start date and policy."""
     extract.require(["policy_id"], ["start_date", "year"])
     filtered_out = extract.apply_filter()
     later = extract.narrow((read_cover(extract)["start_date"] <= as_of).fill_null(True))
-    sieve = Sieve(extract, _parsed(extract, as_of, text_features), "earned exposure", known="start_date")
+    sieve = Sieve(extract, _parsed(extract, as_of, features), "earned exposure", known="start_date")
 
     sieve.set_aside("no policy_id", pl.col("policy_id").is_null())
     sieve.set_aside("start or end date missing or unreadable", START.is_null() | END.is_null())
@@ -78,8 +79,8 @@ def _canonical_order(rows: pl.DataFrame) -> pl.Series:
     return days["row"].explode()
 
 
-def _parsed(extract: Extract, as_of: date, text_features: Mapping[str, bool]) -> pl.DataFrame:
-    rows = read_cover(extract).with_columns(extract.key("policy_id"), *read_rating(extract, text_features))
+def _parsed(extract: Extract, as_of: date, features: Mapping[str, Kind]) -> pl.DataFrame:
+    rows = read_cover(extract).with_columns(extract.key("policy_id"), *read_rating(extract, features))
     if "claim_count" in extract:
         rows = rows.with_columns(extract.numbers("claim_count"))
     if "priced_at" in extract:

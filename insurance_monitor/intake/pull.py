@@ -10,6 +10,7 @@ import polars as pl
 from insurance_monitor.config.book import Book
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
+from insurance_monitor.features import Kind
 from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import Table
@@ -40,8 +41,8 @@ def book_sources(book: Book) -> dict[str, PolicySource | ClaimSource]:
     return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
 
 
-def policy_extract(book: Book, tables: list[Table], text_features: Mapping[str, bool]) -> Extract:
-    more = book.model.columns | {FEATURE + name: name for name in text_features}
+def policy_extract(book: Book, tables: list[Table], features: Mapping[str, Kind]) -> Extract:
+    more = book.model.columns | {FEATURE + name: name for name in features}
     return Extract("policies", tables, book.policies, more)
 
 
@@ -49,16 +50,16 @@ def pull_book(
     book: Book,
     folder: Path,
     as_of: date,
-    text_features: Mapping[str, bool],
+    features: Mapping[str, Kind],
     cache: Path | None = None,
     earlier: Callable[[], Snapshot | None] = lambda: None,
 ) -> Pull:
-    """``text_features`` names the columns to read as features, and whether a model needs each as text.
+    """``features`` names the columns to read as features, and how.
 
     ``earlier`` gives the last month's snapshot, from which a current-state table gets its history.
     """
     tables = open_tables(book_sources(book), folder, as_of, cache)
-    policies_read, claims_read = _extracts(book, tables, text_features)
+    policies_read, claims_read = _extracts(book, tables, features)
     shape: Shape = "final"
     if claims_read:
         shape = claim_shape(claims_read, book.model.needs_amounts, bool(book.development.pattern))
@@ -71,7 +72,7 @@ def pull_book(
         dated = False
     cut_off = as_of if dated else date(prior_accident_year(as_of), 12, 31)
 
-    policies, reconciliation = read_policies(policies_read, cut_off, text_features)
+    policies, reconciliation = read_policies(policies_read, cut_off, features)
     if not reconciliation.read:
         raise InputError(
             f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
@@ -95,12 +96,12 @@ def pull_book(
 
 
 def _extracts(
-    book: Book, tables: Mapping[str, list[Table]], text_features: Mapping[str, bool]
+    book: Book, tables: Mapping[str, list[Table]], features: Mapping[str, Kind]
 ) -> tuple[Extract, Extract | None]:
     """Both tables under their standard names, or one error for all the columns they lack."""
     problems = []
     try:
-        policies = policy_extract(book, tables["policies"], text_features)
+        policies = policy_extract(book, tables["policies"], features)
         policies.require(["policy_id"], ["start_date", "year"])
     except InputError as error:
         problems.append(str(error))

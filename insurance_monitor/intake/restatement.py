@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.features import WRITTEN
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.snapshot import Snapshot, read_periods
@@ -101,7 +102,9 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
     old, new = (rows.with_columns(earned=earned_by(rows, then)["exposure"]) for rows in (old, new))
     new = new.cast({pl.selectors.enum(): pl.String})
     alike = [
-        name for name in old.columns if old.schema[name] == new.schema.get(name) and name not in COVER_KEY
+        name
+        for name in old.columns
+        if old.schema[name] == new.schema.get(name) and name not in COVER_KEY and not name.startswith(WRITTEN)
     ]
     both = new.join(
         old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"

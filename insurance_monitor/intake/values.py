@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from itertools import combinations
 from typing import Literal
 
 import polars as pl
@@ -26,7 +27,10 @@ CLOSED_WORDS = [
     *("closed", "c", "close", "reclosed", "settled", "s", "finalised", "finalized", "final", "paid"),
     *("nil", "closednil", "cwp", "cnp", "declined", "denied", "rejected", "repudiated", "withdrawn"),
 ]
-_CURRENCY = r"\p{Sc}|\b(?:USD|GBP|EUR|AUD|CAD|NZD|CHF|SEK|NOK|DKK|ZAR|JPY|INR|PLN|kr)\b|^(?:US|AU?|CA?|NZ)\$"
+_CURRENCY = r"\p{Sc}|\b(?:USD|GBP|EUR|AUD|CAD|NZD|CHF|SEK|NOK|DKK|ZAR|JPY|INR|PLN|kr)\b|\b(?:US|AU?|CA?|NZ)\$"
+# The currencies that each sign can stand for.
+_SIGNS = {"£": "GBP", "€": "EUR", "¥": "JPY", "₹": "INR", "kr": "SEK NOK DKK", "$": "USD AUD CAD NZD"}
+_SIGNS |= {"US$": "USD", "A$": "AUD", "AU$": "AUD", "C$": "CAD", "CA$": "CAD", "NZ$": "NZD"}
 _TIME = r"[T\s]+(\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?)\s*(?i:([AP]M))?\s*(?:Z|UTC|[+-]\d{2}(?::?\d{2})?)?$"
 _NUMERIC_DATE = r"^(\d{1,2})-(\d{1,2})-(?:\d{2}|\d{4})$"
 _EXCEL_EPOCH = date(1899, 12, 30)
@@ -110,6 +114,36 @@ def parse_numbers(values: pl.Series, decimal: str | None = None) -> pl.Series:
     sign = 1 - 2 * text.str.contains(r"^[^\d]*[-−(]|-\s*$").cast(pl.Int8)
     number = size.cast(pl.Float64, strict=False) * sign / (1 + 99 * text.str.contains(r"%\s*$").cast(pl.Int8))
     return _finite(number.set(~digits.str.contains(well_formed).fill_null(False), None))
+
+
+def refuse_mixed_currencies(columns: Iterable[pl.Series]) -> None:
+    """Amounts in two currencies cannot be added. Unmarked ones are taken to be in the marked one."""
+    marks: dict[str, str] = {}
+    for column in columns:
+        if column.dtype == pl.String:
+            marked = column.filter(column.str.contains(_CURRENCY))
+            marked = marked.filter(_bare_digits(marked).str.contains(r"^[\d.,]+$"))
+            found = marked.str.extract_all(_CURRENCY).explode().drop_nulls()
+            marks = dict.fromkeys(found.unique(), column.name) | marks
+    for first, second in combinations(sorted(marks), 2):
+        if set(_SIGNS.get(first, first).split()).isdisjoint(_SIGNS.get(second, second).split()):
+            where = " and ".join(dict.fromkeys(f"'{marks[mark]}'" for mark in (first, second)))
+            raise InputError(
+                f"some amounts in {where} are marked {first} and others {second}. Convert them to one currency, "
+                "or keep a book for each with `filter`."
+            )
+
+
+def are_codes(numbers: pl.Series, others: pl.Series) -> bool:
+    """Whether whole numbers stand beside codes such as 2A or XX, as against words such as "unknown".
+
+    A code joins letters to digits, or is one or two capitals.
+    """
+    numbers, others = parse_keys(numbers), others.str.strip_chars()
+    if not numbers.str.contains(r"^\d+$").all():
+        return False
+    short = (others.str.len_chars() <= 2) & others.str.contains(r"^\p{Lu}+$")
+    return bool((short | others.str.contains(r"^(?:\d+\pL|\pL+-?\d)[\pL\d]*$")).any())
 
 
 def _bare_digits(text: pl.Series) -> pl.Series:

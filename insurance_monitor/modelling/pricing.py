@@ -1,6 +1,8 @@
 """A book's predictions, from its columns and CatBoost files, always on the response scale."""
 
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ from numpy.typing import NDArray
 
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
+from insurance_monitor.modelling.levels import Levels, training_levels
 
-PROBE_ROWS = 500
 NULL_LABEL_KEY = "insurance_monitor.null_label"
 PREDICTION_TYPES = {"Poisson": "Exponent", "Tweedie": "Exponent"} | dict.fromkeys(
     ("RMSE", "MAE", "Huber", "Lq", "Quantile", "Expectile", "MAPE", "LogCosh"), "RawFormulaVal"
@@ -43,18 +46,22 @@ class PricingModel:
             )
         self._prediction_type = PREDICTION_TYPES[loss.split(":")[0]]
         self._null_label = null_label if null_label is not None else metadata.get(NULL_LABEL_KEY)
+        self._trained_on_tidy_text = NULL_LABEL_KEY in metadata
         text = set(self._model.get_cat_feature_indices())
-        self.inputs: dict[str, bool] = {name: n in text for n, name in enumerate(self._model.feature_names_)}
+        self.inputs: dict[str, Kind] = {
+            name: "category" if n in text else "number" for n, name in enumerate(self._model.feature_names_)
+        }
         if list(self.inputs) == [str(n) for n in range(len(self.inputs))]:
             raise InputError(
                 f"{name} has no feature names. Give them with model.set_feature_names() and save it again."
             )
 
-    def predict(self, features: pl.DataFrame) -> NDArray[np.float64]:
+    def predict(self, features: pl.DataFrame, policies: pl.DataFrame | None = None) -> NDArray[np.float64]:
+        """``policies`` has the features as written, where that differs."""
         if features.is_empty():
             return np.empty(0)
-        columns = [self._input(features[name], is_text) for name, is_text in self.inputs.items()]
-        predicted = self._predict(self._as_trained(pl.DataFrame(columns)))
+        columns = [self._as_trained(features[name], policies).alias(name) for name in self.inputs]
+        predicted = self._model.predict(pl.DataFrame(columns), prediction_type=self._prediction_type)
         if unusable := int((~(np.isfinite(predicted) & (predicted > 0))).sum()):
             raise InputError(
                 f"{self.name} predicts zero or less for {unusable:,} policies. A price must be positive: "
@@ -62,60 +69,71 @@ class PricingModel:
             )
         return np.asarray(predicted, np.float64)
 
-    def _predict(self, rows: pl.DataFrame) -> NDArray[np.float64]:
-        return self._model.predict(rows, prediction_type=self._prediction_type)
+    def refuse_doubtful_levels(self, features: pl.DataFrame, policies: pl.DataFrame) -> None:
+        """A whole book shows what one row cannot: that it is not spelled as the training data was."""
+        for name in [name for name, kind in self.inputs.items() if kind == "category"]:
+            levels, written = self._levels[name], self._written(features[name], policies)
+            matched = self._match(features[name], written)
+            unlisted = set(written.unique()) - matched.keys()
+            if levels.hashes and not matched and len(unlisted) > 1:
+                raise InputError(
+                    f"{self.name} knows none of the values of '{name}'. Spell them as they were in training."
+                )
+            values_of = Counter(matched.values())
+            doubtful = [
+                text for text, level in matched.items() if text and text != level and values_of[level] > 1
+            ]
+            if doubtful and not levels.complete:
+                raise InputError(
+                    f"'{name}' holds {min(doubtful).removeprefix(UNSPELLED)!r}, and {self.name} does not say whether "
+                    f"that was its level {matched[min(doubtful)]!r}, which other rows have, or another. Write both in "
+                    "one way, or put the model's predictions in a policy column."
+                )
 
-    def _as_trained(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Flags and numeric codes in the spelling that the model knows: true may have been 1, and 3 may have been 3.0.
+    @cached_property
+    def _levels(self) -> dict[str, Levels]:
+        return training_levels(self._model)
 
-        CatBoost keeps only hashes, and takes any other spelling for a new level. So ask which one moves a prediction.
-        """
-        probe = rows.gather_every(1 + rows.height // PROBE_ROWS)
-        for name in [name for name, is_text in self.inputs.items() if is_text]:
-            levels = rows[name].unique().cast(pl.String).sort()
-            if not (others := _other_spellings(levels)):
-                continue
-            cycle = np.arange(probe.height) % len(levels)
-            unknown = self._predict(probe.with_columns(pl.lit("\x00").alias(name)))
-            for spelling in (levels, *others):
-                if (self._predict(probe.with_columns(spelling.gather(cycle))) != unknown).any():
-                    rows = rows.with_columns(rows[name].cast(pl.String).replace(levels, spelling))
-                    break
-        return rows
+    def _written(self, tidy: pl.Series, policies: pl.DataFrame | None) -> pl.Series:
+        written = tidy if policies is None else policies.get_column(WRITTEN + tidy.name, default=tidy)
+        if self._trained_on_tidy_text and written.dtype == pl.String:
+            return written.str.normalize().str.strip_chars().set(tidy.is_null(), None)
+        return tidy if self._trained_on_tidy_text else written
 
-    def _input(self, values: pl.Series, is_text: bool) -> pl.Series:
-        if not is_text and not values.dtype.is_numeric():
-            raise InputError(f"{self.name} takes '{values.name}' as a number, but the column holds text.")
-        if is_text and values.has_nulls() and self._null_label is None:
+    def _match(self, tidy: pl.Series, written: pl.Series) -> dict[str | None, str]:
+        """The listed level of each value that has one. A word for missing, such as NA, may be a real level."""
+        levels = self._levels[tidy.name]
+        try:
+            matched: dict[Any, str] = levels.match(written.unique().drop_nulls().cast(pl.String))
+        except InputError as error:
+            raise InputError(f"{self.name} takes '{tidy.name}' as a category, and {error}") from None
+        missing = set(written.filter(tidy.is_null()).unique()) - matched.keys()
+        if self._null_label is None and (None in missing or (missing and levels.complete)):
             raise ConfigError(
-                f"'{values.name}' is missing for {values.null_count():,} policies, and {self.name} does not say what "
+                f"'{tidy.name}' is missing for {tidy.null_count():,} policies, and {self.name} does not say what "
                 'stood for missing in training. Set that label under [model], as in null_label = "missing".'
             )
-        return without_nulls(values, self._null_label) if is_text else values
+        if missing and self._null_label is not None and levels.listed([self._null_label]):
+            matched |= dict.fromkeys(missing, self._null_label)
+        return matched
+
+    def _as_trained(self, tidy: pl.Series, policies: pl.DataFrame | None) -> pl.Series:
+        written = self._written(tidy, policies)
+        if self.inputs[tidy.name] == "number":
+            if not written.dtype.is_numeric():
+                raise InputError(f"{self.name} takes '{tidy.name}' as a number, but the column holds text.")
+            return written
+        # CatBoost gives every level that it does not list the same prediction.
+        return written.cast(pl.String).replace_strict(
+            self._match(tidy, written), default=UNSPELLED, return_dtype=pl.String
+        )
 
 
-def _other_spellings(levels: pl.Series) -> list[pl.Series]:
-    lower = levels.str.to_lowercase()
-    if lower.is_in(["true", "false"]).any():
-        pairs = (("1", "0"), ("True", "False"), ("true", "false"), ("TRUE", "FALSE"))
-        return [
-            levels.zip_with(~lower.is_in(["true", "false"]), lower.replace(["true", "false"], list(pair)))
-            for pair in pairs
-        ]
-    return [levels.str.replace(r"^(-?\d+)$", "${1}.0")] if levels.str.contains(r"^-?\d+$").any() else []
-
-
-def without_nulls(values: pl.Series, null_label: Any) -> pl.Series:
-    """A text feature as CatBoost takes it, which is without nulls."""
-    return values.cast(pl.String).fill_null(null_label) if values.has_nulls() else values
-
-
-def model_inputs(features: list[str], models: Mapping[str, PricingModel]) -> dict[str, bool]:
-    """Every column to read as a feature, and whether some model needs it as text."""
-    inputs = dict.fromkeys(features, False)
+def model_inputs(features: Mapping[str, Kind], models: Mapping[str, PricingModel]) -> dict[str, Kind]:
+    """Every column to read as a feature, and how. What a model takes as a category is read as one."""
+    inputs = dict(features)
     for model in models.values():
-        for name, is_text in model.inputs.items():
-            inputs[name] = inputs.get(name, False) or is_text
+        inputs |= {name: kind for name, kind in model.inputs.items() if inputs.get(name) != "category"}
     return inputs
 
 
@@ -124,7 +142,7 @@ def predict(
 ) -> pl.DataFrame:
     """``frequency``, ``severity`` and ``cost``, as far as the book's model gives them."""
     columns = {name: policies[name] for name in PREDICTIONS if name in policies}
-    columns |= {name: pl.Series(model.predict(features)) for name, model in models.items()}
+    columns |= {name: pl.Series(model.predict(features, policies)) for name, model in models.items()}
     if columns.keys() == {"frequency", "severity"}:
         columns["cost"] = columns["frequency"] * columns["severity"]
     elif columns.keys() == {"frequency", "cost"}:

@@ -11,7 +11,7 @@ import polars as pl
 from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.modelling.pricing import NULL_LABEL_KEY, without_nulls
+from insurance_monitor.modelling.pricing import NULL_LABEL_KEY
 
 if TYPE_CHECKING:
     from catboost import CatBoostRegressor
@@ -33,7 +33,8 @@ def catboost_frame(features: pl.DataFrame) -> pl.DataFrame:
 
 def _text(column: pl.Series) -> pl.Series:
     """CatBoost crashes on an Enum with a name such as ^a.*$, which polars reads as a pattern."""
-    text = without_nulls(column.alias("text"), NULL_LABEL)
+    text = column.alias("text")
+    text = text.cast(pl.String).fill_null(NULL_LABEL) if text.has_nulls() else text
     return (text.cast(pl.String) if column.name[:1] in "^*" else text).alias(column.name)
 
 

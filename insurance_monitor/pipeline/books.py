@@ -68,8 +68,11 @@ class OpenBook:
     def pull(
         self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
     ) -> Pull:
-        inputs = model_inputs(self.settings.policies.features, self.models)
-        return pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
+        inputs = model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models)
+        pull = pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
+        for model in self.models.values():
+            model.refuse_doubtful_levels(pull.snapshot.features, pull.snapshot.policies)
+        return pull
 
     def experience(self, as_of: date | None = None) -> Experience:
         """The book as it stood on a date, by default the last in its data. Nothing is stored."""

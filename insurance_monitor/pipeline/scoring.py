@@ -11,8 +11,10 @@ import polars as pl
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.ranks import rows_needed
+from insurance_monitor.conformal.samples import MISSING
 from insurance_monitor.errors import InputError, StoreError
 from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
+from insurance_monitor.features import Kind
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import ROW, Table, explained, read_file
 from insurance_monitor.intake.policies import read_cover, read_rating
@@ -77,7 +79,7 @@ def score_file(
     needed = PREDICTIONS if model.cost and target == "severity" else NEEDS[target]
     models = {name: each for name, each in run.models.items() if name in needed}
     columns = {name: header for name, header in model.columns.items() if name in needed}
-    inputs = model_inputs(calibration.features, models)
+    inputs = model_inputs(_features_as_calibrated(calibration), models)
     extract = Extract(
         "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
     )
@@ -99,6 +101,23 @@ def score_file(
     notes += _unseen_levels(features, run.inputs["levels"])
     with explained(path.name):
         return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, notes + extract.notes)
+
+
+def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:
+    """Left to the file, the code 5 would be a number in one batch of quotes and text beside 2A in the next."""
+    kinds: dict[str, Kind] = {}
+    for predictor in (part.predictor for part in calibration.parts.values()):
+        if predictor.segment is not None:
+            names = pl.Series([name for name in predictor.segments if name != MISSING], dtype=pl.String)
+            is_number = (
+                names.cast(pl.Float32, strict=False).cast(pl.String).str.strip_suffix(".0").equals(names)
+            )
+            kinds[predictor.segment] = "number" if is_number else "text"
+        if spread := predictor.spread:
+            kinds |= {
+                name: "text" if name in spread.text else "number" for name in (*spread.numeric, *spread.text)
+            }
+    return kinds
 
 
 def _cover_only(source: PolicySource, table: Table) -> PolicySource:

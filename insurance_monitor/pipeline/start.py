@@ -91,7 +91,7 @@ def set_aside_rows(pull: Pull) -> pl.DataFrame:
 def _levels_in_training(book: OpenBook, snapshot: Snapshot) -> dict[str, list[str]]:
     """The levels that a CatBoost model can have seen. If the extract begins later, all that it has."""
     trained = int((snapshot.policies["start_date"] <= book.settings.model.trained_through).sum())
-    text = [name for name, is_text in model_inputs([], book.models).items() if is_text]
+    text = [name for name, kind in model_inputs({}, book.models).items() if kind == "category"]
     rows = snapshot.features.head(trained) if trained else snapshot.features
     return {name: rows[name].drop_nulls().unique().sort().to_list() for name in text}
 

@@ -1,5 +1,6 @@
 """Policies and claims in the shapes that insurers keep them."""
 
+from contextlib import nullcontext
 from datetime import date, timedelta
 from itertools import pairwise
 
@@ -238,3 +239,36 @@ def test_an_annual_policy_has_an_exposure_of_one_whenever_it_starts():
         end_date=pl.date(start.year() + 1, start.month(), 1) + pl.duration(days=start.day() - 2)
     )
     assert (cover.select(exposure_from_dates()).to_series() == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("£10,£0", "€20,€0", "'incurred' are marked £ and others €"),
+        ("10 USD,0", "(A$20),0", r"marked A\$ and others USD"),
+        ("£10,€5", "£20,€5", "'incurred' and 'paid' are marked £ and others €"),
+        ("£10,0", "GBP 20,0", None),
+        ("$10,0", "US$20,0", None),
+    ],
+)
+def test_amounts_in_two_currencies_are_refused(tmp_path, first, second, message):
+    claims = f"policy_id,accident_date,incurred,paid\n1,2020-08-01,{first}\n1,2020-09-01,{second}\n"
+    with pytest.raises(InputError, match=f"c.csv.*{message}") if message else nullcontext():
+        assert (
+            pull(tmp_path, claims=claims, on_claims="final = true").snapshot.positions["incurred"].sum() == 30
+        )
+
+
+def test_predictions_in_two_currencies_are_refused(tmp_path):
+    with pytest.raises(InputError, match="marked £ and others €"):
+        pull(tmp_path, POLICIES.replace("0.1,100", "0.1,£100").replace("0.2,100", "0.2,€100"))
+
+
+@pytest.mark.parametrize(
+    ("odd", "is_code"), [("2A", True), ("XX", True), ("unknown", False), ("#REF!", False)]
+)
+def test_a_few_codes_among_whole_numbers_make_the_feature_text(tmp_path, odd, is_code):
+    rows = "".join(f"{n},2020-01-01,2020-12-31,{n % 95 + 1 if n else odd},0.1,100\n" for n in range(500))
+    policies = POLICIES.splitlines(keepends=True)[0] + rows
+    area = pull(tmp_path, policies, on_policies='features = ["peril"]').snapshot.features["peril"]
+    assert (area.dtype == pl.Enum, area[0]) == (is_code, odd if is_code else None)
