@@ -8,6 +8,8 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+from openpyxl import Workbook
+
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.demo import write_book
 from insurance_monitor.simulation import Scenario, simulate
@@ -34,6 +36,17 @@ def make_book(folder, more="", *, book=None, name="motor", policies=None, claims
         text = text.replace(old, new)
     path.write_text(text)
     return open_book(path)
+
+
+def save(rows, path):
+    if path.suffix == ".xlsx":
+        workbook = Workbook()
+        for row in (rows.columns, *rows.rows()):
+            workbook.active.append(row)
+        workbook.save(path)
+    else:
+        getattr(rows, f"write_{path.suffix[1:]}")(path)
+    return path
 
 
 def cli(*arguments, status=0, **environment):

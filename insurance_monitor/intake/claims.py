@@ -9,6 +9,7 @@ from insurance_monitor.config.tables import ClaimSource
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
+from insurance_monitor.intake.outliers import LARGEST_AMOUNT, TOO_LARGE
 from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
 
 Shape = Literal["positions", "transactions", "current", "final"]
@@ -103,6 +104,12 @@ def read_claims(
     sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)
     if "claim_id" in sieve.rows:
         _order_and_set_aside_repeats(sieve, shape)
+    if with_amounts:
+        if shape == "positions" and "claim_id" in sieve.rows:
+            mended = ~pl.col(TOO_LARGE).last().over("claim_id") if sieve.rows[TOO_LARGE].any() else False
+            sieve.set_aside(f"{TOO_LARGE}, since revalued", pl.col(TOO_LARGE) & mended)
+        sieve.set_aside(TOO_LARGE, pl.col(TOO_LARGE))
+        sieve.rows = sieve.rows.drop(TOO_LARGE)
     if guessed := _set_aside_uninsured(sieve, policies, has_accident_dates(extract)):
         extract.notes.append(
             f"{guessed:,} claims have only a year, in which their policy has several covers, so each went to the "
@@ -152,6 +159,10 @@ def _parsed(extract: Extract, known: str, with_amounts: bool) -> pl.DataFrame:
         )
     if "recovered" in rows:
         rows = rows.with_columns(pl.col("^(incurred|paid)$") - pl.col("recovered").fill_null(0.0))
+    if with_amounts:  # zeroed until they are set aside, or they would swamp the reconciliation
+        amounts = pl.col("^(incurred|paid)$")
+        too_large = pl.any_horizontal(amounts.abs() > LARGEST_AMOUNT).fill_null(False)
+        rows = rows.with_columns(pl.when(~too_large).then(amounts).otherwise(0.0), too_large.alias(TOO_LARGE))
     return rows.drop("outstanding", "recovered", strict=False)
 
 

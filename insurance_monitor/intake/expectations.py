@@ -48,7 +48,7 @@ def validate(
     findings = {}
     for name in {rule.frame for rule in rules}:
         suite = gx.ExpectationSuite(name, [_expectation(rule) for rule in rules if rule.frame == name])
-        rows = frames[name].cast({pl.selectors.enum(): pl.String}).to_pandas()
+        rows = frames[name].cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}).to_pandas()
         detail = "COMPLETE" if name == "features" else "BASIC"
         for result in batches.get_batch({"dataframe": rows}).validate(suite, result_format=detail).results:
             rule = next(rule for rule in rules if rule.check == result.expectation_config.meta["check"])

@@ -12,7 +12,7 @@ from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
 from insurance_monitor.intake import values
-from insurance_monitor.intake.files import ROW, Table, explained
+from insurance_monitor.intake.files import EXCEL, ROW, Table, explained
 
 FEATURE = "feature:"
 MAX_LEVELS = 50_000
@@ -149,6 +149,21 @@ class Extract:
         with self._named():
             values.refuse_mixed_currencies(self.raw(name) for name in names if name in self)
 
+    def as_written(self, name: str, read_as: pl.DataType, part: int = 0) -> pl.Series:
+        """A column with its own values and type. Text is parsed only where it was read as numbers or dates."""
+        raw = self.raw(name, part)
+        if raw.dtype == pl.String and read_as.is_temporal() and not values.holds_years(raw):
+            return self.dates(name)
+        if raw.dtype == pl.String and (read_as.is_numeric() or read_as.is_temporal()):
+            if (flags := values.parse_flags(raw)).count():
+                return flags
+            whole, numbers = raw.str.strip_chars().cast(pl.Int64, strict=False), self._parse_numbers(raw)
+            return whole if whole.count() == numbers.count() else numbers
+        # A workbook has no integers, and pandas no decimals.
+        if raw.dtype.is_float() and self.tables[0].name.lower().endswith(EXCEL) and (raw % 1 == 0).all():
+            return raw.cast(pl.Int64, strict=False)
+        return raw.cast(pl.Float64) if raw.dtype.is_decimal() else raw
+
     def unreadable(self, parsed: pl.Series) -> pl.Series:
         """Where a value was written but could not be read."""
         missing = parsed.is_null()
@@ -192,11 +207,7 @@ class Extract:
     def _numbers_if_numeric(self, spellings: pl.Series, text: pl.Series, kind: Kind) -> pl.Series | None:
         """Text is numeric if every value is, or all but a few stray ones. "007" is a code, and so is "2A"."""
         blank = values.is_blank(spellings) | spellings.str.contains(r"(?i)^\s*[+-]?inf(?:inity)?\s*$")
-        truth = (
-            spellings.str.strip_chars()
-            .str.to_lowercase()
-            .replace_strict({"true": 1, "false": 0}, default=None)
-        )
+        truth = values.parse_flags(spellings)
         if (truth.is_not_null() | blank).all():
             return truth.cast(pl.Float32)
         if kind == "either" and spellings.str.contains(r"^\s*0\d+\s*$").any():

@@ -46,7 +46,7 @@ def read_rating(extract: Extract, features: Mapping[str, Kind]) -> list[pl.Serie
 def read_policies(
     extract: Extract, as_of: date, features: Mapping[str, Kind]
 ) -> tuple[pl.DataFrame, Reconciliation]:
-    """Valid covers begun by ``as_of``, ordered by start date and policy."""
+    """Valid covers begun by ``as_of``, ordered by start date and policy, each with its ``index`` in the extract."""
     extract.require(["policy_id"], ["start_date", "year"])
     filtered_out = extract.apply_filter()
     later = extract.narrow((read_cover(extract)["start_date"] <= as_of).fill_null(True))
@@ -69,7 +69,7 @@ def read_policies(
     _set_aside_repeated_cover(sieve, extract.name)
 
     sieve.reorder(_canonical_order(sieve.rows))
-    return sieve.rows.drop("index", "earned exposure"), sieve.reconcile(filtered_out, later)
+    return sieve.rows.drop("earned exposure"), sieve.reconcile(filtered_out, later)
 
 
 def _canonical_order(rows: pl.DataFrame) -> pl.Series:
@@ -85,6 +85,11 @@ def _parsed(extract: Extract, as_of: date, features: Mapping[str, Kind]) -> pl.D
         rows = rows.with_columns(extract.numbers("claim_count"))
     if "priced_at" in extract:
         rows = rows.with_columns(extract.dates("priced_at"))
+        if not has_cover_dates(extract):  # such cover may have begun on any day of its year
+            priced = pl.col("priced_at")
+            rows = rows.with_columns(
+                priced_at=pl.when(priced.is_between(START, END)).then(START).otherwise(priced)
+            )
     return rows.with_columns(earned_by(rows, as_of)["exposure"].alias("earned exposure"))
 
 

@@ -24,14 +24,24 @@ class Profile:
     """Periods are months that end on the cut-off's day, or years for year-only data; oldest first."""
 
     pull: Pull
+    in_years: bool = False
+
+    def of(self, table: str) -> "Profile":
+        """Policies that all begin on 1 January come a year at a time, even where claims come monthly."""
+        return self._of_policies if table == "policies" else self
+
+    @cached_property
+    def _of_policies(self) -> "Profile":
+        days = self.pull.snapshot.policies["start_date"].unique().dt.ordinal_day()
+        return Profile(self.pull, in_years=True) if (days == 1).all() else self
 
     @property
     def period(self) -> str:
-        return "month" if self.pull.snapshot.dated else "year"
+        return "month" if self.pull.snapshot.dated and not self.in_years else "year"
 
     @cached_property
     def ends(self) -> list[date]:
-        cut_off, step = self.pull.snapshot.cut_off, 1 if self.pull.snapshot.dated else 12
+        cut_off, step = self.pull.snapshot.cut_off, 1 if self.period == "month" else 12
         ends = [month_end(cut_off, -step * back) for back in range(PERIODS, -1, -1)]
         return ends if cut_off == ends[-1] else [end.replace(day=min(end.day, cut_off.day)) for end in ends]
 

@@ -20,7 +20,8 @@ from insurance_monitor.intake.histories import (
     continue_histories,
     refuse_doubtful_histories,
 )
-from insurance_monitor.intake.policies import has_cover_dates, read_policies
+from insurance_monitor.intake.outliers import TOO_LARGE, outlying_claims
+from insurance_monitor.intake.policies import read_policies
 from insurance_monitor.intake.sieve import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
@@ -29,12 +30,19 @@ from insurance_monitor.periods import prior_accident_year
 
 @dataclass(frozen=True)
 class Pull:
-    """``claim_rows`` are the valid rows as the extract gave them, with the date each was ``known``."""
+    """``claim_rows`` are the valid rows as the extract gave them, with the date each was ``known``.
+
+    ``outliers`` has the ``file``, ``row``, date ``known`` and ``amount`` of each claim that looks like a slip.
+    ``as_written`` has, where the user has expectations of a table, its extract and each valid row's ``index``
+    and date ``known``.
+    """
 
     snapshot: Snapshot
     shape: Shape
     claim_rows: pl.DataFrame
     reconciliations: list[Reconciliation]
+    outliers: pl.DataFrame
+    as_written: Mapping[str, tuple[Extract, pl.DataFrame]]
 
 
 def book_sources(book: Book) -> dict[str, PolicySource | ClaimSource]:
@@ -63,7 +71,7 @@ def pull_book(
     shape: Shape = "final"
     if claims_read:
         shape = claim_shape(claims_read, book.model.needs_amounts, bool(book.development.pattern))
-    dated = bool(claims_read and has_accident_dates(claims_read)) and has_cover_dates(policies_read)
+    dated = bool(claims_read and has_accident_dates(claims_read))
     if "claim_count" in policies_read:
         if shape != "final":
             raise InputError(
@@ -77,10 +85,18 @@ def pull_book(
         raise InputError(
             f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
         )
-    reconciliations, rows = [reconciliation], None
+    as_written = {"policies": (policies_read, policies.select("index", known="start_date"))}
+    policies, reconciliations, rows, outliers = policies.drop("index"), [reconciliation], None, pl.DataFrame()
     if claims_read:
         rows, reconciliation = read_claims(claims_read, shape, cut_off, policies, book.model.needs_amounts)
         reconciliations.append(reconciliation)
+        as_written["claims"] = claims_read, rows.select("index", "known")
+        if book.model.needs_amounts:
+            found = outlying_claims(rows, movements=shape == "transactions")
+            unusable = reconciliation.set_aside.filter(reason=TOO_LARGE).select("file", "row", "known")
+            outliers = pl.concat(
+                [claims_read.origins(found["index"]).hstack(found.drop("index")), unusable], how="diagonal"
+            )
         if "claim_id" in rows:
             refuse_doubtful_histories(rows, shape_is_stated="shape" in claims_read.source.model_fields_set)
     if rows is None or "claim_count" in policies:
@@ -92,7 +108,11 @@ def pull_book(
         known = before.positions.filter(pl.col("valuation_date") < cut_off)
         positions = continue_histories(claims, positions, before.claims, known)
         snapshot = replace(snapshot, positions=positions, history_start=before.history_start)
-    return Pull(snapshot, shape, rows, reconciliations)
+    # An extract is as large as its file, so it is kept only where it is needed.
+    as_written = {
+        name: pair for name, pair in as_written.items() if pair[0].source.expectations or pair[0].source.suite
+    }
+    return Pull(snapshot, shape, rows, reconciliations, outliers, as_written)
 
 
 def _extracts(

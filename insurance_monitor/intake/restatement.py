@@ -17,26 +17,36 @@ from insurance_monitor.store.objects import Objects
 COVER_KEY = ["policy_id", "start_date"]
 # Standard errors by which new prices must favour the policies that claimed before we call it hindsight.
 HINDSIGHT = 5
+# A median that moves by this factor is a change of units, not of risk: it is half the least decimal slip.
+UNIT_CHANGE = 5
+# Derived: rounding to whole units moves an amount of 50 or more by under this share.
+ROUNDING = 0.01
+# A size cap: so few rows are corrections, and show nothing about the extract.
+FEW_ROWS = 10
 
 
 def restatements(
     objects: Objects,
     now: Snapshot,
-    manifest: Mapping[str, Any],
+    manifest: Mapping[str, Any] | None,
     earlier: Mapping[str, Any],
     *,
     limit: float,
     rescorable_through: date,
+    current_state: bool,
 ) -> list[Finding]:
     """Compares two snapshots, reading only the earlier one's tables and periods whose digests differ.
 
     More than ``limit`` of the claims gone blocks the run. Predictions for cover that began by
-    ``rescorable_through`` may change freely, as they do when the model is refitted.
+    ``rescorable_through`` may change freely, as they do when the model is refitted. ``manifest`` is None
+    for a snapshot that was not stored, and then every period is compared.
     """
     then = date.fromisoformat(earlier["cut_off"])
     stale = {
         table: {
-            start: name for start, name in periods.items() if name != manifest["tables"][table].get(start)
+            start: name
+            for start, name in periods.items()
+            if not manifest or name != manifest["tables"][table].get(start)
         }
         for table, periods in earlier["tables"].items()
     }
@@ -50,6 +60,8 @@ def restatements(
             read_periods(objects, earlier["tables"][name]) for name in ("claims", "positions")
         )
         findings += _claims(claims, positions, now, then, limit)
+        # A table of today's state restates nothing: its past is our own earlier snapshots.
+        findings += _units(claims, positions, now, then, now.cut_off if current_state else then, limit)
     return findings or [
         Finding("data_quality", "restatement", "pass", f"Nothing reported up to {then} has changed.")
     ]
@@ -92,10 +104,11 @@ def _policies(
         yield Finding(
             "data_quality", "policies_restated", "warn", message.format(then=then, **figures), figures=figures
         )
-    if rescored := int((rows["rescoring"].abs() > 1e-6).sum()):
-        yield _rescoring(
-            rescored, rows.filter(~gone & ~added, pl.col("start_date") > rescorable_through), now
-        )
+    priced = rows.filter(~gone & ~added, pl.col("start_date") > rescorable_through)
+    if priced.height > FEW_ROWS and abs(scale := np.median(priced["rescoring"])) > np.log(UNIT_CHANGE):
+        yield _change_of_units("predictions_units", "predictions", np.exp(scale), then)
+    elif rescored := int((rows["rescoring"].abs() > 1e-6).sum()):
+        yield _rescoring(rescored, priced, now)
 
 
 def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
@@ -110,7 +123,9 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
         old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"
     )
     facts = [
-        name for name in alike if name not in (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count")
+        name
+        for name in alike
+        if name not in (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count", "priced_at")
     ]
     differs = [both[name].ne_missing(both[f"{name} before"]) for name in facts]
     moved = (pl.col("earned") - pl.col("earned before")).abs() > 1e-9
@@ -171,7 +186,7 @@ def _claims(
             "Of the claims reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
             "arrived late. Incurred at that date moved by {incurred:+,.0f}."
         ).format(then=then, **figures)
-        lost = figures["vanished"] - figures["added"] > max(limit * claims.height, 10)
+        lost = figures["vanished"] - figures["added"] > max(limit * claims.height, FEW_ROWS)
         action = "Load the whole extract again or, if they are rightly gone, add this month to [checks.accepted_months]."
         yield Finding(
             "data_quality",
@@ -183,11 +198,55 @@ def _claims(
         )
 
 
-def _standing(claims: pl.DataFrame, positions: pl.DataFrame, day: date, key: str) -> pl.DataFrame:
-    """Claims and incurred by ``key`` as they stood on ``day``. Each claim's positions are in date order."""
+def _units(
+    claims: pl.DataFrame, positions: pl.DataFrame, now: Snapshot, then: date, day: date, limit: float
+) -> Iterator[Finding]:
+    """Claims develop each in its own way. Many that move by one factor have changed units or currency."""
+    key = ["claim_id"] if "claim_id" in claims and "claim_id" in now.claims else ["accident_date", "rank"]
+    for name in [name for name in ("incurred", "paid") if name in positions and name in now.positions]:
+        old, new = (
+            _amounts(*tables, then, name)
+            .filter(pl.col("amount") > 0)
+            .with_columns(rank=pl.col("amount").rank("ordinal").over("accident_date") if "rank" in key else 0)
+            for tables in ((claims, positions, then), (now.claims, now.positions, day))
+        )
+        moves = (
+            new.join(old, on=key)
+            .select((pl.col("amount") / pl.col("amount_right")).log())
+            .to_series()
+            .to_numpy()
+        )
+        if len(moved := moves[np.abs(moves) > ROUNDING]) <= FEW_ROWS:
+            continue
+        usual = np.quantile(moved, 0.5, method="lower")
+        share = np.sum(np.abs(moved - usual) <= ROUNDING) / len(moves)
+        # Standard reserves move together too, so a modest factor must move most of the book.
+        if share > (limit if abs(usual) > np.log(UNIT_CHANGE) else 0.5) or abs(np.median(moves)) > np.log(
+            UNIT_CHANGE
+        ):
+            yield _change_of_units("claims_units", f"claims' {name} amounts", np.exp(usual), then)
+            return
+
+
+def _change_of_units(check: str, what: str, factor: float, then: date) -> Finding:
+    message = (
+        f"The {what} are about {factor:,.4g} times those of {then}, so their units or currency have changed."
+    )
+    action = "Load the extract in its usual units or, if the change is meant, add this month to [checks.accepted_months]."
+    return Finding("data_quality", check, "fail", message, action=action)
+
+
+def _amounts(
+    claims: pl.DataFrame, positions: pl.DataFrame, day: date, reported_by: date, name: str
+) -> pl.DataFrame:
+    """Claims with their ``amount`` as it stood on ``day``. Each claim's positions are in date order."""
     known = positions.filter(pl.col("valuation_date") <= day)
-    incurred = np.zeros(claims.height)
-    if "incurred" in known:
-        incurred[known["claim"].to_numpy()] = known["incurred"].to_numpy()  # the last write wins
-    reported = claims.with_columns(incurred=incurred).filter(pl.col("report_date") <= day)
-    return reported.group_by(key).agg(pl.sum("incurred"), claims=pl.len().cast(pl.Int64))
+    amount = np.zeros(claims.height)
+    if name in known:
+        amount[known["claim"].to_numpy()] = known[name].to_numpy()  # the last write wins
+    return claims.with_columns(amount=amount).filter(pl.col("report_date") <= reported_by)
+
+
+def _standing(claims: pl.DataFrame, positions: pl.DataFrame, day: date, key: str) -> pl.DataFrame:
+    reported = _amounts(claims, positions, day, day, "incurred")
+    return reported.group_by(key).agg(incurred=pl.sum("amount"), claims=pl.len().cast(pl.Int64))

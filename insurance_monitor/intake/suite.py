@@ -1,9 +1,14 @@
 """The expectations that a month's data must meet: ours, from its history, and the user's own."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -12,16 +17,15 @@ from insurance_monitor.config.section import suggest
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.experience import PREDICTIONS
+from insurance_monitor.intake.claims import AMOUNTS
 from insurance_monitor.intake.expectations import Rule
-from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import book_sources
+from insurance_monitor.intake.restatement import UNIT_CHANGE
 from insurance_monitor.intake.sieve import ROWS_OF, Reconciliation
 
 RELOAD = "Check the extract and load it again. If the {period} really was like this, add it to [checks.accepted_months]."
 BETWEEN = "expect_column_values_to_be_between"
-# A median that moves by this factor is a change of units, not of risk.
-UNIT_CHANGE = 5
 
 
 def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
@@ -29,15 +33,23 @@ def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, p
     load: dict[str, float] = {}
     rules: list[Rule] = []
     for reconciliation in profile.pull.reconciliations:
-        rules += _set_aside(profile, reconciliation, book.checks.max_set_aside, load)
-        rules += _volume(profile, reconciliation)
+        own = profile.of(reconciliation.table)
+        rules += _set_aside(own, reconciliation, book.checks.max_set_aside, load)
+        rules += _volume(own, reconciliation)
     rules += _claim_gaps(profile, load)
-    rules += _scales(profile)
-    frames = {"load": pl.DataFrame([load]), "features": profile.features()}
-    rules += _features(profile.period) if frames["features"].height else []
+    rules += _scales(profile.of("policies"), "policies", PREDICTIONS)
+    rules += _scales(profile, "claims", ["incurred"])
+    frames = {"load": pl.DataFrame([load]), "features": profile.of("policies").features()}
+    rules += _features(profile.of("policies").period) if frames["features"].height else []
     for table, source in book_sources(book).items():
-        frames[table] = _as_users_know_it(profile.new_rows[table], source, book)
-        rules += _users_own(table, own_expectations(source, folder), frames[table].columns)
+        frames[table] = _as_users_know_it(profile.of(table), table, source)
+        rules += _users_own(table, own_expectations(source, folder), frames[table].schema)
+    # A year's policies stay the newest all year, and need accepting only once.
+    first, last = (f"{end:%Y-%m}" for end in (date(profile.ends[-1].year, 1, 1), profile.ends[-1]))
+    if profile.of("policies").period != profile.period and any(
+        first <= month < last for month in book.checks.accepted_months
+    ):
+        rules = [replace(rule, blocks=False) if rule.frame == "policies" else rule for rule in rules]
     return frames, rules
 
 
@@ -154,14 +166,14 @@ def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
             False,
         )
     for table in profile.volumes:
-        if gaps := profile.empty_periods(table):
+        if gaps := profile.of(table).empty_periods(table):
             load[name := f"{table}_gaps"] = len(gaps)
             failed = f"There are no {ROWS_OF[table]} for {', '.join(gaps)}."
             yield Rule(name, "load", _at_most(name, 0), "", failed, "Check that no file is missing.", False)
 
 
-def _scales(profile: Profile) -> Iterator[Rule]:
-    for table, column in [*(("policies", name) for name in PREDICTIONS), ("claims", "incurred")]:
+def _scales(profile: Profile, table: str, columns: Sequence[str]) -> Iterator[Rule]:
+    for column in columns:
         new, earlier = profile.new_rows[table], profile.earlier_rows[table]
         if column not in new or min(new.height, earlier.height) < 50:
             continue
@@ -197,19 +209,30 @@ def _features(period: str) -> Iterator[Rule]:
     yield Rule("feature_ranges", "features", _at_most("outside", 0.2), passed, failed, action, False)
 
 
-def _as_users_know_it(rows: pl.DataFrame, source: PolicySource | ClaimSource, book: Book) -> pl.DataFrame:
-    """Columns under their standard names and under the user's own headers."""
+def _as_users_know_it(profile: Profile, table: str, source: PolicySource | ClaimSource) -> pl.DataFrame:
+    """The new rows as written under the user's own headers, and as read under any other standard name."""
+    rows = profile.new_rows[table]
     if "open" in rows:
         rows = rows.with_columns(
             status=pl.col("open").replace_strict({True: "open", False: "closed"}, default=None)
         )
     names = {name: name for name in (*type(source.columns).model_fields, "accident_date")}
-    names |= {f"predicted {name}": name for name in PREDICTIONS} | {
-        header: name for name, header in book.model.columns.items()
-    }
-    names |= {header: name for name, header in source.columns if isinstance(header, str)}
-    names |= {name.removeprefix(FEATURE): name for name in rows.columns if name.startswith(FEATURE)}
-    return pl.DataFrame([rows[name].alias(shown) for shown, name in names.items() if name in rows])
+    names |= {f"predicted {name}": name for name in PREDICTIONS}
+    columns = {shown: rows[name] for shown, name in names.items() if name in rows}
+    if table in profile.pull.as_written:
+        extract, valid = profile.pull.as_written[table]
+        # Claims that only a policy's count shows come last, and were never written.
+        index = valid.filter(pl.col("known") > profile.ends[-2])["index"]
+        index = index.extend_constant(None, rows.height - len(index))
+        for name, headers in extract.headers.items():
+            read_as = rows.schema.get(
+                name, pl.Date() if name.endswith(("year", "_date", "_at")) else pl.String()
+            )
+            read_as = pl.Float64() if name in (*AMOUNTS, "exposure") else read_as
+            for part, header in enumerate(headers):
+                if header not in columns or not name.startswith("filter:"):
+                    columns[header] = extract.as_written(name, read_as, part).gather(index)
+    return pl.DataFrame([column.alias(shown) for shown, column in columns.items()])
 
 
 def own_expectations(source: PolicySource | ClaimSource, folder: Path) -> list[dict[str, Any]]:
@@ -229,13 +252,28 @@ def own_expectations(source: PolicySource | ClaimSource, folder: Path) -> list[d
     return source.expectations + listed
 
 
-def _users_own(table: str, expectations: list[dict[str, Any]], columns: list[str]) -> Iterator[Rule]:
+def _as_moment(setting: Any, zone: str | None) -> Any:
+    """pandas holds dates as time stamps, and will not compare them with a date."""
+    if isinstance(setting, list):
+        return [_as_moment(each, zone) for each in setting]
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", str(setting)):
+        return setting
+    with suppress(ValueError):
+        return datetime.fromisoformat(str(setting)).replace(tzinfo=ZoneInfo(zone) if zone else None)
+    return setting
+
+
+def _users_own(table: str, expectations: list[dict[str, Any]], columns: pl.Schema) -> Iterator[Rule]:
     for number, expectation in enumerate(expectations, start=1):
         column = expectation.get("column")
         if column is not None and column not in columns:
             raise ConfigError(
-                f"Expectation {number} of [{table}] names '{column}', which is not read. {suggest(str(column), columns)}"
+                f"Expectation {number} of [{table}] names '{column}', which is not read. "
+                + suggest(str(column), list(columns))
             )
+        if column is not None and columns[column].is_temporal():
+            zone = getattr(columns[column], "time_zone", None)
+            expectation = {name: _as_moment(value, zone) for name, value in expectation.items()}
         subject = f"Your {expectation.get('type')} on {column or table}"
         blocks = expectation.get("severity", "critical") == "critical"
         yield Rule(

@@ -63,6 +63,11 @@ def parse_keys(values: pl.Series) -> pl.Series:
     return scientific.cast(pl.String).fill_null(text.str.replace(r"^(\d+)\.0+$", "$1"))
 
 
+def parse_flags(values: pl.Series) -> pl.Series:
+    words = values.str.strip_chars().str.to_lowercase()
+    return words.replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
+
+
 def parse_status(values: pl.Series) -> pl.Series:
     """True for an open claim and False for a closed one."""
     meaning = dict.fromkeys(OPEN_WORDS, True) | dict.fromkeys(CLOSED_WORDS, False)

@@ -12,6 +12,7 @@ import polars as pl
 from insurance_monitor.config.book import Book, load_book
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
+from insurance_monitor.intake.outliers import describe
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.sieve import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
@@ -84,6 +85,12 @@ class OpenBook:
                     f"{account.set_aside.height:,} of {account.read:,} {ROWS_OF[account.table]} cannot be used "
                     f"({account.reasons()[0]['reason']}), which is over [checks] max_set_aside. `check` lists them."
                 )
+        accepted = max(self.settings.checks.accepted_months, default="")
+        if pull.outliers.height and (last := str(pull.outliers["known"].max())[:7]) > accepted:
+            raise InputError(
+                f"{describe(pull.outliers)} Mend the amount at the source or, if it is right, add {last} or a "
+                "later month to [checks.accepted_months]."
+            )
         snapshot = pull.snapshot
         experience = snapshot.experience(predict(snapshot.policies, snapshot.features, self.models))
         if as_of or snapshot.positions.is_empty():

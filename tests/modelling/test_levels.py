@@ -6,14 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from catboost import CatBoostRegressor
-from openpyxl import Workbook
 
 from insurance_monitor.errors import InputError
 from insurance_monitor.modelling.levels import training_levels
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.scoring import score_file
-from tests.books import YEAR_END, make_book, small_book
+from tests.books import YEAR_END, make_book, save, small_book
 
 QUIET = {"verbose": False, "allow_writing_files": False, "iterations": 40, "depth": 3, "thread_count": 1}
 BOOK = """name = "b"
@@ -25,17 +24,6 @@ frequency = "model.cbm"
 trained_through = 2019-12-31
 """
 FORMATS = ["csv", "parquet", "xlsx"]
-
-
-def save(rows, path):
-    if path.suffix == ".xlsx":
-        workbook = Workbook()
-        for row in (rows.columns, *rows.rows()):
-            workbook.active.append(row)
-        workbook.save(path)
-    else:
-        getattr(rows, f"write_{path.suffix[1:]}")(path)
-    return path
 
 
 def fit(folder, levels, one_hot=2):
