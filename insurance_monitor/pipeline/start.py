@@ -1,23 +1,16 @@
 """The first step: pull, validate, snapshot, and fix everything else that the run will read."""
 
 import platform
-from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 from typing import Any
 
-import polars as pl
-
-from insurance_monitor.findings import Finding
-from insurance_monitor.intake.expectations import validate
-from insurance_monitor.intake.profile import Profile
-from insurance_monitor.intake.pull import Pull, book_sources
-from insurance_monitor.intake.restatement import restatements
+from insurance_monitor.intake.pull import book_sources
 from insurance_monitor.intake.snapshot import Snapshot
-from insurance_monitor.intake.suite import build_suite, own_expectations
+from insurance_monitor.intake.suite import own_expectations
 from insurance_monitor.modelling.pricing import model_inputs
 from insurance_monitor.pipeline.books import OpenBook
-from insurance_monitor.pipeline.libraries import submit
+from insurance_monitor.pipeline.checking import check_data, pull_month, set_aside_rows
 from insurance_monitor.pipeline.run import Document, Run
 from insurance_monitor.store.documents import digest, plain
 from insurance_monitor.store.records import Records, Row
@@ -36,14 +29,8 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
     store, day = book.store, as_of.isoformat()
     with store.read() as records:
         same_month = [run for run in records.runs() if run["as_of"] == day]
-        completed = [run for run in records.current_runs(completed=True) if run["as_of"] <= day]
         prior = _prior(records, book, day)
-    kept = [store.objects.get_json(run["inputs"]) for run in completed[-2:] if not run["erased_at"]]
-    earlier = [inputs["snapshot"] for inputs in kept if inputs["as_of"] < day]
-
-    pull = book.pull(
-        as_of, store.cache, lambda: Snapshot.load(store.objects, earlier[-1]) if earlier else None
-    )
+    pull = pull_month(book, store, as_of, store.cache)
     inputs: Document = {
         "as_of": day,
         "settings": book.recorded_settings,
@@ -61,7 +48,7 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
     if same_month and same_month[-1]["input_digest"] == input_digest and not same_month[-1]["erased_at"]:
         return same_month[-1]
 
-    findings = check_data(book, pull) + (_restated(book, pull, inputs, kept[-1]) if kept else [])
+    findings = check_data(book, store, as_of, pull, inputs["snapshot"])
     inputs |= {
         "run_id": f"{day}-v{len(same_month) + 1}-{input_digest[:8]}",
         "version": len(same_month) + 1,
@@ -77,27 +64,12 @@ def start_run(book: OpenBook, as_of: date) -> Run | Row:
     return run
 
 
-def check_data(book: OpenBook, pull: Pull) -> list[Finding]:
-    notes = [note for account in pull.reconciliations for note in account.notes]
-    frames, rules = build_suite(Profile(pull), book.settings, book.folder)
-    findings = submit(validate, frames, rules, _accepted(book, pull)).result()
-    return findings + [Finding("data_quality", "reading", "warn", note) for note in notes]
-
-
-def set_aside_rows(pull: Pull) -> pl.DataFrame:
-    return pl.concat(account.set_aside.select("file", "row", "reason") for account in pull.reconciliations)
-
-
 def _levels_in_training(book: OpenBook, snapshot: Snapshot) -> dict[str, list[str]]:
     """The levels that a CatBoost model can have seen. If the extract begins later, all that it has."""
     trained = int((snapshot.policies["start_date"] <= book.settings.model.trained_through).sum())
     text = [name for name, kind in model_inputs({}, book.models).items() if kind == "category"]
     rows = snapshot.features.head(trained) if trained else snapshot.features
     return {name: rows[name].drop_nulls().unique().sort().to_list() for name in text}
-
-
-def _accepted(book: OpenBook, pull: Pull) -> str | None:
-    return book.settings.checks.accepted_months.get(f"{pull.snapshot.cut_off:%Y-%m}")
 
 
 def _input_digest(inputs: Document) -> str:
@@ -107,23 +79,6 @@ def _input_digest(inputs: Document) -> str:
     return digest(
         inputs | {"settings": settings, "reconciliation": accounts, "release": version("insurance-monitor")}
     )
-
-
-def _restated(book: OpenBook, pull: Pull, inputs: Document, earlier: Document) -> list[Finding]:
-    findings = restatements(
-        book.store.objects,
-        pull.snapshot,
-        inputs["snapshot"],
-        earlier["snapshot"],
-        limit=book.settings.checks.max_set_aside,
-        rescorable_through=book.settings.model.trained_through,
-    )
-    if not (reason := _accepted(book, pull)):
-        return findings
-    return [
-        replace(f, status="warn", message=f"{f.message} Accepted: {reason}") if f.blocks else f
-        for f in findings
-    ]
 
 
 def _prior(records: Records, book: OpenBook, day: str) -> dict[str, Any]:
