@@ -11,7 +11,7 @@ from insurance_monitor.findings import Finding
 LARGEST_AMOUNT = 2**53 / 100
 TOO_LARGE = "amount too large to be money"
 # Derived: in a Pareto tail of index a, the largest claim is r times the next with probability r^-a. That is 1% for
-# a tail so heavy that it has no mean. Measured: the largest r in the public books is 3.
+# a tail so heavy that it has no mean. Measured: r is under 5 in every public book that we test on.
 GAP = 100
 # A size cap: more than this share of the claims are a class of their own, such as real ones among nominal reserves.
 FEW = 0.05

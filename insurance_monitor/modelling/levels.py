@@ -23,10 +23,14 @@ FLAGS = (("1", "1.0", "True", "true", "TRUE"), ("0", "0.0", "False", "false", "F
 
 @dataclass(frozen=True)
 class Levels:
-    """The hashes of a feature's training levels. A one-hot feature lists only those that a tree splits on."""
+    """The hashes of a feature's training levels. A one-hot feature lists only those that a tree splits on.
+
+    ``hidden`` marks a feature that the trees use only in combinations too large to search.
+    """
 
     hashes: frozenset[int] = frozenset()
     complete: bool = False
+    hidden: bool = False
 
     def listed(self, spellings: Collection[str]) -> set[str]:
         if not (spellings and self.hashes):
@@ -36,6 +40,10 @@ class Levels:
     def match(self, written: Iterable[str]) -> dict[str, str]:
         """The model's spelling of each value that it lists. Its own spelling comes before any other."""
         written = set(written)
+        if self.hidden and any(text.startswith(UNSPELLED) for text in written):
+            raise InputError(
+                "does not say how it was spelled. Give that column as text, as it was in training."
+            )
         matched = {text: text for text in self.listed(written)}
         others = {text: _spellings(text.removeprefix(UNSPELLED)) for text in sorted(written - matched.keys())}
         listed = self.listed(set().union(*others.values()))
@@ -66,7 +74,7 @@ def _spellings(value: str) -> set[str]:
 
 
 def training_levels(model: Any) -> dict[str, Levels]:
-    """The levels of each categorical feature that the model's trees use."""
+    """The levels of each categorical feature of a model."""
     document = _exported(model)
     features = document["features_info"].get("categorical_features", [])
     found = {f["feature_index"]: Levels(frozenset(f["values"])) for f in features if f.get("values")}
@@ -84,6 +92,7 @@ def training_levels(model: Any) -> dict[str, Levels]:
         known = [(0, 1) if part is None else found[part].hashes if part in found else None for part in parts]
         if len(new) == 1 and len(hashes) * np.prod([float(len(k)) for k in known if k]) <= MAX_SEARCH:
             found[new[0]] = Levels(_solve(hashes, known), complete=True)
+    found = {part: Levels(hidden=True) for parts, _ in tables for part in parts} | found
     names = model.feature_names_
     return {names[f["flat_feature_index"]]: found.get(f["feature_index"], Levels()) for f in features}
 

@@ -121,12 +121,15 @@ class PricingModel:
         written = self._written(tidy, policies)
         if self.inputs[tidy.name] == "number":
             if not written.dtype.is_numeric():
-                raise InputError(f"{self.name} takes '{tidy.name}' as a number, but the column holds text.")
+                raise InputError(
+                    f"{self.name} takes '{tidy.name}' as a number, but the column holds text. "
+                    "Write each value as a number, or leave it blank."
+                )
             return written
-        # CatBoost gives every level that it does not list the same prediction.
-        return written.cast(pl.String).replace_strict(
-            self._match(tidy, written), default=UNSPELLED, return_dtype=pl.String
-        )
+        matched = self._match(tidy, written)
+        if self._null_label is not None:
+            matched = dict.fromkeys(written.filter(tidy.is_null()).unique(), self._null_label) | matched
+        return written.cast(pl.String).replace(matched)
 
 
 def model_inputs(features: Mapping[str, Kind], models: Mapping[str, PricingModel]) -> dict[str, Kind]:
