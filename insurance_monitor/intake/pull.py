@@ -10,6 +10,7 @@ import polars as pl
 from insurance_monitor.config.book import Book
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
+from insurance_monitor.features import Kind
 from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import Table
@@ -19,7 +20,8 @@ from insurance_monitor.intake.histories import (
     continue_histories,
     refuse_doubtful_histories,
 )
-from insurance_monitor.intake.policies import has_cover_dates, read_policies
+from insurance_monitor.intake.outliers import TOO_LARGE, outlying_claims
+from insurance_monitor.intake.policies import read_policies
 from insurance_monitor.intake.sieve import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
@@ -28,20 +30,27 @@ from insurance_monitor.periods import prior_accident_year
 
 @dataclass(frozen=True)
 class Pull:
-    """``claim_rows`` are the valid rows as the extract gave them, with the date each was ``known``."""
+    """``claim_rows`` are the valid rows as the extract gave them, with the date each was ``known``.
+
+    ``outliers`` has the ``file``, ``row``, date ``known`` and ``amount`` of each claim that looks like a slip.
+    ``as_written`` has, where the user has expectations of a table, its extract and each valid row's ``index``
+    and date ``known``.
+    """
 
     snapshot: Snapshot
     shape: Shape
     claim_rows: pl.DataFrame
     reconciliations: list[Reconciliation]
+    outliers: pl.DataFrame
+    as_written: Mapping[str, tuple[Extract, pl.DataFrame]]
 
 
 def book_sources(book: Book) -> dict[str, PolicySource | ClaimSource]:
     return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
 
 
-def policy_extract(book: Book, tables: list[Table], text_features: Mapping[str, bool]) -> Extract:
-    more = book.model.columns | {FEATURE + name: name for name in text_features}
+def policy_extract(book: Book, tables: list[Table], features: Mapping[str, Kind]) -> Extract:
+    more = book.model.columns | {FEATURE + name: name for name in features}
     return Extract("policies", tables, book.policies, more)
 
 
@@ -49,20 +58,20 @@ def pull_book(
     book: Book,
     folder: Path,
     as_of: date,
-    text_features: Mapping[str, bool],
+    features: Mapping[str, Kind],
     cache: Path | None = None,
     earlier: Callable[[], Snapshot | None] = lambda: None,
 ) -> Pull:
-    """``text_features`` names the columns to read as features, and whether a model needs each as text.
+    """``features`` names the columns to read as features, and how.
 
     ``earlier`` gives the last month's snapshot, from which a current-state table gets its history.
     """
     tables = open_tables(book_sources(book), folder, as_of, cache)
-    policies_read, claims_read = _extracts(book, tables, text_features)
+    policies_read, claims_read = _extracts(book, tables, features)
     shape: Shape = "final"
     if claims_read:
         shape = claim_shape(claims_read, book.model.needs_amounts, bool(book.development.pattern))
-    dated = bool(claims_read and has_accident_dates(claims_read)) and has_cover_dates(policies_read)
+    dated = bool(claims_read and has_accident_dates(claims_read))
     if "claim_count" in policies_read:
         if shape != "final":
             raise InputError(
@@ -71,15 +80,23 @@ def pull_book(
         dated = False
     cut_off = as_of if dated else date(prior_accident_year(as_of), 12, 31)
 
-    policies, reconciliation = read_policies(policies_read, cut_off, text_features)
+    policies, reconciliation = read_policies(policies_read, cut_off, features)
     if not reconciliation.read:
         raise InputError(
             f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
         )
-    reconciliations, rows = [reconciliation], None
+    as_written = {"policies": (policies_read, policies.select("index", known="start_date"))}
+    policies, reconciliations, rows, outliers = policies.drop("index"), [reconciliation], None, pl.DataFrame()
     if claims_read:
         rows, reconciliation = read_claims(claims_read, shape, cut_off, policies, book.model.needs_amounts)
         reconciliations.append(reconciliation)
+        as_written["claims"] = claims_read, rows.select("index", "known")
+        if book.model.needs_amounts:
+            found = outlying_claims(rows, movements=shape == "transactions")
+            unusable = reconciliation.set_aside.filter(reason=TOO_LARGE).select("file", "row", "known")
+            outliers = pl.concat(
+                [claims_read.origins(found["index"]).hstack(found.drop("index")), unusable], how="diagonal"
+            )
         if "claim_id" in rows:
             refuse_doubtful_histories(rows, shape_is_stated="shape" in claims_read.source.model_fields_set)
     if rows is None or "claim_count" in policies:
@@ -91,16 +108,20 @@ def pull_book(
         known = before.positions.filter(pl.col("valuation_date") < cut_off)
         positions = continue_histories(claims, positions, before.claims, known)
         snapshot = replace(snapshot, positions=positions, history_start=before.history_start)
-    return Pull(snapshot, shape, rows, reconciliations)
+    # An extract is as large as its file, so it is kept only where it is needed.
+    as_written = {
+        name: pair for name, pair in as_written.items() if pair[0].source.expectations or pair[0].source.suite
+    }
+    return Pull(snapshot, shape, rows, reconciliations, outliers, as_written)
 
 
 def _extracts(
-    book: Book, tables: Mapping[str, list[Table]], text_features: Mapping[str, bool]
+    book: Book, tables: Mapping[str, list[Table]], features: Mapping[str, Kind]
 ) -> tuple[Extract, Extract | None]:
     """Both tables under their standard names, or one error for all the columns they lack."""
     problems = []
     try:
-        policies = policy_extract(book, tables["policies"], text_features)
+        policies = policy_extract(book, tables["policies"], features)
         policies.require(["policy_id"], ["start_date", "year"])
     except InputError as error:
         problems.append(str(error))
