@@ -17,8 +17,8 @@ from pathlib import Path
 import psutil
 
 from insurance_monitor.deployment.schedule import MONTHLY
-from insurance_monitor.pipeline.evidence import verify_trail
 from insurance_monitor.pipeline.monthly import run_month
+from insurance_monitor.workflows.evidence import verify_trail
 from tests.airflow.client import Client, eventually
 from tests.books import YEAR_END, cli, make_book
 from tests.listeners import mail_server

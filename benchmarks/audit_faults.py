@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from insurance_monitor.audit.verify import verify_store
+from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.pipeline.monthly import run_month
 from tests.audit import faults
 from tests.books import YEAR_END, make_book

@@ -9,11 +9,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from insurance_monitor.checks.drift.banded_segments import segments_for
 from insurance_monitor.checks.drift.segments import plain_segments
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.experience import Experience, exposure_from_dates
 from insurance_monitor.modelling.bands import Outcome, fit_bands
-from insurance_monitor.pipeline.segments import segments_for
 from insurance_monitor.simulation import Scenario
 from insurance_monitor.simulation.policies import FEATURES, simulate_policies
 
@@ -28,7 +28,7 @@ book = Experience(
     pl.DataFrame(),
 )
 source = {"source": "unread.parquet"}
-settings = Book(
+settings = BookSettings(
     name="simulated",
     policies=source,
     claims=source,

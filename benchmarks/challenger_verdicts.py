@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from datetime import date, timedelta
 
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import ARMS, WARM
 from insurance_monitor.periods import month_end
@@ -23,7 +23,7 @@ CASES = {
     "rebase": ("Frequency +15%", "frequency", 1.15),
     "replace": ("Electric cars' frequency +50%", "segment", 1.5),
 }
-SETTINGS = Book(
+SETTINGS = BookSettings(
     name="simulated",
     policies={"source": "unread.parquet"},
     claims={"source": "unread.parquet"},
@@ -55,7 +55,7 @@ if __name__ == "__main__":
     parser.add_argument("--full", action="store_true")
     options = parser.parse_args()
     print(
-        "| Book | Right verdict | Verdicts | Frequency margin, in noises | Seconds a book |\n|---|---|---|---|---|"
+        "| BookSettings | Right verdict | Verdicts | Frequency margin, in noises | Seconds a book |\n|---|---|---|---|---|"
     )
     for n, (right, (title, kind, size)) in enumerate(CASES.items(), 1):
         if right in options.cases:

@@ -9,14 +9,14 @@ from datetime import date
 from statistics import median
 
 from insurance_monitor.checks.drift import detect_drift
-from insurance_monitor.config.book import Book
+from insurance_monitor.checks.drift.banded_segments import segments_for
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.periods import month_ends
-from insurance_monitor.pipeline.segments import segments_for
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 TRAINED, ONSET, END = date(2018, 12, 31), date(2021, 5, 1), date(2021, 12, 31)
 UNREAD = {"source": "unread.parquet"}
-SETTINGS = Book(
+SETTINGS = BookSettings(
     name="simulated", policies=UNREAD, claims=UNREAD, model={"cost": "cost", "trained_through": TRAINED}
 )
 DRIFTS = {

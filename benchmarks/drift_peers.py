@@ -55,7 +55,7 @@ def evidently_flags(known):
 
 if __name__ == "__main__":
     size, books = map(int, sys.argv[1:])
-    print("| Book | Tail | This monitor | insurance-monitoring | with counts developed | Evidently |")
+    print("| BookSettings | Tail | This monitor | insurance-monitoring | with counts developed | Evidently |")
     print("|---|---|---|---|---|---|")
     for drift, wanted in {None: None, **DRIFTS}.items():
         for tail in ("short", "long"):

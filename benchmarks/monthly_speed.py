@@ -41,8 +41,8 @@ def write(folder, policies, wide):
     import numpy as np
     import polars as pl
 
-    from insurance_monitor.pipeline.demo import write_book
     from insurance_monitor.simulation import Scenario, simulate
+    from insurance_monitor.workflows.demo import write_book
 
     book = simulate(Scenario(policies // 10, first_year=2016, years=10), seed=11)
     path, rows, rng = write_book(book, folder), book.policies, np.random.default_rng(0)

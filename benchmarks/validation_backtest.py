@@ -20,7 +20,7 @@ SCENARIOS = {
 
 def main(books=4):
     print(
-        "| Book | Cost score | Walk-forward | Shuffled | Noise of the gap | Beyond noise |\n|---|---|---|---|---|---|"
+        "| BookSettings | Cost score | Walk-forward | Shuffled | Noise of the gap | Beyond noise |\n|---|---|---|---|---|---|"
     )
     for name, settings in SCENARIOS.items():
         simulated = (simulate(Scenario(10_000, **settings), seed) for seed in range(books))

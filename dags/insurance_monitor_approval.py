@@ -22,8 +22,8 @@ from insurance_monitor.deployment.tasks import CALIBRATION_IN_FORCE, DEFAULTS, w
 
 @task(multiple_outputs=True)
 def describe(params: Any = None) -> dict[str, str]:
-    from insurance_monitor.pipeline.calibrations import approval_request
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
+    from insurance_monitor.workflows.approval import approval_request
 
     with working_on(params["book"]) as path:
         changes = approval_request(open_store(path), params["version"])
@@ -35,8 +35,9 @@ def describe(params: Any = None) -> dict[str, str]:
 
 @task(outlets=[CALIBRATION_IN_FORCE])
 def decide(answer: dict[str, Any], params: Any = None, outlet_events: Any = None) -> None:
-    from insurance_monitor.pipeline.calibrations import approval_request, decide_calibration
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.calibrations import decide_calibration
+    from insurance_monitor.store.locating import open_store
+    from insurance_monitor.workflows.approval import approval_request
 
     approved = answer["chosen_options"] == ["Approve"]
     with working_on(params["book"]) as path:

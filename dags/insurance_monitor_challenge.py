@@ -23,7 +23,7 @@ from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, working_on
 @task
 def challenge(params: Any = None) -> str:
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.challenge import challenge_book
+    from insurance_monitor.workflows.challenge import challenge_book
 
     as_of = date.fromisoformat(params["as_of"]) if params["as_of"] else None
     with working_on(params["book"]) as path:

@@ -29,13 +29,12 @@ def books() -> list[str]:
 
 @task
 def care(book: str) -> str:
+    from insurance_monitor.governance.daily import daily_care
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.daily import daily_care
 
     with working_on(book) as path:
-        return daily_care(
-            open_book(path), schedule.month_due(date.today() - schedule.wait_for_data() - GRACE), ACTOR
-        )
+        opened, due = open_book(path), schedule.month_due(date.today() - schedule.wait_for_data() - GRACE)
+        return daily_care(opened.store, opened.settings.alerts.urls_from, due, ACTOR)
 
 
 @task

@@ -77,7 +77,7 @@ def record(job: Job) -> Job:
     refit = [
         alert
         for alert in summary["alerts"]
-        if job["notify"] and alert["action"].startswith("refit") and "alert" in alert
+        if job["notify"] and "alert" in alert and (alert["advice"] or {}).get("action") == "refit"
     ]
     return {
         **{name: summary[name] for name in ("status", "result_digest")},

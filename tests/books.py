@@ -12,8 +12,8 @@ import polars as pl
 from openpyxl import Workbook
 
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.demo import write_book
 from insurance_monitor.simulation import Scenario, simulate
+from insurance_monitor.workflows.demo import write_book
 
 COMMAND = str(Path(sys.executable).with_name("insurance-monitor"))
 SMALL = Scenario(policies_per_year=3_000, first_year=2020, years=5, frequency=0.3, tail="short")

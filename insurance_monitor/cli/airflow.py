@@ -36,7 +36,7 @@ def up(
         signal.signal(request_to_stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if books is None and not (home / "books").exists():
-            from insurance_monitor.pipeline.demo import run_current_books
+            from insurance_monitor.workflows.demo import run_current_books
 
             run_current_books(home / "books", progress)
         progress("Starting Airflow")

@@ -21,8 +21,8 @@ def list_alerts(
     as_json: AsJson = False,
 ) -> None:
     """List the open alerts."""
-    from insurance_monitor.alerts.message import alert_name
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.alerts.message import alert_name
+    from insurance_monitor.store.locating import open_store
 
     with open_store(book).read() as records:
         alerts = records.alerts(resolved_too=resolved)
@@ -79,8 +79,8 @@ def _decide(
     reason: str,
     until: date | None = None,
 ) -> None:
-    from insurance_monitor.alerts.lifecycle import decide
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.alerts.lifecycle import decide
+    from insurance_monitor.store.locating import open_store
 
     with open_store(book).write() as ledger:
         decide(ledger, alert, decision, reason, until)
@@ -90,7 +90,7 @@ def _decide(
 @app.command()
 def deliver(book: BookPath) -> None:
     """Send the messages that wait in the outbox."""
-    from insurance_monitor.alerts.delivery import deliver_outbox
+    from insurance_monitor.governance.alerts.delivery import deliver_outbox
     from insurance_monitor.pipeline.books import open_book
 
     opened = open_book(book)
@@ -102,7 +102,7 @@ def deliver(book: BookPath) -> None:
 @app.command()
 def test(book: BookPath) -> None:
     """Send a test message to every destination."""
-    from insurance_monitor.alerts.delivery import send_now
+    from insurance_monitor.governance.alerts.delivery import send_now
     from insurance_monitor.pipeline.books import open_book
 
     settings = open_book(book).settings

@@ -29,7 +29,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check the chain, the signatures, every stored file and the working tables."""
-    from insurance_monitor.pipeline.evidence import verify_trail
+    from insurance_monitor.workflows.evidence import verify_trail
 
     verdict = verify_trail(path, public_key, checkpoint or [])
     print_json(asdict(verdict)) if as_json else say("\n".join([verdict.message, *verdict.notes]))
@@ -41,23 +41,29 @@ def replay(
     book: BookPath,
     as_of: Annotated[date, date_option("--as-of", "The date of the run.")],
     version: Annotated[int | None, typer.Option(help="By default, that date's latest.")] = None,
+    python: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="An interpreter that has the run's own release."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Recompute a past run from the store alone, and compare the figures."""
-    from insurance_monitor.audit.narration import describe_change
+    from insurance_monitor.governance.audit.narration import describe_change
     from insurance_monitor.pipeline import replay as replaying
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
 
-    outcome = replaying.replay(open_store(book), as_of, version)
+    outcome = replaying.replay(open_store(book), as_of, version, python)
     if as_json:
         print_json(asdict(outcome))
     elif outcome.matches:
         say(f"Run {outcome.run_id} replays to the same figures: {outcome.result_digest}")
-    else:
+    elif outcome.result_digest:
         say(f"Run {outcome.run_id} replays to different figures, in {len(outcome.differences):,} places:")
         for difference in outcome.differences[:DIFFERENCES_SHOWN]:
             say(f"  {describe_change(difference)[:200]}")
         say("Libraries that differ: " + ("; ".join(map(describe_change, outcome.libraries)) or "none"))
+    if outcome.note and not as_json:
+        say(outcome.note)
     raise typer.Exit(not outcome.matches)
 
 
@@ -69,9 +75,9 @@ def export(
     last: To = None,
 ) -> None:
     """Write the evidence pack for the runs of a period, by default all."""
-    from insurance_monitor.pipeline.evidence import export_pack
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
     from insurance_monitor.store.objects import write_whole
+    from insurance_monitor.workflows.evidence import export_pack
 
     if output.suffix.lower() != ".zip":
         raise typer.BadParameter("--output must end in .zip.")
@@ -91,8 +97,8 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Read the ledger in plain words."""
-    from insurance_monitor.pipeline.evidence import read_log
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
+    from insurance_monitor.workflows.evidence import read_log
 
     entries = read_log(open_store(book), kind, actor, first, last)
     if as_json:
@@ -111,9 +117,9 @@ def erase(
     reason: Reason,
 ) -> None:
     """Erase old snapshots for good. Their runs stay on the record, but cannot be replayed."""
-    from insurance_monitor.alerts.lifecycle import required
-    from insurance_monitor.audit.custody import erase_snapshots
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.alerts.lifecycle import required
+    from insurance_monitor.governance.audit.retention import erase_snapshots
+    from insurance_monitor.store.locating import open_store
 
     erased = erase_snapshots(open_store(book), before, required(reason))
     say(
@@ -124,7 +130,7 @@ def erase(
 @app.command()
 def public_key(book: BookPath) -> None:
     """Print the public key, for a verifier to keep."""
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
 
     with open_store(book).read() as records:
         say(records.public_key_in_force() or "")
@@ -139,18 +145,18 @@ def rotate_key(
     ] = False,
 ) -> None:
     """Change to a new signing key."""
-    from insurance_monitor.alerts.lifecycle import required
-    from insurance_monitor.audit import custody
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.alerts.lifecycle import required
+    from insurance_monitor.governance.audit import retention
+    from insurance_monitor.store.locating import open_store
 
-    say(f"The public key is now {custody.rotate_key(open_store(book), required(reason), lost=lost)}")
+    say(f"The public key is now {retention.rotate_key(open_store(book), required(reason), lost=lost)}")
 
 
 @app.command()
 def record_loss(book: BookPath, reason: Reason) -> None:
     """Go on without the files or ledger entries that cannot be restored. Verifiers are told."""
-    from insurance_monitor.audit import recovery
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance import recovery
+    from insurance_monitor.store.locating import open_store
 
     loss = recovery.record_loss(open_store(book, create=True), reason)
     say(
@@ -163,8 +169,8 @@ def record_loss(book: BookPath, reason: Reason) -> None:
 @app.command()
 def record_move(book: BookPath, reason: Reason) -> None:
     """Say that the store has moved to this folder for good. The old folder can no longer write."""
-    from insurance_monitor.audit import recovery
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance import recovery
+    from insurance_monitor.store.locating import open_store
 
     recovery.record_move(store := open_store(book), reason)
-    say(f"The store is now {store.folder}.")
+    say(f"The store is now {store.objects.location('')}.")

@@ -16,9 +16,9 @@ Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.
 @app.command("list")
 def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
     """List every calibration, and what a pending one would change."""
-    from insurance_monitor.audit.in_force import calibration_history
-    from insurance_monitor.pipeline.calibrations import approval_request
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.in_force import calibration_history
+    from insurance_monitor.store.locating import open_store
+    from insurance_monitor.workflows.approval import approval_request
 
     store = open_store(book)
     with store.read() as records:
@@ -39,8 +39,8 @@ def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
 @app.command()
 def approve(book: BookPath, version: Version, reason: Reason) -> None:
     """Put a pending calibration in force."""
-    from insurance_monitor.pipeline.calibrations import decide_calibration
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.calibrations import decide_calibration
+    from insurance_monitor.store.locating import open_store
 
     decide_calibration(open_store(book), version, True, reason)
     say(f"Calibration {version} is in force.")
@@ -49,8 +49,8 @@ def approve(book: BookPath, version: Version, reason: Reason) -> None:
 @app.command()
 def reject(book: BookPath, version: Version, reason: Reason) -> None:
     """Refuse a pending calibration. The one in force stays."""
-    from insurance_monitor.pipeline.calibrations import decide_calibration
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.calibrations import decide_calibration
+    from insurance_monitor.store.locating import open_store
 
     decide_calibration(open_store(book), version, False, reason)
     say(f"Calibration {version} is rejected.")
@@ -59,8 +59,8 @@ def reject(book: BookPath, version: Version, reason: Reason) -> None:
 @app.command()
 def rollback(book: BookPath, reason: Reason) -> None:
     """Withdraw the calibration in force, so that the one before applies again."""
-    from insurance_monitor.pipeline.calibrations import roll_back
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.calibrations import roll_back
+    from insurance_monitor.store.locating import open_store
 
     restored = roll_back(open_store(book), reason)
     say(f"Calibration {restored['version']} of {restored['as_of']} is in force again.")
@@ -73,9 +73,9 @@ def export(
     on: Annotated[date | None, date_option("--on", "The one in force on this date.")] = None,
 ) -> None:
     """Write the calibration in force as a file that a pricing service can load."""
-    from insurance_monitor.pipeline.scoring import calibration_in_force
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.store.locating import open_store
     from insurance_monitor.store.objects import write_whole
+    from insurance_monitor.workflows.scoring import calibration_in_force
 
     store = open_store(book)
     row, _ = calibration_in_force(store, on)

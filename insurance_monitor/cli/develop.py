@@ -24,6 +24,7 @@ def develop(
     """Chain ladder with Mack's standard errors and back-tested 90% ranges."""
     from insurance_monitor.development import chain_ladder, check_assumptions
     from insurance_monitor.intake.triangles import read_triangles
+    from insurance_monitor.report.wording.development import assumption_finding
 
     parts = [text.partition(":") for text in exclude or []]
     links = [(origin, _number(age, "--exclude")) for origin, colon, age in parts if colon]
@@ -32,7 +33,7 @@ def develop(
     items = []
     for group, each in read_triangles(triangle, by, encoding, decimal).items():
         ladder = chain_ladder(each, window=window, excluded=each.select(links, diagonals), tail=chosen)
-        findings = [finding.to_json() for finding in check_assumptions(each, ladder.factors.used)]
+        findings = [vars(assumption_finding(test)) for test in check_assumptions(each, ladder.factors.used)]
         items.append({"group": group, **ladder.figures(), "findings": findings})
     if as_json:
         typer.echo(json.dumps(items, allow_nan=False))

@@ -39,16 +39,17 @@ def check(
 ) -> None:
     """Report every problem with a book's settings and data. Stores nothing."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.checking import check_book
     from insurance_monitor.report.tables import write_table
+    from insurance_monitor.workflows.checking import check_book
 
     checked = check_book(open_book(book), as_of)
     problems = [finding for finding in checked.findings if finding.status in ("warn", "fail")]
     if set_aside:
         write_table(checked.set_aside, set_aside)
     if as_json:
-        findings = [finding.to_json() for finding in checked.findings]
-        print_json({"as_of": checked.as_of, "reconciliation": checked.reconciliation, "findings": findings})
+        print_json(
+            {"as_of": checked.as_of, "reconciliation": checked.reconciliation, "findings": checked.findings}
+        )
     else:
         counts = [
             (t["table"], *(f"{t[name]:,}" for name in ("read", "used", "set_aside")))
@@ -79,7 +80,7 @@ def train(
 ) -> None:
     """Fit the CatBoost files that the book names, on accidents up to trained_through."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.training import train_book
+    from insurance_monitor.workflows.training import train_book
 
     for target, path in train_book(open_book(book), as_of, overwrite=overwrite, progress=progress).items():
         say(f"Wrote the {target} model to {path}")

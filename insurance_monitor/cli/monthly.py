@@ -47,8 +47,8 @@ def withdraw(
     book: BookPath, as_of: Annotated[date, date_option("--as-of", "The date of the run.")], reason: Reason
 ) -> None:
     """Take back a mistaken run. It stays on the ledger, and its alerts and calibration no longer count."""
-    from insurance_monitor.audit.recovery import withdraw_run
-    from insurance_monitor.pipeline.stores import open_store
+    from insurance_monitor.governance.recovery import withdraw_run
+    from insurance_monitor.store.locating import open_store
 
     run = withdraw_run(open_store(book), as_of, reason)
     say(
@@ -60,7 +60,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where the book and its store go.")] = Path("demo"),
 ) -> None:
     """Simulate a motor book and monitor it through a drift."""
-    from insurance_monitor.pipeline.demo import DRIFT, FIRST_RUN, LAST_RUN, write_demo
+    from insurance_monitor.workflows.demo import DRIFT, FIRST_RUN, LAST_RUN, write_demo
 
     progress(
         f"Simulating a motor book in which electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}"
@@ -78,7 +78,7 @@ def _backfill(book: Path, first: date, last: date) -> list[dict[str, Any]]:
 
 
 def _print_months(summaries: list[dict[str, Any]]) -> None:
-    from insurance_monitor.alerts.message import alert_name
+    from insurance_monitor.governance.alerts.message import alert_name
 
     rows = [
         (each["as_of"], each["status"], ", ".join(map(alert_name, each["alerts"])) or "none")
@@ -89,8 +89,8 @@ def _print_months(summaries: list[dict[str, Any]]) -> None:
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
-    from insurance_monitor.alerts.message import alert_name
-    from insurance_monitor.audit.narration import describe_change
+    from insurance_monitor.governance.alerts.message import alert_name
+    from insurance_monitor.governance.audit.narration import describe_change
 
     say(f"{summary['book']} as of {summary['as_of']}: {summary['status']}")
     if years := summary["development"][-3:]:

@@ -24,9 +24,9 @@ def bands(
     output: Annotated[Path | None, typer.Option(help="Save the bands to this JSON file.")] = None,
 ) -> None:
     """Band each feature against claim frequency."""
-    from insurance_monitor.pipeline.bands import band_book
     from insurance_monitor.pipeline.books import open_book
     from insurance_monitor.store.objects import write_whole
+    from insurance_monitor.workflows.bands import band_book
 
     features = band_book(open_book(book), as_of)
     if output:
@@ -55,8 +55,8 @@ def challenge(
 ) -> None:
     """Test whether a refit would beat the model: keep, rebase or replace."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.challenge import challenge_book
     from insurance_monitor.report.challenge import RIVALS, margin
+    from insurance_monitor.workflows.challenge import challenge_book
 
     result = challenge_book(open_book(book), as_of, progress, minutes=minutes)
     if as_json:

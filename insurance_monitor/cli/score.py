@@ -36,8 +36,8 @@ def score(
 ) -> None:
     """Add lower, point and upper to a file of policies."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.scoring import score_file
     from insurance_monitor.report.tables import check_output, write_table
+    from insurance_monitor.workflows.scoring import score_file
 
     check_output(output, policies)
     spelling = {"day_first": day_first, "decimal": decimal, "encoding": encoding}

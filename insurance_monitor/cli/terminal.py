@@ -36,20 +36,22 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")
 Reason = Annotated[str, typer.Option(help="Why. It goes on the ledger.", show_default=False)]
 
 
-def _harmless(text: str) -> str:
+def _sanitise(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def say(text: str = "") -> None:
-    print(_harmless(text), flush=True)
+    print(_sanitise(text), flush=True)
 
 
 def progress(text: str) -> None:
-    print(_harmless(text), file=sys.stderr, flush=True)
+    print(_sanitise(text), file=sys.stderr, flush=True)
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2, default=str, allow_nan=False))
+    from insurance_monitor.documents import to_json
+
+    print(json.dumps(to_json(document), indent=2))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
@@ -59,9 +61,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
     from rich.table import Table
     from rich.text import Text
 
-    cells = [["" if cell is None else _harmless(str(cell)) for cell in row] for row in rows]
+    cells = [["" if cell is None else _sanitise(str(cell)) for cell in row] for row in rows]
     table = Table(
-        title=title and Text(_harmless(title)), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+        title=title and Text(_sanitise(title)), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
     )
     for n, header in enumerate(headers):
         numeric = all(re.match(r"[-+−]?\d|$", row[n]) for row in cells)

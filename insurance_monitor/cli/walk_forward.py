@@ -24,7 +24,7 @@ SCORES = {"deviance": "Deviance", "gini": "Gini", "actual_to_expected": "Actual 
 def splits(book: BookPath, as_of: OptionalAsOf = None, by: By = "month", as_json: AsJson = False) -> None:
     """Show a book's walk-forward folds, and whether its buffer suits how claims develop."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.walk_forward import book_splits
+    from insurance_monitor.workflows.walk_forward import book_splits
 
     result = book_splits(open_book(book), as_of, by)
     if as_json:
@@ -43,7 +43,7 @@ def splits(book: BookPath, as_of: OptionalAsOf = None, by: By = "month", as_json
 def backtest(book: BookPath, as_of: OptionalAsOf = None, as_json: AsJson = False) -> None:
     """Refit CatBoost at each past cut-off, and compare its scores with shuffled k-fold's."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.pipeline.walk_forward import book_backtest
+    from insurance_monitor.workflows.walk_forward import book_backtest
 
     result = book_backtest(open_book(book), as_of, progress)
     if as_json:

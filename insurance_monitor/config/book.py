@@ -85,7 +85,7 @@ class BookAddress(Section):
     store: StoreSettings = StoreSettings()
 
 
-class Book(BookAddress):
+class BookSettings(BookAddress):
     line: Line = "other"
     currency: str = Field("", max_length=4)
     approval: Literal["automatic", "required"] = "automatic"
@@ -108,8 +108,8 @@ class Book(BookAddress):
         return self
 
 
-def load_book(path: Path) -> Book:
-    return validated(Book, _read_toml(path), path.name)
+def load_book(path: Path) -> BookSettings:
+    return validated(BookSettings, _read_toml(path), path.name)
 
 
 def load_address(path: Path) -> BookAddress:

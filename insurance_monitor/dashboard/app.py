@@ -7,15 +7,16 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from insurance_monitor.alerts.lifecycle import decide
 from insurance_monitor.dashboard import pages
 from insurance_monitor.dashboard.access import Editor, MayEdit, require_reader
 from insurance_monitor.deployment.schedule import book_files
 from insurance_monitor.errors import MonitorError, TamperError
-from insurance_monitor.pipeline.evidence import export_pack, recorded_report
-from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.governance.alerts.lifecycle import decide
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
 from insurance_monitor.report.monthly import EVIDENTLY
+from insurance_monitor.store.locating import open_store
+from insurance_monitor.store.store import folder_name
+from insurance_monitor.workflows.evidence import export_pack, recorded_report
 
 POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'self'"
@@ -72,7 +73,7 @@ def audit(path: BookFile, before: int | None = None) -> Any:
 @app.get("/books/{name}/pack.zip")
 def pack(path: BookFile) -> Response:
     store = open_store(path)
-    return _download(export_pack(store), f"{store.folder.name}-evidence.zip")
+    return _download(export_pack(store), f"{folder_name(store.book)}-evidence.zip")
 
 
 @app.get("/books/{name}/reports/{folder}/{file}")

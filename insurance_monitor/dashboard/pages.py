@@ -7,18 +7,19 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from insurance_monitor.alerts.message import alert_name
-from insurance_monitor.audit.in_force import calibration_history, in_force
 from insurance_monitor.errors import MonitorError
-from insurance_monitor.pipeline.evidence import read_log, verify_trail
-from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.governance.in_force import calibration_history, in_force
 from insurance_monitor.report import formats
-from insurance_monitor.report.context import Context, advice
+from insurance_monitor.report.context import Context
 from insurance_monitor.report.pages import Column, Section, Table, environment
 from insurance_monitor.report.sections import coverage, development, drift
 from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.results.reading import read_inputs, read_result
+from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import EmptyStoreError, Store
+from insurance_monitor.workflows.evidence import read_log, verify_trail
 
 LOG_PAGE = 200
 CALIBRATION_COLUMNS = [
@@ -39,7 +40,7 @@ def _templates() -> Environment:
 
 
 def _render(template: str, **context: Any) -> str:
-    return _templates().get_template(template).render(alert_name=alert_name, advice=advice, **context)
+    return _templates().get_template(template).render(alert_name=alert_name, **context)
 
 
 def problem(message: str) -> str:
@@ -81,9 +82,12 @@ def one_book(store: Store, may_edit: bool) -> str:
     completed = [run for run in completed if lost.isdisjoint((run["inputs"], run["result"]))]
     sections, tiles = [], []
     if completed:
-        latest = Context(*(store.objects.get_json(completed[-1][name]) for name in ("inputs", "result")))
-        history, tiles = latest.result["history"], headline(latest).tiles
-        ultimates = development.ultimates_chart(latest.figures("develop")["years"], latest.rough_money)
+        latest = Context(
+            read_inputs(store.objects, completed[-1]["inputs"]),
+            read_result(store.objects, completed[-1]["result"]),
+        )
+        history, tiles = latest.result.history, headline(latest).tiles
+        ultimates = development.ultimates_chart(latest.years, latest.rough_money)
         sections = [
             Section("Actual against expected", [drift.by_period(latest)]),
             Section(

@@ -28,8 +28,8 @@ def working_on(book: str) -> Iterator[Path]:
 
 def report_failure(context: Any) -> None:
     """Goes past the outbox, since the store may be what failed, and leaves the detail to the task's log."""
-    from insurance_monitor.alerts.delivery import send_now
     from insurance_monitor.config.book import AlertSettings, load_book
+    from insurance_monitor.governance.alerts.delivery import send_now
 
     task, book = context["ti"], context.get("book")
     settings = AlertSettings()

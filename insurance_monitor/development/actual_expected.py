@@ -86,7 +86,7 @@ class ActualExpected:
         if min(whole.sum(), (whole - excess).sum()) <= 0:
             return Estimate.normal(1, 0)
         return Estimate.normal(
-            whole.sum() / (whole - excess).sum(), np.linalg.norm(excess) / (whole - excess).sum()
+            whole.sum() / (whole - excess).sum(), np.sqrt(np.square(excess).sum()) / (whole - excess).sum()
         )
 
     def season(self, quantity: Quantity) -> Floats:
@@ -122,7 +122,7 @@ class ActualExpected:
         actual, expected, variance = (
             each[0, months] for each in (cells.actual, cells.expected, cells.variance)
         )
-        development = divide(self.emergence[measure].errors[months] @ expected, expected.sum())
+        development = divide((self.emergence[measure].errors[months] * expected).sum(), expected.sum())
         shared = np.hypot(development, 0 if measure == "frequency" else self.load.error / self.load.value)
         error = float(np.sqrt(divide(max(variance.sum(), 0), actual.sum() ** 2) + shared**2))
         ratio, reach = (
@@ -191,11 +191,8 @@ class ActualExpected:
         if quantity not in self._known:
             (value, predicted), per_year = self._values(quantity), quantity in ("frequency", "cost")
             size = self.calendar.size
-            ultimate = (
-                self.calendar.earned(self._rate(quantity))
-                if per_year
-                else np.bincount(self.month, predicted, size) * 1.0
-            )
+            ultimate = np.bincount(self.month, predicted, size).astype(np.float64)
+            ultimate = self.calendar.earned(self._rate(quantity)) if per_year else ultimate
             level = divide(value.sum(), self._to_date(quantity, ultimate).sum())
             if per_year:  # Σ y (y − μ) over a cover's claims has the expectation of its variance
                 mean = (

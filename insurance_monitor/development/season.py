@@ -20,7 +20,9 @@ def seasonal_index(claims: Floats, expected: Floats) -> Floats:
     month, used = np.arange(len(expected)), int((expected > 0).sum())
     if used < 24 or not claims.any():
         return np.ones(len(month))
-    misfit, index, fitted = min((_fit(claims, expected, onset) for onset in month), key=lambda fit: fit[0])
+    misfit, index, fitted = min(
+        (_fit(claims, expected, onset) for onset in range(len(month))), key=lambda fit: fit[0]
+    )
     dispersion = max(misfit / max(used - 13 - len(month) // 12, 1), 1.0)
     noise = dispersion * divide(index, np.bincount(month % 12, fitted) / np.maximum(index, 1e-9), 1.0).sum()
     harmonics = np.fft.rfft(index / index.mean() - 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.features import Kind
@@ -45,17 +45,17 @@ class Pull:
     as_written: Mapping[str, tuple[Extract, pl.DataFrame]]
 
 
-def book_sources(book: Book) -> dict[str, PolicySource | ClaimSource]:
+def book_sources(book: BookSettings) -> dict[str, PolicySource | ClaimSource]:
     return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
 
 
-def policy_extract(book: Book, tables: list[Table], features: Mapping[str, Kind]) -> Extract:
+def policy_extract(book: BookSettings, tables: list[Table], features: Mapping[str, Kind]) -> Extract:
     more = book.model.columns | {FEATURE + name: name for name in features}
     return Extract("policies", tables, book.policies, more)
 
 
 def pull_book(
-    book: Book,
+    book: BookSettings,
     folder: Path,
     as_of: date,
     features: Mapping[str, Kind],
@@ -116,7 +116,7 @@ def pull_book(
 
 
 def _extracts(
-    book: Book, tables: Mapping[str, list[Table]], features: Mapping[str, Kind]
+    book: BookSettings, tables: Mapping[str, list[Table]], features: Mapping[str, Kind]
 ) -> tuple[Extract, Extract | None]:
     """Both tables under their standard names, or one error for all the columns they lack."""
     problems = []

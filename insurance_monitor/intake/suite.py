@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.config.section import suggest
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
@@ -28,7 +28,9 @@ RELOAD = "Check the extract and load it again. If the {period} really was like t
 BETWEEN = "expect_column_values_to_be_between"
 
 
-def build_suite(profile: Profile, book: Book, folder: Path) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
+def build_suite(
+    profile: Profile, book: BookSettings, folder: Path
+) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
     """The frames to validate, which are the period's new rows and two small profiles, and their rules."""
     load: dict[str, float] = {}
     rules: list[Rule] = []

@@ -11,7 +11,7 @@ import polars as pl
 from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience, Targets
-from insurance_monitor.modelling.pricing import NULL_LABEL_KEY
+from insurance_monitor.models.catboost_file import NULL_LABEL_KEY
 
 if TYPE_CHECKING:
     from catboost import CatBoostRegressor

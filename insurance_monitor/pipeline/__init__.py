@@ -1,1 +1,1 @@
-"""One function a step, shared by the command line and the DAGs."""
+"""The monthly run: one function a step, shared by the command line and the DAGs."""

@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from insurance_monitor.config.book import Book, load_book
+from insurance_monitor.config.book import BookSettings, load_book
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.intake.outliers import describe
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.sieve import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
-from insurance_monitor.modelling.pricing import PricingModel, model_inputs, predict
+from insurance_monitor.models.catboost_file import PricingModel, model_inputs, predict
 from insurance_monitor.periods import month_end
 from insurance_monitor.store.store import Store
 from insurance_monitor.store.urls import redact
@@ -33,7 +33,7 @@ class OpenBook:
     """An ``unfitted`` book is read without its `.cbm` files, which need not exist."""
 
     path: Path
-    settings: Book
+    settings: BookSettings
     unfitted: bool = False
 
     @property
@@ -106,7 +106,7 @@ def open_book(path: Path | str) -> OpenBook:
     return OpenBook(path.absolute(), load_book(path))
 
 
-def load_models(settings: Book, files: dict[str, bytes]) -> dict[str, PricingModel]:
+def load_models(settings: BookSettings, files: dict[str, bytes]) -> dict[str, PricingModel]:
     model = settings.model
     return {
         target: PricingModel(model.files[target], content, model.null_label)

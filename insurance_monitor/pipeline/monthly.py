@@ -5,21 +5,21 @@ from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
-from insurance_monitor.alerts.delivery import deliver_outbox, destinations, has_destinations
 from insurance_monitor.errors import ConfigError, InputError, MonitorError
+from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations, has_destinations
 from insurance_monitor.periods import month_ends
 from insurance_monitor.pipeline.books import OpenBook, Progress, open_book, silently
 from insurance_monitor.pipeline.record import record_run
-from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import STEPS, take_step
-from insurance_monitor.pipeline.stores import store_of_broken_book
-from insurance_monitor.pipeline.summary import summarise
+from insurance_monitor.pipeline.summary import Summary, summarise
+from insurance_monitor.store.locating import store_of_broken_book
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
 
-def run_month(book: OpenBook, as_of: date, progress: Progress = silently, *, notify: bool = True) -> Document:
+def run_month(book: OpenBook, as_of: date, progress: Progress = silently, *, notify: bool = True) -> Summary:
     """Runs one month, knowing only what was known on ``as_of``, and returns its summary."""
     refuse_future(as_of)
     variable = book.settings.alerts.urls_from
@@ -52,7 +52,7 @@ def run_to_record(
             return recorded
 
 
-def backfill(book: OpenBook, first: date, last: date, progress: Progress = silently) -> Iterator[Document]:
+def backfill(book: OpenBook, first: date, last: date, progress: Progress = silently) -> Iterator[Summary]:
     """One run a month end, in order, sending no messages."""
     if not (months := month_ends(first, last)):
         raise InputError(f"No month ends between {first} and {last}. --from must come before --to.")

@@ -1,31 +1,73 @@
-"""Recomputes a past run from the store alone."""
+"""Recomputes a past run from the store alone, with this code or with the release that made it."""
 
-from dataclasses import dataclass
+import json
+import subprocess
+from dataclasses import dataclass, field, replace
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from insurance_monitor.audit.chain import Broken, broken
-from insurance_monitor.audit.differences import differences
-from insurance_monitor.audit.verify import signed_chain
 from insurance_monitor.errors import InputError, TamperError
-from insurance_monitor.pipeline.result import alerts_after
-from insurance_monitor.pipeline.run import Document, Run
-from insurance_monitor.pipeline.start import library_versions
-from insurance_monitor.pipeline.steps import STEPS, computed_figures, result_digest, take_step
+from insurance_monitor.governance.audit.chain import Broken, broken
+from insurance_monitor.governance.audit.differences import differences
+from insurance_monitor.governance.audit.verify import signed_chain
+from insurance_monitor.governance.recovery import needed_to_replay
+from insurance_monitor.pipeline.conclusion import computed, result_of
+from insurance_monitor.pipeline.run import Run, Work
+from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.results.inputs import FORMAT, RunInputs
+from insurance_monitor.results.reading import read_inputs, read_result
+from insurance_monitor.results.software import code_digest, library_versions
+from insurance_monitor.store.copying import copy_as_it_was
+from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
+
+WHERE_AND_WHICH = (
+    "import importlib.metadata as m, importlib.util as u;"
+    "print(m.version('insurance-monitor')); print(u.find_spec('insurance_monitor').origin)"
+)
 
 
 @dataclass(frozen=True)
 class Replay:
+    """``result_digest`` is None if the run could not be recomputed. ``note`` is for one made by other code."""
+
     run_id: str
     matches: bool
     recorded_digest: str
-    result_digest: str
-    differences: list[Document]
-    libraries: list[Document]
+    result_digest: str | None = None
+    differences: list[dict[str, Any]] = field(default_factory=list)
+    libraries: list[dict[str, Any]] = field(default_factory=list)
+    note: str | None = None
 
 
-def replay(store: Store, as_of: date, version: int | None = None) -> Replay:
-    """The latest version of that date's run, unless another is named."""
+def replay(store: Store, as_of: date, version: int | None = None, python: Path | None = None) -> Replay:
+    """The latest version of that date's run on the signed ledger, unless another is named."""
+    entries = _through_the_run(store, as_of, version)
+    recorded = entries[-1]["data"]
+    inputs = read_inputs(store.objects, recorded["inputs"])
+    outcome = Replay(inputs.run_id, False, recorded["result_digest"])
+    if python:
+        return _with_release(store, entries, inputs, python)
+    outcome = replace(outcome, libraries=list(differences(inputs.libraries, library_versions())))
+    if inputs.code != code_digest():
+        outcome = replace(outcome, note=_made_by_other_code(inputs))
+    if inputs.format != FORMAT or inputs.release != library_versions()["insurance-monitor"]:
+        return outcome  # its methods are not kept here
+    run = Run(store, Work(inputs))
+    for name in STEPS:
+        take_step(run, name)
+    then, now = read_result(store.objects, recorded["result"]), result_of(run)
+    before = computed(
+        then, run.calibration_in(then.calibration) if then.calibration else None, inputs.findings
+    )
+    changes = list(differences(before, computed(now, run.work.calibration, inputs.findings)))
+    matches = (now.result_digest, f"run_{now.status}") == (outcome.recorded_digest, entries[-1]["type"])
+    return replace(outcome, matches=matches, result_digest=now.result_digest, differences=changes)
+
+
+def _through_the_run(store: Store, as_of: date, version: int | None) -> list[Row]:
     try:
         chain = signed_chain(store, with_tables=False)[0]
     except Broken as failure:
@@ -34,38 +76,62 @@ def replay(store: Store, as_of: date, version: int | None = None) -> Replay:
     found = [
         run
         for run in runs
-        if run["data"]["as_of"] == as_of.isoformat() and version in (None, run["data"]["version"])
+        if run["data"]["as_of"] == str(as_of) and version in (None, run["data"]["version"])
     ]
     if not found:
         recent = ", ".join("{as_of} (version {version})".format(**run["data"]) for run in runs[-6:]) or "none"
         raise InputError(f"There is no such run as of {as_of}. The latest on record: {recent}.")
-    recorded = found[-1]["data"]
     for erasure in chain.of_type("snapshots_erased"):
-        if recorded["run_id"] in erasure["data"]["runs"]:
+        if (run_id := found[-1]["data"]["run_id"]) in erasure["data"]["runs"]:
             raise TamperError(
-                f"Run {recorded['run_id']} cannot be replayed: its snapshot was erased on {erasure['time'][:10]}."
+                f"Run {run_id} cannot be replayed: its snapshot was erased on {erasure['time'][:10]}."
             )
-    run = Run(store, store.objects.get_json(recorded["inputs"]))
-    for name in STEPS:
-        take_step(run, name)
-    result = store.objects.get_json(recorded["result"])
-    if (figures := result["steps"].get("recalibrate", {}).get("figures", {})).get("calibration"):
-        figures["calibration"] = store.objects.get_json(figures["calibration"])
-    then = computed_figures(result["steps"]) | {
-        "status": found[-1]["type"].removeprefix("run_"),
-        "alerts": [[alert["kind"], alert["segment"]] for alert in result["open_alerts"]],
-    }
-    now = computed_figures(run.steps) | {
-        "status": "blocked" if run.blocked else "completed",
-        "alerts": [[alert.kind, alert.segment] for alert in alerts_after(run)],
-    }
-    changes, recomputed = list(differences(then, now)), result_digest(run)
-    return Replay(
-        run.id,
-        recomputed == recorded["result_digest"]
-        and all(then[name] == now[name] for name in ("status", "alerts")),
-        recorded["result_digest"],
-        recomputed,
-        changes,
-        list(differences(run.inputs["libraries"], library_versions())),
+    return chain.entries[: found[-1]["sequence"]]
+
+
+def _made_by_other_code(inputs: RunInputs) -> str:
+    pins = " ".join(
+        f"{name}=={each}"
+        for name, each in inputs.libraries.items()
+        if name not in ("python", "insurance-monitor")
     )
+    code = f" (code {inputs.code[:12]})" if inputs.code else ""
+    return (
+        f"Run {inputs.run_id} was made by release {inputs.release}{code}, and this is other code, whose methods may "
+        f"differ. That says nothing against the record. To reproduce the run, check out that release (CHANGELOG.md says "
+        f"where it is) and, with Python {inputs.libraries['python']}, install it apart:\n"
+        f"  python -m venv ../release && ../release/bin/pip install . {pins}\n"
+        "Then replay with --python ../release/bin/python."
+    )
+
+
+def _with_release(store: Store, entries: list[Row], inputs: RunInputs, python: Path) -> Replay:
+    """That release replays a copy of the store as it left it. Only data is copied, and none of it is imported."""
+    if store.holds(python):
+        raise InputError(
+            f"{python} is inside the store, and nothing in a store is ever run. Install the release elsewhere."
+        )
+    with TemporaryDirectory() as scratch:
+
+        def ask(*arguments: str) -> subprocess.CompletedProcess[str]:
+            command = [str(python.absolute()), "-E", "-P", *arguments]
+            return subprocess.run(
+                command, cwd=scratch, capture_output=True, text=True, stdin=subprocess.DEVNULL
+            )
+
+        release, _, origin = ask("-c", WHERE_AND_WHICH).stdout.strip().partition("\n")
+        if release != inputs.release:
+            has = f"release {release}" if release else "no insurance-monitor"
+            raise InputError(f"{python} has {has}. {_made_by_other_code(inputs)}")
+        files = set(needed_to_replay(store, entries[-1]["data"], entries))
+        book = copy_as_it_was(store, len(entries), inputs.format, files, Path(scratch))
+        which = ["--as-of", str(inputs.as_of), "--version", str(inputs.version), "--json"]
+        done = ask("-m", "insurance_monitor", "audit", "replay", str(book), *which)
+    try:
+        outcome = Replay(**json.loads(done.stdout))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"Release {release} could not replay the run: {done.stderr.strip()[-500:]}"
+        ) from None
+    same_code = inputs.code in (None, code_digest(Path(origin).parent))
+    return replace(outcome, note=None if same_code else _made_by_other_code(inputs))

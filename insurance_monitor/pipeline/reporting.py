@@ -1,64 +1,62 @@
 """Writes a run's report, workbook and Evidently page."""
 
 from concurrent.futures import Future
-from datetime import date
 
 import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import spread_rows
 from insurance_monitor.checks.drift.binning import Binning
+from insurance_monitor.checks.drift.results import Mix, Window
 from insurance_monitor.pipeline.libraries import submit
-from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.context import Context
-from insurance_monitor.report.evidently_page import evidently_page, harmless
+from insurance_monitor.report.evidently_page import evidently_page, sanitise
+from insurance_monitor.results.outputs import RunResult
+from insurance_monitor.results.reading import read_result
 
-SAMPLE_ROWS = 5_000
-SAMPLE_FEATURES = 12
+SAMPLE_ROWS, SAMPLE_FEATURES = 5_000, 12  # size caps
 
 
-def write_reports(run: Run, result: Document) -> tuple[dict[str, str], dict[str, str]]:
+def write_reports(run: Run, result: RunResult) -> tuple[dict[str, str], dict[str, str]]:
     """The files that hold only aggregates, and those drawn from sampled rows, as the ledger lists them."""
-    superseded = run.inputs["prior"]["superseded"]
-    context = Context(run.inputs, result, run.previous, superseded and run.store.objects.get_json(superseded))
-    page = _start_evidently(run, context)
+    superseded = read_result(run.store.objects, run.prior.superseded) if run.prior.superseded else None
+    page = _start_evidently(run, result.figures.drift.mix)
     from insurance_monitor.report.monthly import EVIDENTLY, monthly_report
 
     reports: dict[str, str] = {}
+    context = Context(run.inputs, result, run.previous, superseded)
     for name, content in monthly_report(context, with_evidently=page is not None).items():
         reports |= run.store.put_report(run.id, name, content)
     return reports, run.store.put_report(run.id, EVIDENTLY, page.result()) if page else {}
 
 
-def _start_evidently(run: Run, report: Context) -> Future[bytes] | None:
+def _start_evidently(run: Run, mix: Mix | None) -> Future[bytes] | None:
     """On a sample of the same two windows as our mix check, for the features that have moved most."""
-    features = report.moved_most()
-    if not features:
+    if not mix:
         return None
-    starts, windows = run.experience.covers["start_date"], report.figures("detect_drift")["mix"]
+    starts = run.experience.covers["start_date"]
 
-    def sample(window: Document) -> np.ndarray:
-        first, stop = (
-            int(starts.search_sorted(date.fromisoformat(window[end]), "left")) for end in ("first", "before")
-        )
+    def sample(window: Window) -> np.ndarray:
+        first, stop = (int(starts.search_sorted(day, "left")) for day in (window.first, window.before))
         return spread_rows(first, stop, SAMPLE_ROWS)
 
-    before, now = sample(windows["reference"]), sample(windows["current"])
+    before, now = sample(mix.reference), sample(mix.current)
     if not len(before) or not len(now):
         return None
     reference, current, moved = {}, {}, {}
-    for number, feature in enumerate(features[:SAMPLE_FEATURES], start=1):
-        values = run.experience.features.get_column(feature["feature"], default=None)
-        values = run.experience.covers[feature["feature"].split()[-1]] if values is None else values
+    for number, feature in enumerate(mix.moved_most()[:SAMPLE_FEATURES], start=1):
+        values = run.experience.features.get_column(feature.feature, default=None)
+        values = run.experience.covers[feature.feature.split()[-1]] if values is None else values
         binning, name = (
             Binning.fit(values.gather(before), bins=10),
-            f"{number}. {harmless(feature['feature'])}",
+            f"{number}. {sanitise(feature.feature)}",
         )
         labels = pl.Series(
-            [f"{place:02d}. {harmless(label)}" for place, label in enumerate(binning.labels, start=1)]
+            [f"{place:02d}. {sanitise(label)}" for place, label in enumerate(binning.labels, start=1)]
         )
         reference[name], current[name] = (
             labels.gather(binning.assign(values.gather(rows))) for rows in (before, now)
         )
-        moved[name] = feature["verdict"] == "fail"
+        moved[name] = feature.verdict == "fail"
     return submit(evidently_page, pl.DataFrame(reference), pl.DataFrame(current), moved)

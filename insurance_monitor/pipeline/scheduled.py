@@ -3,17 +3,17 @@
 from datetime import date
 from pathlib import Path
 
-from insurance_monitor.alerts.delivery import deliver_outbox
 from insurance_monitor.errors import MissingFileError, MonitorError
+from insurance_monitor.governance.alerts.delivery import deliver_outbox
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.pipeline.books import open_book, silently
 from insurance_monitor.pipeline.monthly import failures_on_record, open_to_run, run_to_record
 from insurance_monitor.pipeline.record import record_run
-from insurance_monitor.pipeline.run import Document, Run
+from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import take_step
-from insurance_monitor.pipeline.stores import open_store
-from insurance_monitor.pipeline.summary import summarise
+from insurance_monitor.pipeline.summary import Summary, summarise
+from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
@@ -47,7 +47,7 @@ def advance(path: Path, run_id: str, step: str, actor: str) -> None:
             run.save()
 
 
-def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Document:
+def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
     """A run that has been overtaken is done afresh, so the newest data always has the last word."""
     as_of = date.fromisoformat(run_id[:10])
     book = open_to_run(path, as_of, actor)

@@ -1,14 +1,13 @@
 """The steps that compute. Each is a pure function of the run's inputs and the steps before it."""
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 from insurance_monitor.checks.drift import detect_drift
 from insurance_monitor.checks.leakage import check_leakage
-from insurance_monitor.config.book import Book
-from insurance_monitor.development import look_back
-from insurance_monitor.documents import sha256, to_json
+from insurance_monitor.config.book import BookSettings
+from insurance_monitor.development import ActualExpected, develop_book, look_back
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
@@ -18,21 +17,21 @@ from insurance_monitor.pipeline.intervals import (
     recalibrate,
     years_to_calibrate,
 )
-from insurance_monitor.pipeline.run import Document, Run
-
-# Enough to catch any real change, and few enough to survive another processor's last bits.
-DIGEST_DIGITS = 8
+from insurance_monitor.pipeline.run import Run
+from insurance_monitor.report.wording.development import development_findings
 
 
-def _develop(run: Run) -> tuple[Document, list[Finding]]:
-    earlier = run.previous and run.previous["steps"]["develop"]["figures"]
-    hindsight = look_back(run.experience, run.development, earlier) if earlier else None
-    return run.development.figures() | {"look_back": hindsight}, run.development.findings
+def _develop(run: Run) -> list[Finding]:
+    run.work.development = development = develop_book(run.experience, run.settings.development)
+    earlier = run.previous and run.previous.figures.development
+    hindsight = look_back(run.experience, development, earlier) if earlier else None
+    run.figures.development = replace(development.result(), look_back=hindsight)
+    return list(development_findings(development))
 
 
-def _check_leakage(run: Run) -> tuple[Document, list[Finding]]:
-    judged = [(issued.calibration.years, year) for year, issued in judged_years(run).items() if issued]
-    return {}, leakage_findings(
+def _check_leakage(run: Run) -> list[Finding]:
+    judged = [(issued[1].years, year) for year, issued in judged_years(run).items() if issued]
+    return leakage_findings(
         run.experience, run.snapshot, run.settings, judged, run.development.share_developed
     )
 
@@ -40,7 +39,7 @@ def _check_leakage(run: Run) -> tuple[Document, list[Finding]]:
 def leakage_findings(
     experience: Experience,
     snapshot: Snapshot,
-    settings: Book,
+    settings: BookSettings,
     judged: Sequence[tuple[Sequence[int], int]],
     share_developed: Callable[[int], float] | None,
 ) -> list[Finding]:
@@ -57,22 +56,22 @@ def leakage_findings(
     )
 
 
-def _detect_drift(run: Run) -> tuple[Document, list[Finding]]:
-    drift = detect_drift(
+def _detect_drift(run: Run) -> list[Finding]:
+    run.figures.drift, findings = detect_drift(
         run.experience,
         run.settings.drift,
         trained_through=run.settings.model.trained_through,
         segments=run.segments,
-        open_alerts=run.open_alerts,
+        open_alerts=run.prior.open_alerts,
         currency=run.settings.currency,
+        table=ActualExpected(run.experience, run.development),
     )
-    return drift.figures(), list(drift.findings)
+    return findings
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     doing: str
-    compute: Callable[[Run], tuple[Document, list[Finding]]]
+    take: Callable[[Run], list[Finding]]
 
 
 # Intervals are judged before they are recalibrated, or a decaying model would never show.
@@ -87,28 +86,5 @@ STEPS = {
 
 def take_step(run: Run, name: str) -> None:
     """Does nothing once the run is blocked: what rests on bad data is not worth computing."""
-    if name not in run.steps and not run.blocked:
-        figures, findings = STEPS[name].compute(run)
-        run.steps[name] = to_json(
-            {"figures": figures, "findings": [finding.to_json() for finding in findings]}
-        )
-
-
-def computed_figures(steps: dict[str, Document]) -> Document:
-    """What a result's digest covers: figures and verdicts, without their wording."""
-    verdict = ("kind", "check", "status", "segment")
-    return to_json(
-        {
-            name: {
-                "figures": step["figures"],
-                "verdicts": [[f[key] for key in verdict] for f in step["findings"]],
-            }
-            for name, step in steps.items()
-        },
-        DIGEST_DIGITS,
-    )
-
-
-def result_digest(run: Run) -> str:
-    covered = {"as_of": run.inputs["as_of"], "blocked": run.blocked, "steps": computed_figures(run.steps)}
-    return sha256(json.dumps(covered, sort_keys=True).encode())
+    if name not in run.work.findings and not run.blocked:
+        run.work.findings[name] = STEPS[name].take(run)

@@ -15,13 +15,13 @@ POLICY = (
 )
 
 
-def harmless(text: str) -> str:
+def sanitise(text: str) -> str:
     """Evidently writes names and values into a script and reads titles as Markdown, escaping neither."""
     return re.sub(r"[^\w .,+%=()£$€-]", "·", text.replace("<", "under "))[:60]
 
 
 def evidently_page(reference: pl.DataFrame, current: pl.DataFrame, moved: Mapping[str, bool]) -> bytes:
-    """The frames hold harmless bin labels. ``moved`` says which columns our own mix check flagged."""
+    """The frames hold sanitise bin labels. ``moved`` says which columns our own mix check flagged."""
     os.environ["DO_NOT_TRACK"] = "1"
     from evidently import DataDefinition, Dataset, Report
     from evidently.legacy.calculations.stattests.psi import psi_stat_test

@@ -50,13 +50,17 @@ def money(currency: str, *, short: bool = False) -> Format:
     return _or_dash(write)
 
 
-def long_date(day: str) -> str:
-    parsed = date.fromisoformat(day[:10])
+def long_date(day: date | str) -> str:
+    parsed = date.fromisoformat(str(day)[:10])
     return f"{parsed.day} {parsed:%B %Y}"
 
 
-def month(day: str) -> str:
-    return f"{date.fromisoformat(f'{day[:7]}-01'):%b %Y}"
+def month(day: date | str) -> str:
+    return f"{date.fromisoformat(str(day)[:10]):%b %Y}"
+
+
+def sentence(words: str) -> str:
+    return words and f"{words[:1].upper()}{words[1:].rstrip('.')}."
 
 
 def words(name: str) -> str:

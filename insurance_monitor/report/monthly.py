@@ -18,7 +18,7 @@ REPORT, WORKBOOK, EVIDENTLY = "report.html", "tables.xlsx", "evidently.html"
 def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
     """A blocked run shows only why, so that nobody acts on figures from bad data."""
     analysis = []
-    if report.result["status"] == "completed":
+    if report.result.status == "completed":
         analysis = [
             drift.experience(report),
             coverage(report),

@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from insurance_monitor.audit.chain import Chain
-from insurance_monitor.audit.in_force import REVOCATIONS
-from insurance_monitor.audit.narration import narrate
+from insurance_monitor.documents import to_json
 from insurance_monitor.errors import InputError
+from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.governance.audit.chain import Chain
+from insurance_monitor.governance.audit.narration import narrate
+from insurance_monitor.governance.in_force import REVOCATIONS
 from insurance_monitor.report import formats as f
-from insurance_monitor.report.context import Context, Document
+from insurance_monitor.report.context import Context
 from insurance_monitor.report.pages import Column, Section, Table, render
 from insurance_monitor.report.sections import assurance
 from insurance_monitor.report.sections.development import ultimates_table
+from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.objects import Objects
+from insurance_monitor.store.records import Row
 
 EVENTS = [
     Column("Entry", "sequence", f.whole),
@@ -44,7 +48,7 @@ PLAN = (
 )
 
 
-def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[str]) -> str:
+def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) -> str:
     withdrawn = {entry["data"]["run_id"] for entry in chain.of_type("run_withdrawn")}
     recorded = [
         run["data"]
@@ -52,7 +56,7 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[s
         for run in sorted(runs, key=lambda run: (run["data"]["as_of"], run["data"]["version"]))
     ]
     reports = [
-        Context(objects.get_json(run["inputs"]), objects.get_json(run["result"]))
+        Context(read_inputs(objects, run["inputs"]), read_result(objects, run["result"]))
         for run in recorded
         if run["status"] != "withdrawn" and lost.isdisjoint((run["inputs"], run["result"]))
     ]
@@ -60,8 +64,7 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[s
         raise InputError(
             "Every run in that period was withdrawn or has lost its files. Widen --from and --to."
         )
-    latest = next((each for each in reversed(reports) if each.result["status"] == "completed"), reports[-1])
-    years = latest.figures("develop").get("years", [])
+    latest = next((each for each in reversed(reports) if each.result.status == "completed"), reports[-1])
 
     def events(title: str, kinds: tuple[str, ...]) -> Table | str:
         rows = [
@@ -71,7 +74,7 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[s
         ]
         return Table(title, EVENTS, rows) if rows else f"{title}: none."
 
-    settings = latest.settings
+    settings = to_json(latest.settings)
     sources = [
         {"item": f.words(name), "value": settings[name]["source"]}
         for name in ("policies", "claims")
@@ -83,12 +86,12 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[s
             "Data sources, reconciliation and exclusions",
             [Table("Sources", assurance.PAIR, sources), *assurance.data(latest).blocks],
         ),
-        Section("How targets were developed", [ultimates_table(years, latest.money)]),
-        Section("Sensitivity to assumptions", [_sensitivity(latest, years)]),
+        Section("How targets were developed", [ultimates_table(latest.years, latest.money)]),
+        Section("Sensitivity to assumptions", [_sensitivity(latest)]),
         Section("Monitoring plan and triggers", [PLAN, _triggers(settings)]),
         Section("Results against experience", [_by_run(reports)]),
         Section(
-            f"Drift evaluation as of {f.long_date(latest.result['as_of'])}",
+            f"Drift evaluation as of {f.long_date(latest.result.as_of)}",
             latest.checks(
                 "Checks", "frequency", "severity", "cost", "ranking", "mix", "development", "coverage"
             ),
@@ -107,7 +110,7 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Document], lost: set[s
         ),
     ]
     return render(
-        "pack.html", chain=chain, runs=recorded, lost=lost, sections=sections, latest=latest.result["as_of"]
+        "pack.html", chain=chain, runs=recorded, lost=lost, sections=sections, latest=latest.result.as_of
     )
 
 
@@ -116,14 +119,14 @@ def _basis(latest: Context) -> Table:
     assert isinstance(basis, Table)
     files = [
         {"item": f"{f.words(target)} model file", "value": name}
-        for target, name in latest.inputs["models"].items()
+        for target, name in latest.inputs.models.items()
     ]
     seed = {"item": "Seed", "value": "The day number of the as-of date, counted from 1 January of year 1"}
     return Table(basis.title, basis.columns, [*basis.rows, *files, seed])
 
 
-def _sensitivity(latest: Context, years: list[Document]) -> Table | str:
-    if all(year["share_developed"] == 1 for year in years):
+def _sensitivity(latest: Context) -> Table | str:
+    if all(year.share_developed == 1 for year in latest.years):
         return "No development was needed, so no development assumption bears on the results."
     names = {
         "ultimate": "Selected",
@@ -136,7 +139,7 @@ def _sensitivity(latest: Context, years: list[Document]) -> Table | str:
         Column("Accident year", "accident_year"),
         *(Column(header, key, latest.money) for key, header in names.items()),
     ]
-    return Table("Ultimates on other assumptions", columns, years)
+    return Table("Ultimates on other assumptions", columns, latest.years)
 
 
 def _triggers(settings: dict[str, Any]) -> Table:
@@ -152,18 +155,16 @@ def _triggers(settings: dict[str, Any]) -> Table:
 def _by_run(reports: list[Context]) -> Table:
     rows = []
     for report in reports:
-        covered = report.result["history"][-1]["coverage"] if report.result["status"] == "completed" else {}
-        total = (report.figures("develop").get("look_back") or {}).get("total") or {}
-        alerts = [
-            f"{alert['kind']} {alert['segment'] or ''}".strip() for alert in report.result["open_alerts"]
-        ]
+        back = report.figures.development and report.figures.development.look_back
+        alerts = f.listed(alert_name(vars(alert)) for alert in report.result.open_alerts) or "none"
+        covered = {str(target): each.overall for target, each in report.result.coverage.items()}
         rows.append(
             {
-                "run": report.inputs["run_id"],
-                "movement": total.get("movement"),
-                "alerts": ", ".join(alerts) or "none",
+                "run": report.inputs.run_id,
+                "movement": back and back.total and back.total.movement,
+                "alerts": alerts,
             }
-            | {target: covered.get(target, {}).get("overall") for target in ("cost", "severity", "count")}
+            | covered
         )
     columns = [
         Column("Run", "run"),

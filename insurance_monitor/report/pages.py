@@ -24,9 +24,14 @@ class Table:
 
     title: str
     columns: Sequence[Column]
-    rows: Sequence[Mapping[str, Any]]
+    records: Sequence[Any]
     note: str = ""
     folded: bool = False
+
+    @property
+    def rows(self) -> list[Mapping[str, Any]]:
+        """A record is a typed result, or a mapping of cells."""
+        return [each if isinstance(each, Mapping) else vars(each) for each in self.records]
 
 
 @dataclass(frozen=True)
@@ -53,18 +58,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    names = (
-        "whole",
-        "decimal",
-        "factor",
-        "percent",
-        "change",
-        "figure",
-        "long_date",
-        "month",
-        "words",
-        "text",
-    )
+    names = ("whole", "long_date", "words", "sentence")
     templates.filters |= {name: getattr(formats, name) for name in names}
     templates.tests |= {
         "table": lambda block: isinstance(block, Table),

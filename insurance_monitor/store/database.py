@@ -61,7 +61,7 @@ def stored_format(engine: sql.Engine) -> int:
     return version
 
 
-def migrate(engine: sql.Engine) -> None:
+def migrate(engine: sql.Engine, to: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
@@ -69,4 +69,4 @@ def migrate(engine: sql.Engine) -> None:
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with transaction(engine, lock="\x00migration") as connection:
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, to)

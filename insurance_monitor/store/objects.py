@@ -41,15 +41,6 @@ def write_whole(path: Path, content: bytes, mode: int = 0o640) -> None:
         ) from None
 
 
-def fault_in(path: Path, digest: str) -> str | None:
-    """How a file differs from the one that was recorded, if it does."""
-    try:
-        with path.open("rb") as file:
-            return None if hashlib.file_digest(file, "sha256").hexdigest() == digest else "has changed"
-    except FileNotFoundError:
-        return "is missing"
-
-
 class Objects:
     """An object's name is its path from the book's folder, as the ledger records it."""
 
@@ -63,14 +54,27 @@ class Objects:
             write_whole(path, content)
         return name
 
-    def get(self, name: str) -> bytes:
+    def get(self, name: str, digest: str | None = None) -> bytes:
+        """An object or, given the digest that the ledger has for it, any other stored file."""
         try:
             content = (self._root / name).read_bytes()
         except FileNotFoundError:
             raise TamperError(f"The stored file {name} is missing. {REMEDY}") from None
-        if sha256(content) != digest_in(name):
+        if sha256(content) != (digest or digest_in(name)):
             raise TamperError(f"The stored file {name} has changed. {REMEDY}")
         return content
+
+    def fault_in(self, name: str, digest: str) -> str | None:
+        """How a file differs from the one that was recorded, if it does."""
+        try:
+            with (self._root / name).open("rb") as file:
+                return None if hashlib.file_digest(file, "sha256").hexdigest() == digest else "has changed"
+        except FileNotFoundError:
+            return "is missing"
+
+    def location(self, name: str) -> str:
+        """Where a person finds it."""
+        return str(self._root / name)
 
     def put_frame(self, rows: "pl.DataFrame") -> str:
         """Equal rows give equal bytes, whatever their chunks."""

@@ -3,7 +3,7 @@
 Appending applies these changes to the database. Verifying applies them afresh and compares.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import Table
@@ -98,3 +98,20 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
 
 def key_of(table: Table, row: Mapping[str, Any]) -> dict[str, Any]:
     return {column.name: row[column.name] for column in table.primary_key if column.name != "book"}
+
+
+def working_rows(
+    entries: Iterable[Mapping[str, Any]],
+) -> dict[Table, dict[tuple[Any, ...], tuple[dict[str, Any], int]]]:
+    """The working tables that these entries lead to: each row by its key, with the entry that last wrote it."""
+    tables: dict[Table, dict[tuple[Any, ...], tuple[dict[str, Any], int]]] = {
+        table: {} for table in schema.WORKING_TABLES
+    }
+    for entry in entries:
+        for table, row in changes(entry):
+            key, blank = (
+                tuple(key_of(table, row).values()),
+                dict.fromkeys(table.c.keys()) | {"book": entry["book"]},
+            )
+            tables[table][key] = tables[table].get(key, (blank,))[0] | row, entry["sequence"]
+    return tables

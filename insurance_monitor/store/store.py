@@ -1,22 +1,25 @@
 """One book's state: which database, which folders, and the transactions over them."""
 
 import getpass
+import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 from filelock import FileLock
 
 from insurance_monitor.config.book import BookAddress
-from insurance_monitor.documents import sha256
+from insurance_monitor.documents import sha256, to_json
 from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store import database, schema
 from insurance_monitor.store.checkpoints import CheckpointFolder
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.objects import REMEDY, Objects, fault_in, write_whole
+from insurance_monitor.store.objects import REMEDY, Objects, write_whole
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.signing import Keys
 from insurance_monitor.store.urls import resolve_url
@@ -109,15 +112,40 @@ class Store:
     def lost_files(self, records: Records) -> set[str]:
         """Those whose loss is on the record, unless they have since come back."""
         lost = {path: digest for loss in records.losses() for path, digest in loss["lost"].items()}
-        return {path for path, digest in lost.items() if fault_in(self.folder / path, digest)}
+        return {path for path, digest in lost.items() if self.objects.fault_in(path, digest)}
+
+    def holds(self, path: Path) -> bool:
+        return any(
+            each.is_relative_to(self.folder.resolve()) for each in (path.resolve(), path.parent.resolve())
+        )
 
     def lock(self, purpose: str) -> FileLock:
         """Waits for any other process that is doing the same for this book."""
         return FileLock(self.folder / "locks" / f"{purpose}.lock")
 
-    def work_folder(self, run_id: str) -> Path:
-        """Where a run's steps leave their results until it is recorded."""
-        return self.folder / "work" / run_id
+    def put_work(self, run_id: str, work: object | None) -> None:
+        """Leaves a run in progress for the next task, which may be on another worker. None clears it."""
+        if work is None:
+            (self.folder / "work" / f"{run_id}.json").unlink(missing_ok=True)
+        else:
+            write_whole(self.folder / "work" / f"{run_id}.json", json.dumps(to_json(work)).encode())
+
+    def get_work(self, run_id: str) -> Any:
+        try:
+            return json.loads((self.folder / "work" / f"{run_id}.json").read_bytes())
+        except FileNotFoundError:
+            raise StoreError(
+                f"Run {run_id} is not in progress. Start it again from its first step."
+            ) from None
+
+    def erase_rows(self, files: set[str], kept: set[str]) -> None:
+        """Those files, with the cache and whatever runs that were never recorded have left, but for ``kept``."""
+        for folder in (self.cache, self.folder / "work"):
+            shutil.rmtree(folder, ignore_errors=True)
+        for name in (
+            files | {f"objects/{path.name}" for path in self.folder.glob("objects/*.parquet")}
+        ) - kept:
+            (self.folder / name).unlink(missing_ok=True)
 
     def put_report(self, run_id: str, name: str, content: bytes) -> dict[str, str]:
         """Writes a file for people to open, and returns it as a ledger entry lists it."""

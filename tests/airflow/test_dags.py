@@ -9,7 +9,7 @@ import pytest
 
 from insurance_monitor.deployment import schedule
 from insurance_monitor.deployment.local import airflow_environment
-from insurance_monitor.pipeline.daily import daily_care
+from insurance_monitor.governance.daily import daily_care
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.scheduled import data_has_arrived
 from insurance_monitor.pipeline.steps import STEPS
@@ -115,7 +115,7 @@ def test_a_missed_month_is_overdue_once_and_until_it_is_run(monitored):
             return [(alert["kind"], alert["state"]) for alert in records.alerts(resolved_too=True)]
 
     for due in (date(2024, 1, 31), date(2024, 2, 29), date(2024, 2, 29)):
-        daily_care(monitored, due, "test")
+        daily_care(monitored.store, monitored.settings.alerts.urls_from, due, "test")
     assert alerts() == [("overdue", "open")]
     run_month(monitored, date(2024, 2, 29))
     assert alerts() == [("overdue", "resolved")]

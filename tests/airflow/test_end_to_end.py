@@ -10,8 +10,8 @@ import pytest
 from insurance_monitor.deployment import schedule
 from insurance_monitor.deployment.local import airflow_environment, running_airflow
 from insurance_monitor.periods import month_end
-from insurance_monitor.pipeline.evidence import read_log
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.workflows.evidence import read_log
 from tests.airflow.client import Client, eventually
 from tests.books import cli, make_book
 from tests.browser import HOSTILE, HOSTILE_FEATURE, browser_page, with_hostile_text

@@ -3,12 +3,12 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from insurance_monitor.alerts.delivery import deliver_outbox
-from insurance_monitor.alerts.lifecycle import still_open
 from insurance_monitor.findings import Finding
-from insurance_monitor.pipeline.evidence import read_log, verify_trail
+from insurance_monitor.governance.alerts.delivery import deliver_outbox
+from insurance_monitor.governance.alerts.lifecycle import still_open
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.workflows.evidence import read_log, verify_trail
 from tests.books import cli, make_book, small_book
 from tests.listeners import mail_server, mail_url, web_server
 from tests.postgres import free_port

@@ -4,8 +4,8 @@ import subprocess
 import time
 from datetime import date
 
-from insurance_monitor.audit.in_force import in_force
-from insurance_monitor.audit.verify import verify_store
+from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.pipeline.monthly import run_month
 from tests.books import COMMAND, YEAR_END, make_book
 

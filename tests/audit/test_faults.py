@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.evidence import verify_trail
+from insurance_monitor.workflows.evidence import verify_trail
 from tests.audit import faults
 from tests.books import make_book
 from tests.postgres import Postgres

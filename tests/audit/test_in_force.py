@@ -13,19 +13,24 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from insurance_monitor.audit.custody import erase_snapshots
-from insurance_monitor.audit.in_force import in_force
-from insurance_monitor.audit.recovery import withdraw_run
-from insurance_monitor.audit.verify import verify_store
 from insurance_monitor.errors import InputError
+from insurance_monitor.findings import Finding
+from insurance_monitor.governance.audit.retention import erase_snapshots
+from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.governance.calibrations import decide_calibration, roll_back
+from insurance_monitor.governance.in_force import in_force
+from insurance_monitor.governance.recovery import withdraw_run
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline import scheduled
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.calibrations import approval_request, decide_calibration, roll_back
-from insurance_monitor.pipeline.evidence import read_log
+from insurance_monitor.pipeline.conclusion import result_of
 from insurance_monitor.pipeline.monthly import run_month
-from insurance_monitor.pipeline.steps import STEPS
+from insurance_monitor.pipeline.start import start_run
+from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.results.reading import read_result
 from insurance_monitor.simulation import Scenario, simulate
+from insurance_monitor.workflows.approval import approval_request
+from insurance_monitor.workflows.evidence import read_log
 from tests.books import YEAR_END, make_book, restate, small_book
 
 JANUARY, FEBRUARY, MARCH = date(2024, 1, 31), date(2024, 2, 29), date(2024, 3, 31)
@@ -38,11 +43,8 @@ def version_on(book, *days):
 
 def judged(book):
     with book.store.read() as records:
-        result = book.store.objects.get_json(records.runs()[-1]["result"])
-    return [
-        (each["accident_year"], each["issued_on"])
-        for each in result["steps"]["judge"]["figures"]["judgements"]
-    ]
+        result = read_result(book.store.objects, records.runs()[-1]["result"])
+    return [(each.accident_year, each.issued_on) for each in result.figures.judged]
 
 
 def test_a_skipped_month_and_a_restatement_change_no_past_date(monitored):
@@ -100,16 +102,12 @@ def test_a_jump_that_an_alert_or_a_new_model_explains_takes_force(monitored):
 
 def with_open_alert(book, segment, as_of):
     """Takes a run's steps as if last month had left a coverage alert open."""
-    from insurance_monitor.findings import Finding
-    from insurance_monitor.pipeline.result import alerts_after
-    from insurance_monitor.pipeline.start import start_run
-    from insurance_monitor.pipeline.steps import take_step
 
     run = start_run(book, as_of)
-    run.inputs["prior"]["open_alerts"] = [Finding("coverage", "coverage", "fail", "", segment).to_json()]
+    run.prior.open_alerts[:] = [Finding("coverage", "coverage", "fail", "", segment)]
     for step in STEPS:
         take_step(run, step)
-    return [alert for alert in alerts_after(run) if alert.kind == "coverage"], run.findings
+    return [alert for alert in result_of(run).open_alerts if alert.kind == "coverage"], run.findings
 
 
 def test_a_coverage_alert_closes_when_its_band_is_redrawn(monitored):

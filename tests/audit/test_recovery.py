@@ -13,16 +13,16 @@ import polars as pl
 import pytest
 from catboost import CatBoostRegressor
 
-from insurance_monitor.audit.custody import erase_snapshots
-from insurance_monitor.audit.in_force import in_force
-from insurance_monitor.audit.recovery import record_loss, record_move, withdraw_run
 from insurance_monitor.errors import ConfigError, InputError, StoreError, TamperError
+from insurance_monitor.governance.audit.retention import erase_snapshots
+from insurance_monitor.governance.in_force import in_force
+from insurance_monitor.governance.recovery import record_loss, record_move, withdraw_run
 from insurance_monitor.pipeline import scheduled
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.evidence import export_pack, read_log, verify_trail
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.replay import replay
 from insurance_monitor.store.objects import write_whole
+from insurance_monitor.workflows.evidence import export_pack, read_log, verify_trail
 from tests.audit.test_tampering import without_triggers
 from tests.books import YEAR_END, cli, make_book, restate, small_book
 

@@ -6,15 +6,15 @@ from datetime import date
 
 import sqlalchemy as sql
 
-from insurance_monitor.audit.chain import Evidence
-from insurance_monitor.audit.custody import erase_snapshots
-from insurance_monitor.audit.held_checkpoints import read_checkpoints
-from insurance_monitor.audit.pack import verify_pack
-from insurance_monitor.audit.verify import verify_store
+from insurance_monitor.governance.audit.chain import Evidence
+from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
+from insurance_monitor.governance.audit.pack import verify_pack
+from insurance_monitor.governance.audit.retention import erase_snapshots
+from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.evidence import export_pack, read_log
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.replay import replay
+from insurance_monitor.workflows.evidence import export_pack, read_log
 from tests.books import YEAR_END, cli, make_book, small_book
 
 LEDGER = "monitor_ledger"
@@ -170,7 +170,7 @@ def test_replay_shows_where_figures_differ(monitored, monkeypatch):
     outcome = replay(monitored.store, date(2024, 1, 31))
     assert (outcome.matches, [change["name"] for change in outcome.differences]) == (
         False,
-        ["recalibrate.figures.comparisons"],
+        ["comparisons"],
     )
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from insurance_monitor.checks.drift.banded_segments import segments_for
 from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.modelling.bands.estimators import Bander
-from insurance_monitor.pipeline.bands import band_book
-from insurance_monitor.pipeline.segments import segments_for
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.workflows.bands import band_book
 from tests.books import YEAR_END, cli, make_book, small_book
 
 

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from datetime import date
 
@@ -8,6 +7,7 @@ import pytest
 
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development import develop_book, develop_targets, look_back
+from insurance_monitor.documents import to_json
 from insurance_monitor.simulation import Scenario, simulate
 
 YEAR_END = date(2023, 12, 31)
@@ -22,7 +22,7 @@ def run(experience, **options):
     settings = DevelopmentSettings(**options)
     development = develop_book(experience, settings)
     targets, _ = develop_targets(experience, development, settings, [experience.as_of.year], trend_to=None)
-    return json.loads(json.dumps(development.figures(), allow_nan=False)), targets
+    return to_json(development.result()), targets
 
 
 @pytest.mark.parametrize("as_of", [YEAR_END, date(2023, 12, 5), date(2023, 6, 30), date(2023, 1, 31)])
@@ -72,7 +72,7 @@ def test_tiny_books_give_finite_targets(policies, as_of):
 
 
 def test_actual_development_is_near_expected(book):
-    previous, _ = run(book.experience(date(2023, 6, 30)))
+    previous = develop_book(book.experience(date(2023, 6, 30))).result()
     experience = book.experience(YEAR_END)
-    total = look_back(experience, develop_book(experience), previous)["total"]
-    assert total["actual"] == pytest.approx(total["expected"], rel=0.15)
+    total = look_back(experience, develop_book(experience), previous).total
+    assert total.actual == pytest.approx(total.expected, rel=0.15)

@@ -1,6 +1,5 @@
 """Books that are valued, dated or filled in other ways than the simulator's own."""
 
-import json
 from dataclasses import replace
 from datetime import date
 
@@ -9,6 +8,8 @@ import polars as pl
 import pytest
 
 from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.documents import to_json
+from insurance_monitor.report.wording.development import development_findings
 from insurance_monitor.simulation import Scenario, simulate
 
 YEAR_END = date(2023, 12, 31)
@@ -33,7 +34,7 @@ def truth(book):
 def develop(experience):
     development = develop_book(experience)
     targets, _ = develop_targets(experience, development, development.settings, [2023], trend_to=None)
-    return json.loads(json.dumps(development.figures(), allow_nan=False))["years"], targets, development
+    return to_json(development.result())["years"], targets, development
 
 
 def valued(experience, dates):
@@ -91,7 +92,7 @@ def test_no_claims(whole):
     years, targets, development = develop(whole.with_claims(pl.Series([False] * whole.claims.height)))
     assert {year["ultimate_count"] for year in years} == {0}
     assert targets.claims.is_empty()
-    assert {finding.status for finding in development.findings} == {"too_little_data"}
+    assert {finding.status for finding in development_findings(development)} == {"too_little_data"}
 
 
 def test_a_newest_year_with_no_claims_falls_back_on_the_model(whole, truth):
@@ -109,7 +110,7 @@ def test_a_year_with_no_claims_keeps_its_place(whole):
 def test_negative_amounts_are_named(whole):
     years, _, development = develop(replace(whole, positions=whole.positions.with_columns(-AMOUNTS)))
     assert (years[-1]["ultimate"], years[-1]["method"]) == (None, "not developed")
-    assert "amount_sign" in [finding.check for finding in development.findings]
+    assert "amount_sign" in [finding.check for finding in development_findings(development)]
 
 
 def test_completed_claims_stop_at_a_policy_limit(whole, truth):
@@ -123,6 +124,6 @@ def test_completed_claims_stop_at_a_policy_limit(whole, truth):
 
 def test_a_short_history_on_a_long_tail_is_flagged_and_its_range_is_wide(book):
     development = develop_book(book.experience(date(2017, 12, 31)))
-    [year] = development.figures()["years"]
+    [year] = to_json(development.result())["years"]
     assert year["upper"] > 1.2 * year["ultimate"]
-    assert "tail" in [finding.check for finding in development.findings]
+    assert "tail" in [finding.check for finding in development_findings(development)]

@@ -119,7 +119,7 @@ def test_the_range_of_an_amount_holds_the_truth_nine_times_in_ten():
 def test_the_result_is_the_same_on_any_number_of_threads():
     script = (
         "from tests.drift.books import *; result = detect(book('segment', 2).experience(AS_OF));"
-        "print(result.findings, result.figures)"
+        "from insurance_monitor.documents import to_json; print(to_json(result, 6))"
     )
     names = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
     one, four = (

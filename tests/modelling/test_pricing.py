@@ -6,8 +6,8 @@ import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 
 from insurance_monitor.errors import ConfigError, InputError
-from insurance_monitor.modelling.pricing import PricingModel
 from insurance_monitor.modelling.training import fit_models, predict_rate
+from insurance_monitor.models.catboost_file import PricingModel
 from insurance_monitor.simulation import Scenario, simulate
 
 QUIET = {"verbose": False, "allow_writing_files": False, "iterations": 150, "depth": 2, "learning_rate": 0.2}

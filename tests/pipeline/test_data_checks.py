@@ -6,15 +6,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from insurance_monitor.audit.in_force import in_force
-from insurance_monitor.errors import ConfigError
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import days_covered
+from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.checking import check_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.workflows.checking import check_book
 from tests.books import YEAR_END, cli, make_book, save, small_book
 from tests.shared_data import needs_data
 

@@ -5,15 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from insurance_monitor.audit import in_force as history
 from insurance_monitor.errors import InputError
+from insurance_monitor.governance import in_force as history
+from insurance_monitor.governance.calibrations import decide_calibration, roll_back
 from insurance_monitor.pipeline.books import open_book
-from insurance_monitor.pipeline.calibrations import decide_calibration, roll_back
-from insurance_monitor.pipeline.evidence import read_log
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.pipeline.replay import replay
-from insurance_monitor.pipeline.training import train_book
+from insurance_monitor.results.reading import read_result
 from insurance_monitor.simulation import Scenario, simulate
+from insurance_monitor.workflows.evidence import read_log
+from insurance_monitor.workflows.training import train_book
 from tests.books import YEAR_END, cli, make_book, small_book
 from tests.shared_data import DATA, needs_data
 
@@ -80,11 +81,11 @@ def test_the_future_row_order_and_file_format_change_nothing(tmp_path_factory, f
 def test_later_runs_judge_the_intervals_that_were_issued(monitored, summaries):
     assert [each["calibration"]["accident_year"] for each in summaries] == [2022, 2023, 2023]
     with monitored.store.read() as records:
-        result = monitored.store.objects.get_json(records.runs()[-1]["result"])
-    newest = result["steps"]["judge"]["figures"]["judgements"][0]
-    assert (newest["accident_year"], newest["issued_on"]) == (2024, "2023-12-31")
-    assert result["steps"]["develop"]["figures"]["look_back"]["since"] == "2023-12-31"
-    assert len(result["steps"]["recalibrate"]["figures"]["comparisons"]) == 2
+        figures = read_result(monitored.store.objects, records.runs()[-1]["result"]).figures
+    newest = figures.judged[0]
+    assert (newest.accident_year, newest.issued_on) == (2024, YEAR_END)
+    assert figures.development.look_back.since == YEAR_END
+    assert len(figures.comparisons) == 2
 
 
 def test_a_rerun_on_the_same_inputs_adds_nothing(monitored, summaries):

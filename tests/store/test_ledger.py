@@ -10,12 +10,12 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from insurance_monitor.audit.chain import Evidence
-from insurance_monitor.audit.custody import rotate_key
-from insurance_monitor.audit.verify import verify_store
 from insurance_monitor.config.book import load_address
 from insurance_monitor.documents import canonical
 from insurance_monitor.errors import StoreError
+from insurance_monitor.governance.audit.chain import Evidence
+from insurance_monitor.governance.audit.retention import rotate_key
+from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.store import schema
 from insurance_monitor.store.signing import KEY_VARIABLE, NEW_KEY_VARIABLE
 from insurance_monitor.store.store import Store, folder_name

@@ -25,7 +25,7 @@ class Ranking:
         """A period's Gini is the mean of 2 F − 1 over its claims, F being their decile's rank by exposure."""
         history, split, share = deciles.measure.history, deciles.split, deciles.share
         calendar, kept, size = history.table.calendar, deciles.measure.kept, len(split.labels)
-        monthly = calendar.earned_shares(1.0 if kept is None else 1.0 * kept, split.codes, size)
+        monthly = calendar.earned_shares(1.0 if kept is None else kept.astype(np.float64), split.codes, size)
         exposure = history.grid.by_period(monthly) / history.grid.months
         score = 2 * mid_ranks(exposure.T).T - 1
         expected_gini = (share * score).sum(axis=0)

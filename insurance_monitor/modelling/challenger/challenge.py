@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.development import develop_book
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.experience import Experience
@@ -32,7 +32,7 @@ class Challenge:
 
 def challenge(
     experience: Experience,
-    settings: Book,
+    settings: BookSettings,
     has_time: Callable[[], bool] = lambda: True,
     progress: Progress = lambda _: None,
     arms: Sequence[Arm] = ARMS,
@@ -83,7 +83,11 @@ def challenge(
 
 
 def _prepare(
-    history: History, settings: Book, arms: Sequence[Arm], has_time: Callable[[], bool], progress: Progress
+    history: History,
+    settings: BookSettings,
+    arms: Sequence[Arm],
+    has_time: Callable[[], bool],
+    progress: Progress,
 ) -> tuple[dict[str, Design], int, dict[str, str]]:
     """The designs, the number of trials behind them, and the finalists. None owes anything to the test year."""
     finalists = {measure: WARM[measure].name for measure in history.contested}

@@ -1,5 +1,8 @@
 """What the figures rest on: the data, the leakage checks, and the method with its limits."""
 
+from typing import Any
+
+from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.pages import Column, Section, Table
@@ -23,7 +26,7 @@ TARGET_METHODS = {
 
 
 def data(report: Context) -> Section:
-    accounts = report.inputs["reconciliation"]
+    accounts = report.inputs.reconciliation
     columns = [
         Column("Table", "table", f.words),
         Column("Rows read", "read", f.whole),
@@ -35,15 +38,15 @@ def data(report: Context) -> Section:
         Column("Total set aside", "amount_set_aside", f.whole),
     ]
     left_out = "; ".join(
-        f"{account[key]:,} rows of {account['table']} {why}"
+        f"{getattr(account, key):,} rows of {account.table} {why}"
         for account in accounts
         for key, why in (("later", "dated later"), ("filtered_out", "outside the filter"))
-        if account[key]
+        if getattr(account, key)
     )
     note = (
         "The claims total adds up every valuation row, so it checks the load and is not the cost of claims."
     )
-    reasons = [reason | {"table": account["table"]} for account in accounts for reason in account["reasons"]]
+    reasons = [vars(reason) | {"table": account.table} for account in accounts for reason in account.reasons]
     by_reason = [
         Column("Table", "table", f.words),
         Column("Reason", "reason"),
@@ -67,42 +70,38 @@ def leakage(report: Context) -> Section:
 
 def method(report: Context) -> Section:
     settings, inputs = report.settings, report.inputs
-    model = settings["model"]
+    model = settings.model
     items = {
-        "Model": ", ".join(
-            f"{name}: {model[name]}" for name in ("frequency", "severity", "cost") if model[name]
-        ),
-        "Trained on accidents to": f.long_date(model["trained_through"]),
-        "Owner": model["owner"],
-        "Purpose": model["purpose"],
-        **(selections(report) if report.figures("develop") else {}),
-        "Intervals": f"Conformal ({settings['intervals']['method'].replace('_', ' ')}), judged before they are recalibrated",
-        "Run": inputs["run_id"],
-        "Result digest": report.result["result_digest"],
-        "Software": ", ".join(f"{name} {version}" for name, version in inputs["libraries"].items()),
+        "Model": ", ".join(f"{name}: {source}" for name, source in model.predictions.items()),
+        "Trained on accidents to": f.long_date(model.trained_through),
+        "Owner": model.owner,
+        "Purpose": model.purpose,
+        **(selections(report, developed) if (developed := report.figures.development) else {}),
+        "Intervals": f"{f.words(settings.intervals.method)}, judged before they are recalibrated",
+        "Run": inputs.run_id,
+        "Result digest": report.result.result_digest,
+        "Code": inputs.code,
+        "Software": ", ".join(f"{name} {version}" for name, version in inputs.libraries.items()),
     }
     rows = [{"item": item, "value": value} for item, value in items.items() if value]
     return Section("Method and limits", [Table("Basis", PAIR, rows), *LIMITS])
 
 
-def selections(report: Context) -> dict[str, str]:
-    figures = report.figures("develop")
-    chosen, trend = figures["selections"], figures["trend"]
-    if all(year["share_developed"] == 1 for year in figures["years"]):
-        basis = {"Development": "None: claims are at ultimate"}
+def selections(report: Context, developed: DevelopmentResult) -> dict[str, Any]:
+    chosen, trend = developed.selections, developed.trend
+    if all(year.share_developed == 1 for year in developed.years):
+        basis: dict[str, Any] = {"Development": "None: claims are at ultimate"}
     else:
-        links = [f"{link['accident_year']} after {link['age']} months" for link in chosen["exclude_links"]]
-        window = f"the last {chosen['window']} years" if chosen["window"] else "all years"
-        fitted = f"Volume-weighted chain ladder by {chosen['grain']}, on {window}"
+        links = [f"{link.accident_year} after {link.age} months" for link in chosen.exclude_links]
+        window = f"the last {chosen.window} years" if chosen.window else "all years"
+        fitted = f"Volume-weighted chain ladder by {chosen.grain}, on {window}"
         basis = {
-            "Development": "The reserving team's pattern" if chosen["pattern"] else fitted,
-            "Tail factor": f.factor(chosen["tail_factor"]),
+            "Development": "The reserving team's pattern" if chosen.pattern else fitted,
+            "Tail factor": f.factor(chosen.tail_factor),
             "Left out of the factors": ", ".join(
-                [*links, *(f"calendar year {year}" for year in chosen["exclude_diagonals"])]
+                [*links, *(f"calendar year {year}" for year in chosen.exclude_diagonals)]
             ),
-            "Large-loss cap": chosen["large_loss_cap"] and report.money(chosen["large_loss_cap"]),
-            "Calibration targets": TARGET_METHODS[chosen["targets"]],
+            "Large-loss cap": chosen.large_loss_cap and report.money(chosen.large_loss_cap),
+            "Calibration targets": TARGET_METHODS[chosen.targets],
         }
-    return basis | {
-        "Trend in claim size beyond the model": f"{f.change(trend['rate'])} a year ({trend['source']})"
-    }
+    return basis | {"Trend in claim size beyond the model": f"{f.change(trend.rate)} a year ({trend.source})"}

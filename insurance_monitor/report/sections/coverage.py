@@ -1,13 +1,17 @@
 """Whether the intervals held, and the calibration that follows them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from insurance_monitor.conformal.results import LevelCoverage, Target
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
-from insurance_monitor.report.context import Context, Document, column_of, year_span
+from insurance_monitor.report.context import Context, column_of, year_span
 from insurance_monitor.report.pages import Chart, Column, Section, Table
+from insurance_monitor.results.outputs import JudgedYear, RunInBrief
 
-TARGETS = {"cost": "Policy cost", "severity": "Claim severity", "count": "Claim count"}
+TARGETS: dict[Target, str] = {"cost": "Policy cost", "severity": "Claim severity", "count": "Claim count"}
 COVERAGE_COLUMNS = [
     Column("Rows", "rows", f.whole),
     Column("Mean prediction", "mean_prediction", f.figure),
@@ -22,13 +26,14 @@ COVERAGE_COLUMNS = [
 ]
 
 
-def main_judgement(report: Context) -> Document | None:
+def main_judgement(report: Context) -> JudgedYear | None:
     """The newest year that has run long enough to chart, which in January is the one just ended."""
-    judgements = [each for each in report.figures("judge").get("judgements", []) if each["targets"]]
-    young = report.result["as_of"][5:7] < "04"
+    years, young = (
+        [each for each in report.figures.judged if each.coverage.targets],
+        report.result.as_of.month < 4,
+    )
     return next(
-        (each for each in judgements if not (young and each["partial"])),
-        judgements[0] if judgements else None,
+        (each for each in years if not (young and each.coverage.partial)), years[0] if years else None
     )
 
 
@@ -46,38 +51,41 @@ def coverage(report: Context) -> Section:
             "error. The dashed line is what is attainable: above the level wherever the chance of no claim, or "
             "a whole number of claims, forces it higher.",
             _summary(report),
-            over_time(report.result["history"]),
-            *(table for target, levels in judgement["targets"].items() for table in _detail(target, levels)),
-            *deciles_by_run(report.result["history"]),
+            over_time(report.result.history),
+            *(
+                table
+                for target, levels in judgement.coverage.targets.items()
+                for table in _detail(target, levels)
+            ),
+            *deciles_by_run(report.result.history),
             _calibration(report),
             *checks,
         ],
     )
 
 
-def _what_was_judged(judgement: Document) -> str:
+def _what_was_judged(judgement: JudgedYear) -> str:
     source = (
-        f"the intervals issued on {f.long_date(judgement['issued_on'])}"
-        if judgement["issued_on"]
+        f"the intervals issued on {f.long_date(judgement.issued_on)}"
+        if judgement.issued_on
         else "the intervals that a run at the end of the year before would have issued"
     )
     return (
-        f"Accidents of {judgement['accident_year']}{' so far' * judgement['partial']}, against {source}, "
-        f"calibrated on {year_span(judgement['calibration_years'])}."
-        + " The model was trained on those years, which makes the intervals too narrow."
-        * judgement["in_sample"]
+        f"Accidents of {judgement.accident_year}{' so far' * judgement.coverage.partial}, against {source}, "
+        f"calibrated on {year_span(judgement.calibration_years)}."
+        + " The model was trained on those years, which makes the intervals too narrow." * judgement.in_sample
         + " These figures are provisional: part of the year's cost is still an estimate."
-        * judgement["provisional"]
+        * judgement.coverage.provisional
     )
 
 
 def decile_charts(report: Context) -> list[Chart]:
-    targets = (main_judgement(report) or {}).get("targets", {})
+    targets = year.coverage.targets if (year := main_judgement(report)) else {}
     return [_by_decile(target, levels[0], len(targets)) for target, levels in targets.items()]
 
 
-def _by_decile(target: str, result: Document, across: int) -> Chart:
-    rows = result["deciles"]
+def _by_decile(target: Target, result: LevelCoverage, across: int) -> Chart:
+    rows = result.deciles
     series = [
         Series(
             "Coverage",
@@ -95,18 +103,16 @@ def _by_decile(target: str, result: Document, across: int) -> Chart:
         "Decile of prediction",
         max(across, 2),
     )
-    return Chart(f"{TARGETS[target]}, {result['level'] * 100:g}% intervals", svg)
+    return Chart(f"{TARGETS[target]}, {result.level * 100:g}% intervals", svg)
 
 
-def over_time(history: list[Document]) -> list[Chart]:
+def over_time(history: list[RunInBrief]) -> list[Chart]:
     """Against what is attainable, since that falls through a year as each policy earns more of it."""
-    latest = list(history[-1]["coverage"]) if len(history) > 1 else []
+    latest = list(history[-1].coverage) if len(history) > 1 else []
     charts = []
     for target in latest[:2]:
-        runs = {
-            f.month(run["as_of"]): run["coverage"][target] for run in history if target in run["coverage"]
-        }
-        gaps = [np.subtract([run["overall"], *run["deciles"]], run["attainable"]) for run in runs.values()]
+        runs = {f.month(run.as_of): run.coverage[target] for run in history if target in run.coverage}
+        gaps = [np.subtract([run.overall, *run.deciles], run.attainable) for run in runs.values()]
         places = {"All": 0, "Top decile": -1, "Bottom decile": 1}
         series = [Series(name, [gap[place] for gap in gaps]) for name, place in places.items()]
         caption = "Each run judges its accident year to date, so early points rest on few claims."
@@ -115,7 +121,7 @@ def over_time(history: list[Document]) -> list[Chart]:
     return charts
 
 
-def deciles_by_run(history: list[Document]) -> list[Table]:
+def deciles_by_run(history: list[RunInBrief]) -> list[Table]:
     columns = [
         Column("Run", "as_of", f.month),
         Column("All", "overall", f.percent),
@@ -126,10 +132,10 @@ def deciles_by_run(history: list[Document]) -> list[Table]:
             f"{name} by decile, run by run",
             columns,
             [
-                {"as_of": run["as_of"], "overall": each["overall"]}
-                | {str(n): share for n, share in enumerate(each["deciles"], 1)}
+                {"as_of": run.as_of, "overall": each.overall}
+                | {str(n): share for n, share in enumerate(each.deciles, 1)}
                 for run in history[::-1]
-                if (each := run["coverage"].get(target))
+                if (each := run.coverage.get(target))
             ],
             folded=True,
         )
@@ -139,18 +145,18 @@ def deciles_by_run(history: list[Document]) -> list[Table]:
 
 def _summary(report: Context) -> Table:
     rows = [
-        result["overall"]
+        vars(result.overall)
         | {
-            "year": f"{judgement['accident_year']}{' to date' * judgement['partial']}",
+            "year": f"{judgement.accident_year}{' to date' * judgement.coverage.partial}",
             "target": TARGETS[target],
-            "level": result["level"],
-            "claimants": result["claimants"] if target != "severity" else None,
-            "baseline": result["baseline"]["coverage"],
-            "baseline_width": result["baseline"]["width"],
-            "basis": "Provisional" if judgement["provisional"] else "Final",
+            "level": result.level,
+            "claimants": result.claimants if target != "severity" else None,
+            "baseline": result.baseline.coverage,
+            "baseline_width": result.baseline.width,
+            "basis": "Provisional" if judgement.coverage.provisional else "Final",
         }
-        for judgement in report.figures("judge")["judgements"]
-        for target, levels in judgement["targets"].items()
+        for judgement in report.figures.judged
+        for target, levels in judgement.coverage.targets.items()
         for result in (levels if judgement is main_judgement(report) else levels[:1])
     ]
     columns = [
@@ -172,9 +178,9 @@ def _summary(report: Context) -> Table:
     return Table("Coverage by year", columns, rows, note)
 
 
-def _detail(target: str, levels: list[Document]) -> list[Table]:
-    deciles = [row | {"level": result["level"]} for result in levels for row in result["deciles"]]
-    segments = [row | {"feature": name} for name, rows in levels[0]["segments"].items() for row in rows]
+def _detail(target: Target, levels: Sequence[LevelCoverage]) -> list[Table]:
+    deciles = [vars(row) | {"level": result.level} for result in levels for row in result.deciles]
+    segments = [vars(row) | {"feature": name} for name, rows in levels[0].segments.items() for row in rows]
     by_decile = [Column("Level", "level", f.percent), Column("Decile", "group"), *COVERAGE_COLUMNS]
     by_segment = [Column("Feature", "feature"), Column("Band", "group"), *COVERAGE_COLUMNS]
     return [
@@ -184,13 +190,13 @@ def _detail(target: str, levels: list[Document]) -> list[Table]:
 
 
 def _calibration(report: Context) -> Table:
-    figures = report.figures("recalibrate")
-    compared = figures["comparisons"][-1]["targets"] if figures.get("comparisons") else {}
+    made, compared = report.figures.calibration, report.figures.comparisons[-1:]
+    changes = {target: vars(each) for last in compared for target, each in last.targets.items()}
     rows = [
-        part
-        | compared.get(target, {"width_change": None, "coverage_change": None})
-        | {"target": TARGETS[target], "years": year_span(part["years"])}
-        for target, part in (figures.get("summary") or {"targets": {}})["targets"].items()
+        vars(part)
+        | changes.get(target, {"width_change": None, "coverage_change": None})
+        | {"target": TARGETS[target], "years": year_span(part.years)}
+        for target, part in (made.targets if made else {}).items()
     ]
     columns = [
         Column("Target", "target"),
@@ -202,9 +208,9 @@ def _calibration(report: Context) -> Table:
         Column("Change in width", "width_change", f.change),
         Column("Change in coverage", "coverage_change", f.change),
     ]
-    when = "once someone approves it" if report.settings["approval"] == "required" else "from this run"
-    use = report.result.get("held_because") or f"It applies {when}."
-    if report.inputs["prior"].get("is_past"):
+    when = "once someone approves it" if report.settings.approval == "required" else "from this run"
+    use = report.result.held_because or f"It applies {when}."
+    if report.inputs.prior.is_past:
         use = "It is not used, because a later month had been run."
     note = f"Widths are for a full year's cover. Changes are against the last earlier month's. {use}"
     return Table("The new calibration", columns, rows, note)

@@ -1,24 +1,33 @@
 """The triangle, its factors and ultimates, and how earlier estimates have moved."""
 
+from datetime import date
+from typing import Any
+
+from insurance_monitor.development.results import AccidentYear, LookBack, Projected, YearlyTriangle
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
-from insurance_monitor.report.context import Context, Document, column_of
+from insurance_monitor.report.context import Context, column_of
 from insurance_monitor.report.formats import Format
 from insurance_monitor.report.pages import Chart, Column, Section, Table
+from insurance_monitor.results.outputs import RunInBrief
 
-TRIANGLES = {"incurred": "Incurred triangle", "paid": "Paid triangle", "count": "Claim count triangle"}
+TRIANGLES: dict[Projected, str] = {
+    "incurred": "Incurred triangle",
+    "paid": "Paid triangle",
+    "count": "Claim count triangle",
+}
 
 
 def development(report: Context) -> Section:
-    figures = report.figures("develop")
-    years = figures["years"]
-    in_money = any(year["ultimate"] is not None for year in years)
-    still_moving = any(year["share_developed"] != 1 for year in years)
+    figures, years = report.figures.development, report.years
+    assert figures, "a completed run has developed its claims"
+    in_money = any(year.ultimate is not None for year in years)
+    still_moving = any(year.share_developed != 1 for year in years)
     leading = "incurred" if in_money else "count"
     triangles = [
-        _triangle(TRIANGLES[name], figures["triangles"][name], folded=name != leading)
+        _triangle(TRIANGLES[name], figures.triangles[name], folded=name != leading)
         for name in TRIANGLES
-        if name in figures["triangles"] and still_moving
+        if name in figures.triangles and still_moving
     ]
     return Section(
         "What will the claims cost?",
@@ -28,18 +37,18 @@ def development(report: Context) -> Section:
             else "The claims are at ultimate as they stand, so nothing is added for development.",
             [
                 ultimates_chart(years, report.rough_money),
-                *(movement_chart(report.result["history"]) if still_moving else []),
+                *(movement_chart(report.result.history) if still_moving else []),
             ],
             ultimates_table(years, report.money),
-            *_looking_back(figures["look_back"], report.money),
+            *_looking_back(figures.look_back, report.money),
             *triangles,
             *report.checks("Development checks", "development"),
         ],
     )
 
 
-def ultimates_chart(years: list[Document], money: Format) -> Chart:
-    in_money = any(year["ultimate"] is not None for year in years)
+def ultimates_chart(years: list[AccidentYear], money: Format) -> Chart:
+    in_money = any(year.ultimate is not None for year in years)
     suffix = "" if in_money else "_count"
     ranges = (column_of(years, "lower"), column_of(years, "upper")) if in_money else ((), ())
     series = [
@@ -52,21 +61,19 @@ def ultimates_chart(years: list[Document], money: Format) -> Chart:
     )
 
 
-def movement_chart(history: list[Document]) -> list[Chart]:
+def movement_chart(history: list[RunInBrief]) -> list[Chart]:
     """Only complete years: one in progress grows as it earns."""
     series = []
-    for year in list(history[-1]["ultimates"])[::-1]:
-        estimates = [
-            run["ultimates"].get(year) if run["as_of"] >= f"{year}-12-31" else None for run in history
-        ]
+    for year in list(history[-1].ultimates)[::-1]:
+        estimates = [run.ultimates.get(year) if run.as_of >= date(year, 12, 31) else None for run in history]
         known = [estimate for estimate in estimates if estimate]
         if len(known) > 1:
             series.append(
-                Series(year, [estimate / known[0] - 1 if estimate else None for estimate in estimates])
+                Series(str(year), [estimate / known[0] - 1 if estimate else None for estimate in estimates])
             )
     if not series:
         return []
-    svg = chart([f.month(run["as_of"]) for run in history], series[:4], f.change)
+    svg = chart([f.month(run.as_of) for run in history], series[:4], f.change)
     return [
         Chart(
             "How each year's ultimate has moved", svg, "Each run's estimate against the first that was made."
@@ -74,7 +81,7 @@ def movement_chart(history: list[Document]) -> list[Chart]:
     ]
 
 
-def ultimates_table(years: list[Document], money: Format) -> Table:
+def ultimates_table(years: list[AccidentYear], money: Format) -> Table:
     amounts = [
         Column("Paid", "paid", money),
         Column("Reported", "reported", money),
@@ -86,7 +93,7 @@ def ultimates_table(years: list[Document], money: Format) -> Table:
         Column("Accident year", "accident_year"),
         Column("Claims reported", "reported_count", f.whole),
         Column("Claims at ultimate", "ultimate_count", f.whole),
-        *(column for column in amounts if any(year[column.key] is not None for year in years)),
+        *(column for column in amounts if any(getattr(year, column.key) is not None for year in years)),
         Column("Developed", "share_developed", f.percent),
         Column("Method", "method", f.words),
     ]
@@ -94,14 +101,14 @@ def ultimates_table(years: list[Document], money: Format) -> Table:
         "Ultimates",
         columns,
         years,
-        " ".join(f"{y['accident_year']}: {y['note']}" for y in years if y["note"]),
+        " ".join(f"{y.accident_year}: {y.note}" for y in years if y.note),
     )
 
 
-def _looking_back(back: Document | None, money: Format) -> list[Table]:
-    if not back or not back["years"]:
+def _looking_back(back: LookBack | None, money: Format) -> list[Table]:
+    if not back or not back.years:
         return []
-    unit = money if back["measure"] == "incurred" else f.whole
+    unit = money if back.measure == "incurred" else f.whole
     names = {
         "expected": "Development expected",
         "actual": "Actual",
@@ -115,29 +122,29 @@ def _looking_back(back: Document | None, money: Format) -> list[Table]:
     ]
     rows = [
         year
-        for year in back["years"]
-        if any(abs(year[key] or 0) >= 0.5 for key in ("expected", "actual", "movement"))
+        for year in back.years
+        if any(abs(getattr(year, key)) >= 0.5 for key in ("expected", "actual", "movement"))
     ]
-    note = f"Accidents up to {f.long_date(back['since'])} only, so that like is compared with like."
+    note = f"Accidents up to {f.long_date(back.since)} only, so that like is compared with like."
     return [
         Table(
             "Development since the last run",
             columns,
-            rows and [*rows, back["total"] | {"accident_year": "All years"}],
+            rows and [*rows, vars(back.total) | {"accident_year": "All years"}],
             note,
         )
     ]
 
 
-def _triangle(title: str, triangle: Document, *, folded: bool) -> Table:
+def _triangle(title: str, triangle: YearlyTriangle, *, folded: bool) -> Table:
     """Factors stand under the age they develop from."""
-    ages = [f"{age:.3g}" for age in triangle["ages"]]
-    rows = [
+    ages = [f"{age:.3g}" for age in triangle.ages]
+    rows: list[dict[str, Any]] = [
         {"origin": origin}
         | {age: value for age, value in zip(ages, values, strict=True) if value is not None}
-        for origin, values in zip(triangle["origins"], triangle["values"], strict=True)
+        for origin, values in zip(triangle.origins, triangle.values, strict=True)
     ]
-    factors = zip(ages, [*triangle["factors"], triangle["tail"]], strict=True)
+    factors = zip(ages, [*triangle.factors, triangle.tail], strict=True)
     rows.append(
         {"origin": "Factor to next age"}
         | {age: f.Factor(value) for age, value in factors if value is not None}

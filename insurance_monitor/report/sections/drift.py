@@ -1,79 +1,76 @@
 """Actual against expected, how well the model ranks, and the mix of new business."""
 
 from datetime import date, timedelta
+from typing import Any
 
+from insurance_monitor.checks.drift.results import FeatureMix, RankingWindow, Window
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
-from insurance_monitor.report.context import Context, Document
+from insurance_monitor.report.context import Context, year_span
 from insurance_monitor.report.pages import Chart, Column, Section, Table
 
-PERIODS_SHOWN = 36
-SEGMENTS_SHOWN = 8
+PERIODS_SHOWN, SEGMENTS_SHOWN = 36, 8  # size caps
 
 
-def span(window: Document) -> str:
-    first, last = window["first"], str(date.fromisoformat(window["before"]) - timedelta(1))
-    if first.endswith("01-01") and last.endswith("12-31"):
-        return first[:4] if first[:4] == last[:4] else f"{first[:4]}–{last[:4]}"
-    return f"{f.month(first)} to {f.month(last)}"
-
-
-def levels(report: Context) -> list[Document]:
-    """How far each measure is from the model over the last year, and how far it has moved."""
-    figures = report.figures("detect_drift")
+def span(window: Window | None) -> str:
+    if window is None:
+        return ""
+    first, last = window.first, window.before - timedelta(1)
+    whole_years = first.month == window.before.month == 1
     return (
-        [
-            {"name": f.words(kind), "window": span(figures["window"])}
-            | {
-                "level": each["level"]["value"],
-                "lower": each["level"]["lower"],
-                "upper": each["level"]["upper"],
-            }
-            | {f"change_{key}": (each["change"] or {}).get(key) for key in ("value", "lower", "upper")}
-            for kind, each in figures["measures"].items()
-            if each["level"]
-        ]
-        if figures
-        else []
+        year_span(range(first.year, last.year + 1)) if whole_years else f"{f.month(first)} to {f.month(last)}"
     )
 
 
 def by_period(report: Context) -> list[Chart]:
-    figures = report.figures("detect_drift")
-    if not figures:
-        return []
-    monthly = figures["months_per_period"] < 12
-    labels = [f.month(start) if monthly else start[:4] for start in figures["periods"]][-PERIODS_SHOWN:]
-    charts = []
-    for kind, measure in figures["measures"].items():
+    drift = report.figures.drift
+    monthly = drift.months_per_period < 12
+    labels = [f.month(start) if monthly else start.year for start in drift.periods][-PERIODS_SHOWN:]
+    charts, across = [], max(len(drift.measures), 2)
+    for kind, measure in drift.measures.items():
         ratio, lower, upper = (
-            measure["by_period"][name][-PERIODS_SHOWN:] for name in ("ratio", "lower", "upper")
+            getattr(measure.by_period, name)[-PERIODS_SHOWN:] for name in ("ratio", "lower", "upper")
         )
-        if all(value is None for value in ratio):
-            continue
-        series = [Series("Actual ÷ expected", ratio), Series("Chance alone", [], "band", lower, upper)]
-        across = max(len(figures["measures"]), 2)
-        charts.append(
-            Chart(
-                f.words(kind),
-                chart(labels, series, f.whole_percent, f"Accident {'month' if monthly else 'year'}", across),
-            )
-        )
+        if any(value is not None for value in ratio):
+            series = [Series("Actual ÷ expected", ratio), Series("Chance alone", [], "band", lower, upper)]
+            svg = chart(labels, series, f.whole_percent, f"Accident {'month' if monthly else 'year'}", across)
+            charts.append(Chart(f.words(kind), svg))
     return charts
 
 
+def _levels(report: Context) -> list[dict[str, Any]]:
+    """Each measure over the last year, then each alert and warning over its own accidents."""
+    drift, rows = report.figures.drift, []
+    for kind, each in drift.measures.items():
+        if each.level and drift.window:
+            recent = drift.periods.index(drift.window.first)
+            totals = {
+                name: sum(filter(None, getattr(each.by_period, name)[recent:]))
+                for name in ("actual", "expected")
+            }
+            rows.append({"name": f.words(kind), "window": span(drift.window), **totals, **vars(each.level)})
+    for verdict in drift.verdicts:
+        found = verdict.figures
+        if (
+            verdict.status in ("fail", "warn")
+            and verdict.kind in drift.measures
+            and found.level
+            and drift.window
+        ):
+            name = f"{'Alert' if verdict.status == 'fail' else 'Warning'}: {verdict.kind}"
+            name += (
+                f" for {verdict.segment}"
+                if verdict.segment
+                else ", other segments" * ("without_segments" in verdict.remarks)
+            )
+            window = span(Window(found.level_from or date.min, drift.window.before))
+            rows.append(vars(found) | vars(found.level) | {"name": name, "window": window})
+    return rows
+
+
 def experience(report: Context) -> Section:
-    rows = levels(report)
-    columns = [
-        Column("Measure", "name"),
-        Column("Accidents of", "window"),
-        Column("Against the model", "level", f.change),
-        Column("Range from", "lower", f.change),
-        Column("to", "upper", f.change),
-        Column("Against earlier years", "change_value", f.change),
-        Column("Range from", "change_lower", f.change),
-        Column("to", "change_upper", f.change),
-    ]
+    rows = _levels(report)
+    columns = [Column("Measure", "name"), Column("Accidents of", "window"), *_against_the_model("value")]
     caption = (
         "Each period's claims against what the model expects to have emerged by the same age, allowing for season. "
         "If the model is right, nine points in ten fall in the grey band. In this section the very largest claims are "
@@ -85,7 +82,7 @@ def experience(report: Context) -> Section:
             by_period(report),
             caption if rows else "",
             Table(
-                "Level and change",
+                "Actual against expected",
                 columns,
                 rows,
                 "Above zero, claims are higher than priced. Ranges are 90%.",
@@ -97,31 +94,33 @@ def experience(report: Context) -> Section:
     )
 
 
-def _segments(report: Context) -> list[Table]:
-    rows = []
-    for kind, measure in report.figures("detect_drift").get("measures", {}).items():
-        book = 1 + (measure["level"] or {"value": 0})["value"]
-        for feature, segments in measure["by_segment"].items():
-            for row in segments:
-                errors = {
-                    key: None if row[key] is None else row[key] - 1 for key in ("ratio", "lower", "upper")
-                }
-                apart = abs(row["ratio"] - book) / max((row["upper"] or 0) - row["ratio"], 1e-9)
-                rows.append(row | errors | {"measure": kind, "feature": feature, "apart": apart})
-    columns = [
-        Column("Measure", "measure", f.words),
-        Column("Feature", "feature"),
-        Column("Band", "label"),
-        Column("Actual", "actual", f.whole),
-        Column("Expected", "expected", f.whole),
-        Column("Against the model", "ratio", f.change),
+def _against_the_model(key: str) -> list[Column]:
+    totals = [Column("Actual", "actual", f.whole), Column("Expected", "expected", f.whole)]
+    return [
+        *totals,
+        Column("Against the model", key, f.change),
         Column("Range from", "lower", f.change),
         Column("to", "upper", f.change),
     ]
+
+
+def _segments(report: Context) -> list[Table]:
+    rows: list[dict[str, Any]] = []
+    for kind, measure in report.figures.drift.measures.items():
+        book = 1 + (measure.level.value if measure.level else 0)
+        for feature, segments in measure.by_segment.items():
+            for row in segments:
+                errors = {
+                    key: value - 1
+                    for key in ("ratio", "lower", "upper")
+                    if (value := getattr(row, key)) is not None
+                }
+                apart = abs(row.ratio - book) / max((row.upper or 0) - row.ratio, 1e-9)
+                rows.append(vars(row) | errors | {"measure": kind, "feature": feature, "apart": apart})
+    columns = [Column("Measure", "measure", f.words), Column("Feature", "feature"), Column("Band", "label")]
+    columns += _against_the_model("ratio")
     furthest = sorted(rows, key=lambda row: -row["apart"])
-    note = (
-        "Among many segments, about one in ten lies outside its own range by chance. Alerts allow for that."
-    )
+    note = f"Accidents of {span(report.figures.drift.window)}. Among many segments, about one in ten lies outside its own range by chance. Alerts allow for that."
     return [
         Table("Segments that stand out most", columns, furthest[:SEGMENTS_SHOWN], note),
         Table("Every segment", columns, rows, folded=True),
@@ -129,12 +128,12 @@ def _segments(report: Context) -> list[Table]:
 
 
 def _periods(report: Context) -> Table:
-    figures = report.figures("detect_drift")
+    figures = report.figures.drift
     rows = [
         {"measure": kind, "period": start}
-        | {key: measure["by_period"][key][n] for key in ("actual", "expected", "ratio")}
-        for kind, measure in figures.get("measures", {}).items()
-        for n, start in list(enumerate(figures["periods"]))[: -PERIODS_SHOWN - 1 : -1]
+        | {key: getattr(measure.by_period, key)[n] for key in ("actual", "expected", "ratio")}
+        for kind, measure in figures.measures.items()
+        for n, start in list(enumerate(figures.periods))[: -PERIODS_SHOWN - 1 : -1]
     ]
     columns = [
         Column("Measure", "measure", f.words),
@@ -147,12 +146,12 @@ def _periods(report: Context) -> Table:
 
 
 def ranking(report: Context) -> Section:
-    figures = report.figures("detect_drift").get("ranking") or {}
-    windows = [window for name in ("before", "now") if (window := figures.get(name))]
+    figures = report.figures.drift.ranking
+    windows = [window for window in (figures.before, figures.now) if window] if figures else []
     rows = [
-        {"window": span(window) + " (seen in training)" * window["in_sample"]}
-        | window["gini"]
-        | window["deviance"]
+        {"window": span(window) + " (seen in training)" * window.in_sample}
+        | vars(window.gini)
+        | vars(window.deviance)
         for window in windows
     ]
     columns = [
@@ -164,7 +163,7 @@ def ranking(report: Context) -> Section:
         Column("Lost to miscalibration", "miscalibration", f.precise),
         Column("Gained by discrimination", "discrimination", f.precise),
     ]
-    charts = [_lift(window, figures["measure"]) for window in windows]
+    charts = [_lift(window, figures.measure) for window in windows if figures]
     note = "A rebase mends miscalibration. Only a refit restores discrimination."
     return Section(
         "Does the model still rank risks?",
@@ -176,10 +175,10 @@ def ranking(report: Context) -> Section:
     )
 
 
-def _lift(window: Document, measure: str) -> Chart:
-    rows = window["lift"]
+def _lift(window: RankingWindow, measure: str) -> Chart:
+    rows = window.lift
     series = [
-        Series(f.words(name), [row[name] / row["exposure"] for row in rows])
+        Series(f.words(name), [getattr(row, name) / row.exposure for row in rows])
         for name in ("expected", "actual")
     ]
     return Chart(
@@ -189,11 +188,11 @@ def _lift(window: Document, measure: str) -> Chart:
 
 
 def mix(report: Context) -> Section:
-    features, checks = report.moved_most(), report.checks("Mix checks", "mix")
-    if not features:
+    windows, checks = report.figures.drift.mix, report.checks("Mix checks", "mix")
+    if not windows:
         return Section("Has the business changed?", checks)
-    windows = report.figures("detect_drift")["mix"]
-    rows = [feature | {"status": feature["verdict"]} for feature in features]
+    features = windows.moved_most()
+    rows = [vars(feature) | {"status": feature.verdict} for feature in features]
     columns = [
         Column("Feature", "feature"),
         Column("Stability index", "distance", f.factor),
@@ -202,7 +201,7 @@ def mix(report: Context) -> Section:
     return Section(
         "Has the business changed?",
         [
-            f"Business written in {span(windows['current'])} against {span(windows['reference'])}, for what has moved most.",
+            f"Business written in {span(windows.current)} against {span(windows.reference)}, for what has moved most.",
             [_shares(feature) for feature in features[:2]],
             Table(
                 "Movement by feature",
@@ -216,17 +215,15 @@ def mix(report: Context) -> Section:
     )
 
 
-def _shares(feature: Document) -> Chart:
+def _shares(feature: FeatureMix) -> Chart:
     bins = [
-        each
-        for each in zip(feature["labels"], feature["reference"], feature["current"], strict=True)
-        if any(each[1:])
+        each for each in zip(feature.labels, feature.reference, feature.current, strict=True) if any(each[1:])
     ]
     largest_moves = sorted(bins, key=lambda each: -abs(each[2] - each[1]))[:24]
     labels, before, now = zip(
         *([each for each in bins if each in largest_moves] or [("", 0, 0)]), strict=True
     )
     return Chart(
-        feature["feature"],
+        feature.feature,
         chart(labels, [Series("Before", before, "bars"), Series("Now", now, "bars")], f.whole_percent),
     )

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from insurance_monitor.alerts.message import alert_name
+from insurance_monitor.findings import Finding
+from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.report import formats as f
-from insurance_monitor.report.context import Context, Document, advice
+from insurance_monitor.report.context import Context
 from insurance_monitor.report.sections.coverage import main_judgement
-from insurance_monitor.report.sections.drift import levels
+from insurance_monitor.report.sections.drift import span
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
@@ -25,54 +26,46 @@ class Headline:
     status: str
     verdict: str
     explanation: str
-    alerts: list[Document]
+    alerts: list[tuple[str, Finding]]
     tiles: list[Tile]
     lists: dict[str, list[str]]
 
 
 def headline(report: Context) -> Headline:
-    before = {alert_name(alert) for alert in report.inputs["prior"]["open_alerts"]}
-    blocked = report.result["status"] == "blocked"
+    before = {alert_name(vars(alert)) for alert in report.inputs.prior.open_alerts}
+    blocked = report.result.status == "blocked"
     standing = (
-        [each for each in report.result["findings"] if each["status"] == "fail"]
+        [each for each in report.result.findings if each.status == "fail"]
         if blocked
-        else report.result["open_alerts"]
+        else report.result.open_alerts
     )
     alerts = [
-        alert
-        | {
-            "name": name[:1].upper() + name[1:],
-            "new": bool(report.previous) and name not in before,
-            "action": advice(alert),
-        }
+        (name[:1].upper() + name[1:] + " (new)" * (bool(report.previous) and name not in before), alert)
         for alert in standing
-        if (name := alert_name(alert))
+        if (name := alert_name(vars(alert)))
     ]
-    warnings = [
-        each["message"]
-        for each in report.findings(*PRICE_KINDS, "mix", "data_quality", "leakage")
-        if each["status"] == "warn"
-    ]
+    watched = report.findings(*PRICE_KINDS, "mix", "data_quality", "leakage")
+    warnings = [each.message for each in watched if each.status == "warn"]
     more = [f"And {len(warnings) - WARNINGS_SHOWN} more, in the sections below."] * (
         len(warnings) > WARNINGS_SHOWN
     )
     lists = {
         "Since the last run": [] if blocked else list(_changes(report, before)),
         "Against the earlier version of this month": list(_restated(report)),
-        "The new calibration is not in force": [held] if (held := report.result.get("held_because")) else [],
+        "The new calibration is not in force": [held] if (held := report.result.held_because) else [],
         "To watch": warnings[:WARNINGS_SHOWN] + more,
     }
-    return Headline(*_verdict(report, alerts), alerts, [] if blocked else list(_tiles(report)), lists)
+    return Headline(*_verdict(report, standing), alerts, [] if blocked else list(_tiles(report)), lists)
 
 
-def _verdict(report: Context, alerts: list[Document]) -> tuple[str, str, str]:
-    if report.result["status"] == "blocked":
+def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
+    if report.result.status == "blocked":
         return (
             "fail",
             "The run was blocked.",
             "Nothing is said here about the model, and the calibration in force is unchanged.",
         )
-    if any(alert["kind"] in PRICE_KINDS for alert in alerts):
+    if any(alert.kind in PRICE_KINDS for alert in alerts):
         return (
             "fail",
             "The model is no longer right.",
@@ -80,7 +73,7 @@ def _verdict(report: Context, alerts: list[Document]) -> tuple[str, str, str]:
         )
     if alerts:
         return "warn", "Something has changed that needs a look.", "No alert is open on the model's prices."
-    tested = [each["status"] for each in report.findings("frequency", "severity", "cost")]
+    tested = [each.status for each in report.findings("frequency", "severity", "cost")]
     if "warn" in tested:
         return (
             "warn",
@@ -94,76 +87,63 @@ def _verdict(report: Context, alerts: list[Document]) -> tuple[str, str, str]:
             "No alert is open, which is not the same as a pass.",
         )
     untested = " and ".join(
-        each["kind"]
-        for each in report.findings("frequency", "severity")
-        if each["status"] == "too_little_data"
+        each.kind for each in report.findings("frequency", "severity") if each.status == "too_little_data"
     )
     caveat = f" There is too little data to test {untested}." if untested else " No action is needed."
     return "pass", "There is no sign that the model is wrong.", f"No alert is open.{caveat}"
 
 
 def _tiles(report: Context) -> Iterator[Tile]:
-    for level in levels(report):
-        detail = f"{f.change(level['lower'])} to {f.change(level['upper'])}, {level['window']}"
-        yield Tile(f"{level['name']} against model", f.change(level["level"]), detail)
-    judgement = main_judgement(report) or {"targets": {}}
-    bounded = [
-        (name, each[0]["overall"])
-        for name, each in judgement["targets"].items()
-        if each[0]["overall"]["width"]
-    ]
-    for target, overall in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
-        detail = f"{f.percent(overall['attainable'])} due{', provisional' * judgement['provisional']}"
-        yield Tile(f"{f.words(target)} intervals held", f.percent(overall["coverage"]), detail)
-    year = report.figures("develop")["years"][-1]
-    if year["ultimate"] is not None:
-        label = f"{year['accident_year']}{' so far' * bool(year['note'])} at ultimate"
-        yield Tile(
-            label, report.rough_money(year["ultimate"]), f"{report.rough_money(year['reported'])} reported"
-        )
+    for kind, measure in report.figures.drift.measures.items():
+        if level := measure.level:
+            detail = (
+                f"{f.change(level.lower)} to {f.change(level.upper)}, {span(report.figures.drift.window)}"
+            )
+            yield Tile(f"{f.words(kind)} against model", f.change(level.value), detail)
+    if judged := main_judgement(report):
+        bounded = [
+            (name, each[0].overall) for name, each in judged.coverage.targets.items() if each[0].overall.width
+        ]
+        for target, overall in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
+            detail = f"{f.percent(overall.attainable)} due{', provisional' * judged.coverage.provisional}"
+            yield Tile(f"{f.words(target)} intervals held", f.percent(overall.coverage), detail)
+    if (year := report.years[-1]).ultimate is not None:
+        label = f"{year.accident_year}{' so far' * bool(year.note)} at ultimate"
+        yield Tile(label, report.rough_money(year.ultimate), f"{report.rough_money(year.reported)} reported")
 
 
 def _changes(report: Context, before: set[str]) -> Iterator[str]:
     if not report.previous:
         yield "This is the first run, so there is nothing to compare it with."
         return
-    now = {alert_name(alert) for alert in report.result["open_alerts"]}
+    now = {alert_name(vars(alert)) for alert in report.result.open_alerts}
     moved = [
-        f"{verb}: {', '.join(sorted(names))}."
+        f"{verb}: {f.listed(sorted(names))}."
         for verb, names in (("Opened", now - before), ("Resolved", before - now))
         if names
     ]
-    yield " ".join(moved) or f"No alert has opened or closed since {f.long_date(report.previous['as_of'])}."
-    back = report.figures("develop")["look_back"]
-    if back and back["total"] and back["measure"] == "incurred" and back["total"]["previous_ultimate"]:
-        movement, share = (
-            back["total"]["movement"],
-            back["total"]["movement"] / back["total"]["previous_ultimate"],
-        )
-        moved_by = f"{'rose' if movement >= 0 else 'fell'} by {report.rough_money(abs(movement))}"
-        yield f"The ultimate cost of earlier accidents {moved_by} ({f.change(share)})."
-    if comparisons := report.figures("recalibrate")["comparisons"]:
-        widths = [
-            f"{target} {f.change(each['width_change'])}"
-            for target, each in comparisons[-1]["targets"].items()
-        ]
-        yield f"Width of the new intervals against those in force: {', '.join(widths)}."
+    yield " ".join(moved) or f"No alert has opened or closed since {f.long_date(report.previous.as_of)}."
+    back = report.figures.development and report.figures.development.look_back
+    if back and (total := back.total) and back.measure == "incurred" and total.previous_ultimate:
+        moved_by = f"{'rose' if total.movement >= 0 else 'fell'} by {report.rough_money(abs(total.movement))}"
+        yield f"The ultimate cost of earlier accidents {moved_by} ({f.change(total.movement / total.previous_ultimate)})."
+    for last in report.figures.comparisons[-1:]:
+        widths = f.listed(f"{target} {f.change(each.width_change)}" for target, each in last.targets.items())
+        yield f"Width of the new {last.level:.0%} intervals against the last: {widths}."
 
 
 def _restated(report: Context) -> Iterator[str]:
     if not report.superseded:
         return
-    earlier = Context(report.inputs, report.superseded)
-    if report.superseded["status"] != report.result["status"]:
-        yield f"That run was {report.superseded['status']}."
-    elif report.superseded["result_digest"] == report.result["result_digest"]:
+    if report.superseded.status != report.result.status:
+        yield f"That run was {report.superseded.status}."
+    elif report.superseded.result_digest == report.result.result_digest:
         yield "The inputs differ, and the figures do not."
-    was = {year["accident_year"]: year["ultimate"] for year in earlier.figures("develop").get("years", [])}
-    for year in report.figures("develop").get("years", []):
+    was = {year.accident_year: year.ultimate for year in Context(report.inputs, report.superseded).years}
+    for year in report.years:
         if (
-            (before := was.get(year["accident_year"]))
-            and year["ultimate"]
-            and abs(year["ultimate"] / before - 1) > 0.0005
+            (before := was.get(year.accident_year))
+            and year.ultimate
+            and abs(year.ultimate / before - 1) > 0.0005
         ):
-            move = f"from {report.money(before)} to {report.money(year['ultimate'])}"
-            yield f"The ultimate for {year['accident_year']} moved {move}."
+            yield f"The ultimate for {year.accident_year} moved from {report.money(before)} to {report.money(year.ultimate)}."

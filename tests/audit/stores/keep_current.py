@@ -9,13 +9,13 @@ from datetime import date
 from pathlib import Path
 from unittest.mock import patch
 
-from insurance_monitor.audit.custody import rotate_key
-from insurance_monitor.pipeline.calibrations import roll_back
-from insurance_monitor.pipeline.evidence import export_pack
+from insurance_monitor.governance.audit.retention import rotate_key
+from insurance_monitor.governance.calibrations import roll_back
 from insurance_monitor.pipeline.monthly import backfill
-from insurance_monitor.pipeline.training import train_book
 from insurance_monitor.simulation import Scenario, simulate
 from insurance_monitor.store.schema import FORMAT_VERSION
+from insurance_monitor.workflows.evidence import export_pack
+from insurance_monitor.workflows.training import train_book
 from tests.books import make_book
 
 if __name__ == "__main__":

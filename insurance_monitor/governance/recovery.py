@@ -1,15 +1,16 @@
 """Ways on from a mistake or a mishap, each on the ledger with its reason."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from insurance_monitor.alerts.lifecycle import left_open, required, update_alerts
-from insurance_monitor.audit.chain import files_on_record
-from insurance_monitor.audit.in_force import revoke
 from insurance_monitor.errors import InputError
+from insurance_monitor.governance.alerts.carried import left_open
+from insurance_monitor.governance.alerts.lifecycle import required, update_alerts
+from insurance_monitor.governance.audit.chain import files_on_record
+from insurance_monitor.governance.in_force import revoke
+from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.objects import fault_in
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
@@ -45,7 +46,7 @@ def record_loss(store: Store, reason: str, actor: str | None = None) -> Loss:
         lost = {
             path: digest
             for path, (_, digest) in files_on_record(entries).items()
-            if fault_in(store.folder / path, digest)
+            if store.objects.fault_in(path, digest)
         }
         if not lost and not strays:
             raise InputError(
@@ -53,7 +54,7 @@ def record_loss(store: Store, reason: str, actor: str | None = None) -> Loss:
             )
         gone = store.lost_files(ledger) | lost.keys()
         runs = [
-            run["run_id"] for run in ledger.runs() if gone & set(_needed_to_replay(store, run, entries, gone))
+            run["run_id"] for run in ledger.runs() if gone & set(needed_to_replay(store, run, entries, gone))
         ]
         ledger.append(
             "loss_recorded", reason=required(reason), lost=lost, checkpoints=sorted(strays), runs=runs
@@ -62,7 +63,7 @@ def record_loss(store: Store, reason: str, actor: str | None = None) -> Loss:
         unscorable |= {
             run["run_id"]
             for run in ledger.runs()
-            if run["inputs"] in gone or gone & set(store.objects.get_json(run["inputs"])["models"].values())
+            if run["inputs"] in gone or gone & set(read_inputs(store.objects, run["inputs"]).models.values())
         }
         _revoke_calibrations(ledger, unscorable, "calibration_lost", reason)
     return Loss(len(lost), len(strays), runs)
@@ -79,12 +80,12 @@ def _revoke_calibrations(ledger: Ledger, run_ids: set[str], event: str, reason: 
     revoke(ledger, [row["version"] for row in made if row["state"] in ("issued", "pending")], event, reason)
 
 
-def _needed_to_replay(store: Store, run: Row, entries: list[Row], gone: set[str]) -> Iterator[str]:
+def needed_to_replay(store: Store, run: Row, entries: list[Row], gone: Collection[str] = ()) -> Iterator[str]:
     yield from (run["inputs"], run["result"])
     for entry in entries:
         if entry["type"] in ("data_pulled", "calibration_made") and entry["data"]["run_id"] == run["run_id"]:
             yield from entry["data"]["files"]
     if run["inputs"] not in gone:
-        inputs = store.objects.get_json(run["inputs"])
-        yield from (*inputs["models"].values(), inputs["prior"]["result"])
-        yield from (term["file"] for term in inputs["prior"]["calibrations"])
+        inputs = read_inputs(store.objects, run["inputs"])
+        earlier = [inputs.prior.result, *(term.file for term in inputs.prior.calibrations)]
+        yield from (*inputs.models.values(), *filter(None, earlier))

@@ -2,30 +2,30 @@
 
 from datetime import date
 
-from insurance_monitor.alerts.delivery import deliver_outbox, has_destinations
-from insurance_monitor.alerts.lifecycle import open_on_record, still_open, update_alerts
-from insurance_monitor.alerts.message import compose
 from insurance_monitor.errors import TamperError
 from insurance_monitor.findings import Finding
-from insurance_monitor.pipeline.books import OpenBook
-from insurance_monitor.pipeline.evidence import verify_trail
+from insurance_monitor.governance.alerts.delivery import deliver_outbox, has_destinations
+from insurance_monitor.governance.alerts.lifecycle import open_on_record, still_open, update_alerts
+from insurance_monitor.governance.alerts.message import compose
+from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.store.store import Store
 
 
-def daily_care(book: OpenBook, due: date, actor: str) -> str:
+def daily_care(store: Store, urls_from: str, due: date, actor: str) -> str:
     """``due`` is the latest month end that should have been run by now. Returns the trail's verdict."""
-    with book.store.read() as records:
+    with store.read() as records:
         if records.public_key_in_force() is None:
             return "Nothing has been recorded yet."
-    verdict = verify_trail(book.path)
+    verdict = verify_store(store)
     if verdict.status == "broken":
         raise TamperError(verdict.message)
-    _raise_if_overdue(book, due, actor)
-    deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
+    _raise_if_overdue(store, urls_from, due, actor)
+    deliver_outbox(store, urls_from, actor)
     return verdict.message
 
 
-def _raise_if_overdue(book: OpenBook, due: date, actor: str) -> None:
-    with book.store.write(actor) as ledger:
+def _raise_if_overdue(store: Store, urls_from: str, due: date, actor: str) -> None:
+    with store.write(actor) as ledger:
         last = max((run["as_of"] for run in ledger.current_runs()), default=None)
         raised = [alert for alert in ledger.alerts(resolved_too=True) if alert["kind"] == "overdue"]
         if (
@@ -44,7 +44,7 @@ def _raise_if_overdue(book: OpenBook, due: date, actor: str) -> None:
             figures={"due": due},
         )
         movement = update_alerts(ledger, due, still_open(open_on_record(ledger), [finding]))
-        if has_destinations(book.settings.alerts.urls_from):
+        if has_destinations(urls_from):
             title, body = compose(
                 ledger.book, f"{due} is overdue", ledger.alerts(), movement, [], date.today()
             )

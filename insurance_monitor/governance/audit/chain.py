@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from insurance_monitor.audit.narration import describe_loss
 from insurance_monitor.documents import sha256
+from insurance_monitor.governance.audit.narration import describe_loss
 from insurance_monitor.store.ledger import GENESIS
 from insurance_monitor.store.signing import Checkpoint
 

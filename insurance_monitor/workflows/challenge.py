@@ -56,8 +56,8 @@ def challenge_book(
             files=report | figures | listed(*models.values()),
         )
     for measure, name in models.items():
-        result["candidates"][measure]["path"] = str(store.folder / name)
-    return result | {"next_steps": next_steps(result), "report": str(store.folder / next(iter(report)))}
+        result["candidates"][measure]["path"] = store.objects.location(name)
+    return result | {"next_steps": next_steps(result), "report": store.objects.location(next(iter(report)))}
 
 
 def _result(book: OpenBook, as_of: date, outcome: Challenge, models: dict[str, str]) -> dict[str, Any]:

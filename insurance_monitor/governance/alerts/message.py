@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from insurance_monitor.alerts.lifecycle import Movement
+from insurance_monitor.governance.alerts.lifecycle import Movement
 from insurance_monitor.store.records import Row
 
 

@@ -1,10 +1,9 @@
 """Verifies a store: its chain, its signatures, its files and its working tables."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
 
-from insurance_monitor.audit.chain import (
+from insurance_monitor.governance.audit.chain import (
     Broken,
     Chain,
     Evidence,
@@ -15,19 +14,23 @@ from insurance_monitor.audit.chain import (
     files_on_record,
     follow_chain,
 )
+from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.store import schema
-from insurance_monitor.store.objects import REMEDY, fault_in
-from insurance_monitor.store.projection import changes, key_of
+from insurance_monitor.store.objects import REMEDY
+from insurance_monitor.store.projection import key_of, working_rows
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.signing import Checkpoint
 from insurance_monitor.store.store import Store
 
 
 def verify_store(store: Store, evidence: Evidence | None = None) -> Verdict:
+    """Against the ``evidence``, and any checkpoints in the folder that the book names."""
+    evidence = evidence or Evidence()
+    outside = read_checkpoints(store.outside.held().values()) if store.outside else []
     try:
         chain = signed_chain(store)[0]
         check_files(store, chain)
-        return conclude(chain, evidence or Evidence())
+        return conclude(chain, replace(evidence, checkpoints=[*evidence.checkpoints, *outside]))
     except Broken as failure:
         return broken(failure)
     except (ValueError, KeyError, TypeError) as error:
@@ -58,26 +61,16 @@ def signed_chain(store: Store, *, with_tables: bool = True) -> tuple[Chain, list
 
 def check_files(store: Store, chain: Chain, only: Collection[str] | None = None) -> None:
     for path, (sequence, digest) in files_on_record(chain.entries).items():
-        if (only is None or path in only) and (fault := fault_in(store.folder / path, digest)):
+        if (only is None or path in only) and (fault := store.objects.fault_in(path, digest)):
             raise Broken(sequence, f"the file {path} {fault}. {REMEDY.removesuffix('.')}")
 
 
 def _check_tables(records: Records, chain: Chain) -> None:
-    expected: dict[str, dict[tuple[Any, ...], dict[str, Any]]] = defaultdict(dict)
-    written_at = {}
-    for entry in chain.entries:
-        for table, row in changes(entry):
-            key = tuple(key_of(table, row).values())
-            expected[table.name].setdefault(key, dict.fromkeys(table.c.keys()) | {"book": chain.book}).update(
-                row
-            )
-            written_at[table.name, key] = entry["sequence"]
-    for table in schema.WORKING_TABLES:
+    for table, expected in working_rows(chain.entries).items():
         found = {tuple(key_of(table, row).values()): row for row in records.rows(table)}
-        for key in {**expected[table.name], **found}:
-            if found.get(key) != expected[table.name].get(key):
-                row_name = "/".join(map(str, key))
+        for key in {**expected, **found}:
+            row, written_at = expected.get(key, (None, None))
+            if found.get(key) != row:
                 raise Broken(
-                    written_at.get((table.name, key)),
-                    f"row {row_name} of {table.name} disagrees with the ledger",
+                    written_at, f"row {'/'.join(map(str, key))} of {table.name} disagrees with the ledger"
                 )

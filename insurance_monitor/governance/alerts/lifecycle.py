@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from insurance_monitor.documents import from_json, to_json
 from insurance_monitor.errors import InputError
 from insurance_monitor.findings import Finding
 from insurance_monitor.store import schema
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.records import Records, Row
-from insurance_monitor.store.store import Store
 
 Identity = tuple[str, str | None]
 
@@ -51,28 +51,8 @@ def _has_passed(alert: Finding, findings: Sequence[Finding], blocked: bool) -> b
     return any(finding.status == "pass" for finding in alike) and (alert.blocks or not doubted)
 
 
-def open_on_record(ledger: Ledger) -> list[Finding]:
-    return [Finding.from_json(alert["finding"]) for alert in ledger.alerts()]
-
-
-def left_open(store: Store, records: Records, runs: Sequence[Row], until: date = date.max) -> list[Finding]:
-    """The alerts that the last of ``runs`` left open, but for those that a person has resolved since."""
-    if not runs:
-        return []
-    if runs[-1]["result"] in store.lost_files(records):
-        on_record = [
-            alert["finding"] for alert in records.alerts() if alert["opened_on"] <= runs[-1]["as_of"]
-        ]
-        return [
-            each for each in map(Finding.from_json, on_record) if not each.blocks and each.kind != "overdue"
-        ]
-    resolved = {
-        (alert["kind"], alert["segment"])
-        for alert in records.alerts(resolved_too=True)
-        if alert["decided_by"] and runs[-1]["as_of"] <= alert["resolved_on"] <= until.isoformat()
-    }
-    alerts = map(Finding.from_json, store.objects.get_json(runs[-1]["result"])["open_alerts"])
-    return [alert for alert in alerts if (alert.kind, alert.segment) not in resolved]
+def open_on_record(records: Records) -> list[Finding]:
+    return [from_json(Finding, alert["finding"]) for alert in records.alerts()]
 
 
 def update_alerts(
@@ -88,11 +68,9 @@ def update_alerts(
     for identity, finding in after.items():
         if identity not in before:
             movement.opened.append(ledger.next_number(schema.alerts))
-            ledger.append("alert_opened", alert=movement.opened[-1], as_of=as_of, finding=finding.to_json())
-        elif finding.to_json() != before[identity]["finding"]:
-            ledger.append(
-                "alert_continued", alert=before[identity]["alert"], as_of=as_of, finding=finding.to_json()
-            )
+            ledger.append("alert_opened", alert=movement.opened[-1], as_of=as_of, finding=finding)
+        elif to_json(finding) != before[identity]["finding"]:
+            ledger.append("alert_continued", alert=before[identity]["alert"], as_of=as_of, finding=finding)
     return movement
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from insurance_monitor.checks.drift.binning import Binning
 from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.coding import as_levels, labelled
-from insurance_monitor.config.book import Book
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.experience import Experience, earned_exposure
 from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands
 from insurance_monitor.modelling.bands.banding import MISSING
@@ -22,7 +22,7 @@ FEW_LEVELS = 20
 CLEARANCE = 0.12
 
 
-def segments_for(experience: Experience, settings: Book) -> Mapping[str, pl.Series]:
+def segments_for(experience: Experience, settings: BookSettings) -> Mapping[str, pl.Series]:
     """Each feature's segment for every cover, drawn on the book as it stood on ``trained_through``.
 
     Drift can begin where there was no signal, so bands never hide a common level or a wide range.

@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from insurance_monitor.audit.chain import Evidence, Verdict
-from insurance_monitor.audit.held_checkpoints import read_checkpoints
-from insurance_monitor.audit.narration import narrate
-from insurance_monitor.audit.pack import build_pack, verify_pack
-from insurance_monitor.audit.verify import verify_store
-from insurance_monitor.documents import sha256
-from insurance_monitor.errors import InputError, TamperError
-from insurance_monitor.pipeline.stores import open_store
+from insurance_monitor.errors import InputError
+from insurance_monitor.governance.audit.chain import Evidence, Verdict, files_on_record
+from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
+from insurance_monitor.governance.audit.narration import narrate
+from insurance_monitor.governance.audit.pack import build_pack, verify_pack
+from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.store import Store
 
 
@@ -26,13 +25,12 @@ def verify_trail(path: Path, public_key: str | None = None, checkpoints: Sequenc
         raise InputError(
             "--public-key must be 64 hexadecimal digits, or a file of them, as `audit public-key` prints."
         )
-    held = read_checkpoints(checkpoints)
-    if path.suffix.lower() == ".zip":
-        return verify_pack(path, Evidence(public_key, held))
-    store = open_store(path)
-    if store.outside:
-        held += read_checkpoints(store.outside.held().values())
-    return verify_store(store, Evidence(public_key, held))
+    evidence = Evidence(public_key, read_checkpoints(checkpoints))
+    return (
+        verify_pack(path, evidence)
+        if path.suffix.lower() == ".zip"
+        else verify_store(open_store(path), evidence)
+    )
 
 
 def export_pack(store: Store, first: date | None = None, last: date | None = None) -> bytes:
@@ -61,12 +59,5 @@ def read_log(
 def recorded_report(store: Store, path: str) -> bytes | None:
     """A file that the ledger lists, if it is still as it was recorded."""
     with store.read() as records:
-        digests = [
-            files[path] for entry in records.entries() if path in (files := entry["data"].get("files", {}))
-        ]
-    if not digests or not (store.folder / path).is_file():
-        return None
-    content = (store.folder / path).read_bytes()
-    if sha256(content) != digests[0]:
-        raise TamperError(f"{path} has changed since it was recorded. Restore it from a backup.")
-    return content
+        listed = files_on_record(records.entries()).get(path)
+    return listed and store.objects.get(path, listed[1])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
-from insurance_monitor.modelling.levels import Levels, training_levels
+from insurance_monitor.models.levels import Levels, training_levels
 
 NULL_LABEL_KEY = "insurance_monitor.null_label"
 PREDICTION_TYPES = {"Poisson": "Exponent", "Tweedie": "Exponent"} | dict.fromkeys(

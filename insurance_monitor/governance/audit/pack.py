@@ -9,7 +9,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from insurance_monitor.audit.chain import (
+from insurance_monitor.documents import canonical, sha256
+from insurance_monitor.errors import InputError, TamperError
+from insurance_monitor.governance.audit.chain import (
     Broken,
     Chain,
     Evidence,
@@ -20,9 +22,7 @@ from insurance_monitor.audit.chain import (
     files_on_record,
     follow_chain,
 )
-from insurance_monitor.audit.verify import check_files, signed_chain
-from insurance_monitor.documents import canonical, sha256
-from insurance_monitor.errors import InputError, TamperError
+from insurance_monitor.governance.audit.verify import check_files, signed_chain
 from insurance_monitor.store.signing import Checkpoint, is_signed
 from insurance_monitor.store.store import Store
 
@@ -62,10 +62,10 @@ def build_pack(
         "checkpoints.jsonl": b"".join(checkpoint.to_bytes() + b"\n" for checkpoint in checkpoints),
         "public_key.txt": public_key.encode(),
         **{
-            path: (store.folder / path).read_bytes()
+            path: store.objects.get(path, digest)
             for entry in of_runs
             if entry["type"] in packed_types
-            for path in entry["data"]["files"]
+            for path, digest in entry["data"]["files"].items()
             if path not in left_out
         },
     }

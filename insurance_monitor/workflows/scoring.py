@@ -8,7 +8,6 @@ from typing import Literal
 
 import polars as pl
 
-from insurance_monitor.audit.in_force import in_force
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.ranks import rows_needed
@@ -16,15 +15,17 @@ from insurance_monitor.conformal.samples import MISSING
 from insurance_monitor.errors import InputError, StoreError
 from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
 from insurance_monitor.features import Kind
+from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import ROW, Table, explained, read_file
 from insurance_monitor.intake.policies import read_cover, read_rating
 from insurance_monitor.intake.sieve import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
-from insurance_monitor.modelling.pricing import model_inputs, predict
+from insurance_monitor.models.catboost_file import model_inputs, predict
 from insurance_monitor.pipeline.books import OpenBook
-from insurance_monitor.pipeline.run import Run
+from insurance_monitor.pipeline.run import Run, Work
+from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
@@ -55,7 +56,7 @@ def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run
             raise StoreError(
                 f"Calibration {row['version']} was in force on {on}, and its files are recorded as lost."
             )
-    return row, Run(store, store.objects.get_json(run["inputs"]))
+    return row, Run(store, Work(read_inputs(store.objects, run["inputs"])))
 
 
 def score_file(
@@ -71,7 +72,7 @@ def score_file(
     if not 0 < level < 1:
         raise InputError(f"--level is {level:g} and must be between 0 and 1, such as 0.9.")
     row, run = calibration_in_force(Store(book.settings, book.folder), on)
-    calibration = Calibration.from_json(run.store.objects.get_json(row["file"]))
+    calibration = run.calibration_in(row["file"])
     if target not in calibration.targets:
         raise InputError(
             f"This book's calibration has no {target} intervals. Choose from: {', '.join(calibration.targets)}."

@@ -1,7 +1,6 @@
 """Decisions about the evidence itself: erasing old snapshots, and changing the signing key."""
 
 import os
-import shutil
 from datetime import date
 
 from insurance_monitor.errors import ConfigError
@@ -28,14 +27,7 @@ def erase_snapshots(store: Store, before: date, reason: str, actor: str | None =
                     "snapshots_erased", before=before, reason=reason, runs=due, erased=sorted(erased)
                 )
         # After the commit: a crash leaves files that the next erasure removes, never a gap in the evidence.
-        # Runs that were never recorded may have left data too, and their work goes with it.
-        for folder in (store.cache, store.work_folder("")):
-            shutil.rmtree(folder, ignore_errors=True)
-        unrecorded = [
-            path.relative_to(store.folder).as_posix() for path in store.folder.glob("objects/*.parquet")
-        ]
-        for path in {*unrecorded, *(path for paths in files.values() for path in paths)} - needed:
-            (store.folder / path).unlink(missing_ok=True)
+        store.erase_rows({path for paths in files.values() for path in paths}, needed)
     return due
 
 

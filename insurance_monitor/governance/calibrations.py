@@ -1,8 +1,8 @@
 """Decisions on calibrations: approving, rejecting and rolling back."""
 
-from insurance_monitor.alerts.lifecycle import required
-from insurance_monitor.audit.in_force import in_force, put_in_force, revoke
 from insurance_monitor.errors import InputError
+from insurance_monitor.governance.alerts.lifecycle import required
+from insurance_monitor.governance.in_force import in_force, put_in_force, revoke
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
@@ -45,22 +45,10 @@ def lapse_pending(ledger: Ledger, reason: str) -> None:
             ledger.append("calibration_lapsed", version=row["version"], reason=reason)
 
 
-def approval_request(store: Store, version: int) -> list[str] | None:
-    """What putting a calibration in force would change, or None if it is not pending."""
+def pending_run(store: Store, version: int) -> Row | None:
+    """The run that made a calibration, if that still awaits a decision."""
     with store.read() as records:
         pending = [
             row for row in records.calibrations() if (row["version"], row["state"]) == (version, "pending")
         ]
-        run = records.run(pending[0]["run_id"]) if pending else None
-    if run is None:
-        return None
-    result = store.objects.get_json(run["result"])
-    comparisons = result["steps"]["recalibrate"]["figures"]["comparisons"]
-    changes = [
-        f"{target}: mean width {'unbounded' if each['width_change'] is None else format(each['width_change'], '+.1%')}, "
-        f"coverage {each['coverage_change'] * 100:+.1f} points, against the calibration in force"
-        for target, each in (comparisons[-1]["targets"] if comparisons else {}).items()
-    ]
-    basis = f"Calibrated as of {run['as_of']}, on accident year {pending[0]['accident_year']}."
-    held = [result["held_because"]] if result.get("held_because") else []
-    return [basis, *(held + changes or ["No calibration is in force to compare it with."])]
+        return records.run(pending[0]["run_id"]) if pending else None

@@ -1,0 +1,1 @@
+"""The pricing models that a book names, and their predictions."""

@@ -1,0 +1,104 @@
+"""From a run's finished steps to its result: the alerts left open, the digest, and whether its calibration waits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from insurance_monitor.conformal import Calibration
+from insurance_monitor.conformal.comparison import width_jumps
+from insurance_monitor.documents import digest, from_json, to_json
+from insurance_monitor.findings import Finding
+from insurance_monitor.governance.alerts.lifecycle import still_open
+from insurance_monitor.pipeline.run import Run
+from insurance_monitor.results.inputs import RunInputs
+from insurance_monitor.results.outputs import CoverageInBrief, Figures, JudgedYear, RunInBrief, RunResult
+from insurance_monitor.results.reading import read_inputs
+
+DIGEST_DIGITS = 6  # a judgement: enough to catch any real change, and few enough to survive another processor
+HISTORY_RUNS = 60  # a size cap
+CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
+# The alerts that can account for a jump in each target's width.
+EXPLAINED_BY = {
+    "count": ("frequency",),
+    "severity": ("severity", "cost"),
+    "cost": ("frequency", "severity", "cost"),
+}
+
+
+def result_of(run: Run) -> RunResult:
+    """The calibration is yet to be stored and named."""
+    findings, history = _one_alert_a_cause(run), run.previous.history if run.previous else []
+    alerts, status = still_open(run.prior.open_alerts, findings), "blocked" if run.blocked else "completed"
+    judged = from_json(
+        list[JudgedYear], to_json(run.figures.judged, DIGEST_DIGITS + 3)
+    )  # most of what is stored
+    figures = replace(run.figures, judged=judged)
+    history = history if run.blocked else [*history, _in_brief(run, figures)][-HISTORY_RUNS:]
+    result = RunResult(run.settings.name, run.as_of, status, "", figures, findings, alerts, history)  # type: ignore[arg-type]
+    return replace(result, result_digest=digest(computed(result, run.work.calibration, run.inputs.findings)))
+
+
+def computed(result: RunResult, calibration: Calibration | None, given: Sequence[Finding]) -> dict[str, Any]:
+    """What a digest covers: figures, verdicts and alerts, without their wording or the findings that were ``given``."""
+    own = [each for each in result.findings if each not in given]
+    verdicts = [[each.kind, each.check, each.status, each.segment] for each in own]
+    covered = {
+        "as_of": result.as_of,
+        "status": result.status,
+        **vars(result.figures),
+        "intervals": calibration,
+    }
+    alerts = [[each.kind, each.segment] for each in result.open_alerts]
+    return to_json(covered | {"verdicts": verdicts, "alerts": alerts}, DIGEST_DIGITS)
+
+
+def _one_alert_a_cause(run: Run) -> list[Finding]:
+    """Intervals miss when claims drift, and the drift's own alert already says why."""
+    findings, before = run.findings, run.prior.open_alerts
+    drifting = any(alert.kind in CAUSES_OF_MISSES for alert in still_open(before, findings))
+    if not drifting or any(alert.kind == "coverage" for alert in before):
+        return findings
+    return [replace(f, status="warn") if f.kind == "coverage" and f.status == "fail" else f for f in findings]
+
+
+def _in_brief(run: Run, figures: Figures) -> RunInBrief:
+    years, coverage = figures.development.years if figures.development else [], {}
+    for newest in figures.judged[:1]:
+        for target, (level, *_) in newest.coverage.targets.items():
+            deciles, attainable = (
+                [row.coverage for row in level.deciles],
+                [row.attainable for row in (level.overall, *level.deciles)],
+            )
+            coverage[target] = CoverageInBrief(
+                newest.accident_year, level.overall.coverage, deciles, attainable
+            )
+    ultimates = {
+        year.accident_year: year.ultimate_count if year.reported is None else year.ultimate for year in years
+    }
+    return RunInBrief(run.as_of, ultimates, coverage)
+
+
+def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:
+    """Why the new calibration is too unlike the one in force to take over unseen, if it is."""
+    if not run.work.calibration or not run.prior.in_force or run.prior.is_past:
+        return None
+    file, made_from = run.prior.in_force
+    if _model(read_inputs(run.store.objects, made_from)) != _model(run.inputs):
+        return None
+    unexplained = [
+        f"{target} {change:+,.0%}"
+        for target, change in width_jumps(
+            run.work.calibration, run.calibration_in(file), run.experience
+        ).items()
+        if not any(alert.kind in EXPLAINED_BY[target] for alert in open_alerts)
+    ]
+    if not unexplained:
+        return None
+    return (
+        f"Its widths differ from those in force far beyond sampling error ({', '.join(unexplained)}), and neither a "
+        "change of model nor a drift alert explains that, so it waits for a person."
+    )
+
+
+def _model(inputs: RunInputs) -> list[object]:
+    return [inputs.models, inputs.settings.model.predictions, inputs.settings.model.trained_through]

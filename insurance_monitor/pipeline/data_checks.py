@@ -1,0 +1,89 @@
+"""The checks on a month's data, for a run and for `check`, which stores nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from insurance_monitor.findings import Finding
+from insurance_monitor.intake.expectations import validate
+from insurance_monitor.intake.outliers import judge_outliers
+from insurance_monitor.intake.profile import Profile
+from insurance_monitor.intake.pull import Pull
+from insurance_monitor.intake.restatement import restatements
+from insurance_monitor.intake.snapshot import Snapshot, snapshot_files
+from insurance_monitor.intake.suite import build_suite
+from insurance_monitor.pipeline.books import OpenBook
+from insurance_monitor.pipeline.libraries import submit
+from insurance_monitor.results.inputs import RunInputs
+from insurance_monitor.results.reading import read_inputs
+from insurance_monitor.store.store import Store
+
+
+def pull_month(book: OpenBook, store: Store | None, as_of: date, cache: Path | None = None) -> Pull:
+    def earlier() -> Snapshot | None:
+        before = [inputs for inputs in recent_inputs(store, as_of)[0] if inputs.as_of < as_of]
+        return Snapshot.load(store.objects, before[-1].snapshot) if store and before else None
+
+    return book.pull(as_of, cache, earlier)
+
+
+def check_data(
+    book: OpenBook, store: Store | None, as_of: date, pull: Pull, manifest: Mapping[str, Any] | None = None
+) -> list[Finding]:
+    """Judges the extract by itself and against the last completed run. ``manifest`` is its snapshot's, if stored."""
+    accepted = book.settings.checks.accepted_months.get(f"{pull.snapshot.cut_off:%Y-%m}")
+    frames, rules = build_suite(Profile(pull), book.settings, book.folder)
+    findings = submit(validate, frames, rules, accepted).result()
+    findings += [
+        Finding("data_quality", "reading", "warn", note)
+        for account in pull.reconciliations
+        for note in account.notes
+    ]
+    recent, gone = recent_inputs(store, as_of)
+    more = judge_outliers(pull.outliers, recent[-1].findings if recent else [])
+    if gone:
+        message = (
+            f"The snapshot as of {gone} was erased or lost, so claims and policies that have vanished or "
+            "changed since then could not be looked for."
+        )
+        findings.append(Finding("data_quality", "restatement", "warn", message))
+    if store and recent:
+        more += restatements(
+            store.objects,
+            pull.snapshot,
+            manifest,
+            recent[-1].snapshot,
+            limit=book.settings.checks.max_set_aside,
+            rescorable_through=book.settings.model.trained_through,
+            current_state=pull.shape == "current",
+        )
+    return findings + [
+        replace(f, status="warn", message=f"{f.message} Accepted: {accepted}") if f.blocks and accepted else f
+        for f in more
+    ]
+
+
+def set_aside_rows(pull: Pull) -> pl.DataFrame:
+    return pl.concat(account.set_aside.select("file", "row", "reason") for account in pull.reconciliations)
+
+
+def recent_inputs(store: Store | None, as_of: date) -> tuple[list[RunInputs], str | None]:
+    """Those of the last two completed runs that still have their snapshots, and the last's date if it has not."""
+    if store is None:
+        return [], None
+    with store.read() as records:
+        runs = [run for run in records.current_runs(completed=True) if run["as_of"] <= as_of.isoformat()][-2:]
+        lost = store.lost_files(records)
+    held = [
+        read_inputs(store.objects, run["inputs"])
+        for run in runs
+        if not run["erased_at"] and run["inputs"] not in lost
+    ]
+    kept = [inputs for inputs in held if lost.isdisjoint(snapshot_files(inputs.snapshot))]
+    return kept, runs[-1]["as_of"] if runs and runs[-1]["run_id"] not in [
+        each.run_id for each in kept
+    ] else None

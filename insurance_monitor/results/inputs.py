@@ -1,0 +1,92 @@
+"""All that a run is given. It is fixed before the first computation, so that the run can be replayed."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from insurance_monitor.config.book import BookSettings
+from insurance_monitor.findings import Finding
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class IssuedTerm:
+    """A stored calibration, in force from a date. It no longer ``stands`` once revoked or its month restated."""
+
+    effective_from: date
+    file: str | None
+    stands: bool
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What earlier runs left. Results, inputs and calibrations are named as stored objects.
+
+    Attributes:
+        result: The last completed month's.
+        superseded: The result of this month's earlier version.
+        calibrations: What earlier months put in force, in the order in which that was recorded.
+        in_force: The calibration in force when the run began, and the inputs of the run that made it.
+        is_past: Whether a later month stands.
+        is_new_month: Whether no month from this one on has ever been completed.
+    """
+
+    result: str | None
+    superseded: str | None
+    open_alerts: list[Finding]
+    calibrations: list[IssuedTerm]
+    in_force: tuple[str, str] | None = None
+    is_past: bool = False
+    is_new_month: bool = True
+
+
+@dataclass(frozen=True)
+class SetAside:
+    reason: str
+    rows: int
+    amount: float | None
+
+
+@dataclass(frozen=True)
+class TableAccount:
+    """Rows and control totals of one extract: read = used + set aside."""
+
+    table: str
+    measure: str
+    read: int
+    used: int
+    set_aside: int
+    amount_read: float
+    amount_used: float
+    amount_set_aside: float
+    reasons: list[SetAside]
+    filtered_out: int
+    later: int
+
+
+@dataclass(frozen=True)
+class RunInputs:
+    """``code`` is a hash of this package's source, and ``libraries`` holds its release among the others."""
+
+    run_id: str
+    version: int
+    as_of: date
+    input_digest: str
+    settings: BookSettings
+    expectations: dict[str, Any]
+    models: dict[str, str]
+    snapshot: dict[str, Any]
+    reconciliation: list[TableAccount]
+    findings: list[Finding]
+    set_aside: str
+    prior: Prior
+    libraries: dict[str, str]
+    code: str | None = None
+    trained_levels: str | None = None
+    levels: dict[str, list[str]] = field(default_factory=dict)  # format 1 held them here
+    format: int = FORMAT
+
+    @property
+    def release(self) -> str:
+        return self.libraries["insurance-monitor"]

@@ -1,0 +1,78 @@
+"""What a run found, which the ledger, the report, the dashboard and the next run all read."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from insurance_monitor.checks.drift.results import DriftResult
+from insurance_monitor.conformal.results import CalibrationComparison, CalibrationSummary, Judgement, Target
+from insurance_monitor.development.results import DevelopmentResult
+from insurance_monitor.findings import Finding
+from insurance_monitor.results.inputs import FORMAT
+
+
+@dataclass(frozen=True)
+class JudgedYear:
+    """With no date of issue, it is what a run at the end of the year before would have issued."""
+
+    accident_year: int
+    issued_on: date | None
+    calibration_years: tuple[int, ...]
+    in_sample: bool
+    coverage: Judgement
+
+
+@dataclass
+class Figures:
+    """Filled in step by step. A blocked run has only what came before the block.
+
+    Attributes:
+        judged: The newest year first.
+        comparisons: This calibration against the last, and the same for the runs before.
+    """
+
+    development: DevelopmentResult | None = None
+    judged: list[JudgedYear] = field(default_factory=list)
+    calibration: CalibrationSummary | None = None
+    comparisons: list[CalibrationComparison] = field(default_factory=list)
+    drift: DriftResult = field(default_factory=DriftResult)
+
+
+@dataclass(frozen=True)
+class CoverageInBrief:
+    """``attainable`` is for the whole book, then for each decile."""
+
+    accident_year: int
+    overall: float
+    deciles: list[float]
+    attainable: list[float]
+
+
+@dataclass(frozen=True)
+class RunInBrief:
+    """What later reports chart over time."""
+
+    as_of: date
+    ultimates: dict[int, float | None]
+    coverage: dict[Target, CoverageInBrief]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """``calibration`` names the stored object, and ``held_because`` says why it waits for a person."""
+
+    book: str
+    as_of: date
+    status: Literal["completed", "blocked"]
+    result_digest: str
+    figures: Figures
+    findings: list[Finding]
+    open_alerts: list[Finding]
+    history: list[RunInBrief]
+    calibration: str | None = None
+    held_because: str | None = None
+    format: int = FORMAT
+
+    @property
+    def coverage(self) -> dict[Target, CoverageInBrief]:
+        return self.history[-1].coverage if self.status == "completed" else {}

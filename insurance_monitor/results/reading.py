@@ -1,0 +1,38 @@
+"""Reads a run's stored documents, of any format, as today's types."""
+
+from typing import Any
+
+from insurance_monitor.documents import from_json
+from insurance_monitor.results.inputs import RunInputs
+from insurance_monitor.results.outputs import RunResult
+from insurance_monitor.store.objects import Objects
+
+
+def read_inputs(objects: Objects, name: str) -> RunInputs:
+    document = objects.get_json(name)
+    return from_json(RunInputs, document if "format" in document else _inputs_of_format_1(document))
+
+
+def read_result(objects: Objects, name: str) -> RunResult:
+    document = objects.get_json(name)
+    return from_json(RunResult, document if "format" in document else _result_of_format_1(document))
+
+
+def _inputs_of_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    terms = [
+        each | {"effective_from": each["as_of"], "stands": True} for each in document["prior"]["calibrations"]
+    ]
+    return document | document["intake"] | {"format": 1, "prior": document["prior"] | {"calibrations": terms}}
+
+
+def _result_of_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    steps = {name: step["figures"] for name, step in document["steps"].items()}
+    recalibrated = steps.get("recalibrate", {})
+    figures = {
+        "development": steps.get("develop"),
+        "judged": [each | {"coverage": each} for each in steps.get("judge", {}).get("judgements", [])],
+        "calibration": recalibrated.get("summary"),
+        "comparisons": recalibrated.get("comparisons", []),
+        "drift": steps.get("detect_drift", {}),
+    }
+    return document | {"format": 1, "figures": figures, "calibration": recalibrated.get("calibration")}

@@ -1,0 +1,1 @@
+"""What each command does with a book file, apart from the monthly run."""
