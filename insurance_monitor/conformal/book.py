@@ -9,16 +9,13 @@ import polars as pl
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.results import Target
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample
+from insurance_monitor.conformal.samples import Risks, WeightedSample
 from insurance_monitor.errors import InputError
-from insurance_monitor.experience import Experience, Targets
+from insurance_monitor.experience import Experience, Targets, place_on_units
 from insurance_monitor.periods import prior_accident_year
 
 PREDICTION: dict[Target, str] = {"cost": "cost", "severity": "severity", "count": "frequency"}
-# Past this many claims, further draws change nothing that can be seen.
-MAX_POOLED_CLAIMS = 60_000
-EARLIER_YEARS = 3
-EARLIER_FEATURES = 25
+MAX_POOLED_CLAIMS, EARLIER_YEARS, EARLIER_FEATURES = 60_000, 3, 25  # size caps
 
 
 def calibration_years(experience: Experience, settings: IntervalSettings, *, after: date) -> list[int]:
@@ -32,14 +29,10 @@ def calibration_years(experience: Experience, settings: IntervalSettings, *, aft
     points = 0
     for year in range(prior, max(after.year, prior - settings.max_years), -1):
         first, last = date(year, 1, 1), date(year, 12, 31)
-        units = int(
-            ((experience.covers["start_date"] <= last) & (experience.covers["end_date"] >= first)).sum()
-        )
-        if units:
+        if units := experience.earned(first, last).height:
             years.insert(0, year)
-            points += (
-                int(experience.claims["accident_date"].is_between(first, last).sum()) if by_claims else units
-            )
+            claims = int(experience.claims["accident_date"].is_between(first, last).sum())
+            points += claims if by_claims else units
         if points >= settings.min_points:
             break
     return years
@@ -73,57 +66,50 @@ def risks_of(
     )
 
 
+def uses_frequency(experience: Experience, target: Target) -> bool:
+    return target == "cost" and "frequency" in experience.covers.columns
+
+
 def risks_on_covers(
     experience: Experience, target: Target, cover: Ints, exposure: Floats, features: Sequence[str]
 ) -> Risks:
-    with_frequency = target == "cost" and "frequency" in experience.covers.columns
+    with_frequency = uses_frequency(experience, target)
     names = [PREDICTION[target]] + ["frequency"] * with_frequency
     rows = experience.covers[names][cover].with_columns(exposure=exposure)
-    present = [name for name in features if name in experience.features.columns]
+    present = [name for name in experience.features.columns if name in features]
     return risks_of(rows, target, with_frequency, experience.features[present][cover] if present else None)
 
 
 def outcomes_of(
-    experience: Experience,
-    targets: Targets,
-    target: Target,
-    features: Sequence[str],
-    since: int | None = None,
-) -> Outcomes:
-    """One target's outcomes from accident year ``since`` on. Each row's ``policy`` is its cover."""
-    kept = (
-        np.ones(targets.units.height, bool)
-        if since is None
-        else targets.units["accident_year"].to_numpy() >= since
-    )
+    experience: Experience, targets: Targets, target: Target, features: Sequence[str], since: int = 0
+) -> WeightedSample:
+    """One target's outcomes from accident year ``since`` on, with the draws pooled."""
+    kept = targets.units["accident_year"].to_numpy() >= since
     draws = int(np.clip(MAX_POOLED_CLAIMS * targets.draws // max(targets.claims.height, 1), 1, targets.draws))
-    draw, unit = (targets.claims[name].to_numpy().astype(np.intp) for name in ("draw", "unit"))
-    used = (draw < draws) & kept[unit]
-    draw, unit = draw[used], unit[used]
-    amount = (
-        np.ones(len(unit))
-        if target == "count"
-        else targets.claims["amount"].cast(pl.Float64).to_numpy()[used]
-    )
+    claims = targets.claims.filter(pl.col("draw") < draws, kept[targets.claims["unit"].to_numpy()])
+    draw, unit = (claims[name].to_numpy().astype(np.intp) for name in ("draw", "unit"))
+    outcome = np.ones(len(unit)) if target == "count" else claims["amount"].cast(pl.Float64).to_numpy()
+    weight = np.full(len(unit), 1 / draws)
+    if target != "severity":
+        # A unit has an entry for each draw in which it costs something, and one zero for all the others.
+        cells, cell = np.unique(unit * draws + draw, return_inverse=True)
+        total = np.bincount(cell, outcome)
+        unit, outcome = cells[total != 0] // draws, total[total != 0]
+        zero_share = kept * (1 - np.bincount(unit, minlength=len(kept)) / draws)
+        zeros = np.flatnonzero(zero_share)
+        weight = np.append(weight[: len(unit)], zero_share[zeros])
+        unit, outcome = np.append(unit, zeros), np.append(outcome, np.zeros(len(zeros)))
+    cover = targets.units["cover"].to_numpy()[unit].astype(np.intp)
+    risks = risks_on_covers(experience, target, cover, targets.units["exposure"].to_numpy()[unit], features)
+    return WeightedSample.of(risks, outcome, weight, cover)
 
-    rows = unit if target == "severity" else np.flatnonzero(kept)
-    cover = targets.units["cover"].to_numpy()[rows].astype(np.intp)
-    risks = risks_on_covers(experience, target, cover, targets.units["exposure"].to_numpy()[rows], features)
-    if target == "severity":
-        return Outcomes.observed(risks, amount, share=1 / draws, policy=cover)
-    cells, cell = np.unique((np.cumsum(kept) - 1)[unit] * draws + draw, return_inverse=True)
-    return Outcomes(risks, cells // draws, np.bincount(cell, amount).astype(np.float64), draws, policy=cover)
 
-
-def earlier_claims(experience: Experience, target: Target, since: int) -> Sample | None:
-    """The non-zero amounts, as reported, of the years just before a window that starts in ``since``."""
+def earlier_claims(experience: Experience, target: Target, since: int) -> WeightedSample | None:
+    """Claimants' amounts, as reported, in the years just before a window that starts in ``since``."""
     years = [year for year in experience.accident_years if since - EARLIER_YEARS <= year < since]
     if not years:
         return None
-    claims = experience.latest.select(
-        "cover", amount="incurred", accident_year=pl.col("accident_date").dt.year()
-    )
-    units = experience.units(years).join(claims, ["cover", "accident_year"], "semi", maintain_order="left")
-    claims = claims.join(units.with_row_index("unit"), ["cover", "accident_year"], maintain_order="left")
-    targets = Targets(units, claims.select("unit", "amount", draw=pl.lit(0, pl.UInt32)))
-    return outcomes_of(experience, targets, target, experience.features.columns[:EARLIER_FEATURES]).sample()
+    units = experience.units(years).filter(pl.col("cover").is_in(experience.claims["cover"].implode()))
+    claims = place_on_units(experience.latest, units)
+    targets = Targets(units, claims.select("unit", amount="incurred", draw=0))
+    return outcomes_of(experience, targets, target, experience.features.columns[:EARLIER_FEATURES])

@@ -1,7 +1,7 @@
 """A book's calibration: what the monthly run stores and a pricing service loads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,13 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.book import earlier_claims, outcomes_of, risks_of, supported_targets
+from insurance_monitor.conformal.book import (
+    earlier_claims,
+    outcomes_of,
+    risks_of,
+    supported_targets,
+    uses_frequency,
+)
 from insurance_monitor.conformal.predictor import Predictor
 from insurance_monitor.conformal.results import (
     CalibrationSummary,
@@ -19,15 +25,13 @@ from insurance_monitor.conformal.results import (
     WidthRange,
 )
 from insurance_monitor.conformal.samples import Side
-from insurance_monitor.conformal.widths import reference_rows, width_range
+from insurance_monitor.conformal.widths import full_years, width_range
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience, Targets
 
 FORMAT = 1
-# A width whose 90% range reaches this far above it is worth a warning.
-UNCERTAIN_WIDTH = 0.25
-# Slopes fitted on this many claims need no help from earlier years.
-STEADY = 20_000
+UNCERTAIN_WIDTH = 0.25  # a judgement: a width that could be this much greater is worth a warning
+ENOUGH_CLAIMS = 20_000  # size cap: a window with this many is not pooled with earlier years
 
 
 class Quote(NamedTuple):
@@ -37,18 +41,12 @@ class Quote(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Calibrated:
+class TargetCalibration:
     """One target: its predictor, its window, and its mean width for a full year's cover."""
 
     predictor: Predictor
     years: tuple[int, ...]
     width: WidthRange
-
-    def summary(self) -> TargetSummary:
-        made, rows = self.predictor, self.predictor.size
-        return TargetSummary(
-            made.method, self.years, rows, made.set_aside, rows / (rows + 1), *astuple(self.width)
-        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Calibration:
     level: float
     min_points: int
     years: tuple[int, ...]
-    parts: dict[Target, Calibrated]
+    parts: dict[Target, TargetCalibration]
     empty: tuple[Target, ...]
     amount_error: float
     count_error: float
@@ -72,6 +70,14 @@ class Calibration:
     def features(self) -> list[str]:
         """The features that scoring needs: none, unless there is a segment or a spread model."""
         return sorted({name for part in self.parts.values() for name in part.predictor.features})
+
+    def can_score(self, target: Target, experience: Experience) -> bool:
+        """A change of model or features since the calibration was made can leave it nothing to score with."""
+        return (
+            target in self.parts
+            and set(self.parts[target].predictor.features) <= set(experience.features.columns)
+            and self.parts[target].predictor.uses_frequency == uses_frequency(experience, target)
+        )
 
     def intervals(
         self,
@@ -109,10 +115,14 @@ class Calibration:
         return Quote(*self.intervals(row, target, level, side, known).row(0))
 
     def summary(self) -> CalibrationSummary:
-        targets = {target: part.summary() for target, part in self.parts.items()}
-        return CalibrationSummary(
-            max(self.years, default=None), self.years, self.level, self.provisional, targets
-        )
+        targets = {}
+        for target, part in self.parts.items():
+            made, rows, widths = part.predictor, part.predictor.size, astuple(part.width)
+            targets[target] = TargetSummary(
+                made.method, part.years, rows, made.set_aside, rows / (rows + 1), *widths
+            )
+        latest = max(self.years, default=None)
+        return CalibrationSummary(latest, self.years, self.level, self.provisional, targets)
 
     def verdicts(self) -> Iterator[SizeVerdict]:
         """Each way in which a target had less data than it should."""
@@ -132,7 +142,7 @@ class Calibration:
                 yield SizeVerdict(target, "uncertain_width")
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **_DOCUMENT.dump_python(self, mode="json")}
+        return {"format": FORMAT, **_DOCUMENT.dump_python(self, mode="json", by_alias=True)}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:
@@ -165,27 +175,24 @@ def calibrate_book(experience: Experience, targets: Targets, settings: IntervalS
         features = experience.features.columns
     year_of_unit = targets.units["accident_year"]
     years = tuple(year_of_unit.unique().sort())
-    parts: dict[Target, Calibrated] = {}
+    parts: dict[Target, TargetCalibration] = {}
     supported = supported_targets(experience, targets)
     for target in supported if years else []:
         by_claims = target == "severity"
         dated = year_of_unit.gather(targets.claims["unit"]) if by_claims else year_of_unit
         needed = settings.min_points * (targets.draws if by_claims else 1)
         since = next((year for year in reversed(years) if (dated >= year).sum() >= needed), years[0])
-        outcomes = outcomes_of(experience, targets, target, features, since)
-        usable = np.flatnonzero(outcomes.usable)
-        if round(len(usable) * outcomes.share) < 1:
+        sample = outcomes_of(experience, targets, target, features, since)
+        if not sample.size:
             continue
-        # Settled years before the window steady the default's slopes, as training rows do in a notebook.
-        steadied = settings.method == "distributional" and target != "count" and not targets.provisional
-        earlier = (
-            earlier_claims(experience, target, since) if steadied and len(outcomes.row) < STEADY else None
-        )
-        predictor = Predictor.calibrate(target, outcomes, settings, earlier)
-        risks = outcomes.risks.take(usable[reference_rows(len(usable))])
-        full_year = replace(risks, exposure=np.ones(len(risks)))
+        # Settled years before the window play the part that training rows do in a notebook.
+        pooled = settings.method == "distributional" and target != "count" and not targets.provisional
+        thin = np.count_nonzero(sample.outcome) < ENOUGH_CLAIMS
+        earlier = earlier_claims(experience, target, since) if pooled and thin else None
+        predictor = Predictor.calibrate(target, sample, settings, earlier)
+        full_year = full_years(experience, target, np.flatnonzero(np.bincount(sample.policy)), features)
         width = width_range(predictor, full_year, settings.level, targets.count_error, targets.amount_error)
-        parts[target] = Calibrated(predictor, tuple(year for year in years if year >= since), width)
+        parts[target] = TargetCalibration(predictor, tuple(year for year in years if year >= since), width)
     empty = tuple(target for target in supported if target not in parts)
     errors = float(targets.amount_error), float(targets.count_error)
     return Calibration(

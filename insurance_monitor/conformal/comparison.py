@@ -8,10 +8,10 @@ from math import exp, hypot, log
 import numpy as np
 
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.conformal.book import risks_on_covers
+from insurance_monitor.conformal.book import outcomes_of, supported_targets
 from insurance_monitor.conformal.calibration import Calibration
-from insurance_monitor.conformal.coverage import Trial
-from insurance_monitor.conformal.judgement import TAIL_LEVEL, YEARLY_NOISE, tallies
+from insurance_monitor.conformal.coverage import CoverageTable
+from insurance_monitor.conformal.judgement import TAIL_LEVEL
 from insurance_monitor.conformal.results import (
     CalibrationComparison,
     ReferenceWidths,
@@ -20,13 +20,12 @@ from insurance_monitor.conformal.results import (
     WidthRange,
     WidthVerdict,
 )
-from insurance_monitor.conformal.widths import NINETY, reference_rows, width_range
+from insurance_monitor.conformal.widths import Z_90, full_years, width_range
 from insurance_monitor.experience import Experience, Targets
 
-REFERENCE_COVERS = 20_000
-CREEP_RUNS = 24
-MATERIAL = log(1.25)
-SIGNIFICANT = 3.0
+REFERENCE_COVERS, CREEP_RUNS = 20_000, 24  # size caps
+# Judgements, whose false alarms benchmarks/intervals_alarms.py counts.
+MATERIAL_CHANGE, CRITICAL_Z = log(1.25), 3.0
 
 
 def compare(
@@ -38,13 +37,24 @@ def compare(
 ) -> CalibrationComparison:
     """Both calibrations' width and coverage on the rows of ``targets``, and their reference widths."""
     compared = {}
-    for target, tally in tallies(experience, targets, new, in_force).items():
-        now = Trial(new.parts[target].predictor, tally.sample, settings.level).summary()
-        before = Trial(in_force.parts[target].predictor, tally.sample, settings.level).summary()
+    for target in _shared(new, in_force, experience, supported_targets(experience, targets)):
+        sample = outcomes_of(experience, targets, target, [*new.features, *in_force.features])
+        if not sample.size:
+            continue
+        now, before = (
+            CoverageTable(each.parts[target].predictor, sample, settings.level).summary()
+            for each in (new, in_force)
+        )
         widening = now.width / before.width - 1 if now.width is not None and before.width else None
         reference = _reference(new, in_force, experience, target, settings.level)
         compared[target] = TargetComparison(now, before, widening, now.coverage - before.coverage, reference)
     return CalibrationComparison(settings.level, new.years, in_force.years, compared)
+
+
+def _shared(
+    new: Calibration, old: Calibration, experience: Experience, among: Collection[Target]
+) -> list[Target]:
+    return [each for each in among if new.can_score(each, experience) and old.can_score(each, experience)]
 
 
 def _reference(
@@ -56,34 +66,20 @@ def _reference(
     """
     start = experience.covers["start_date"]
     first_year = int((start.head(REFERENCE_COVERS).dt.year() == start[0].year).sum())
-    cover = reference_rows(first_year)
-    features = sorted({*new.features, *in_force.features})
-    risks = risks_on_covers(experience, target, cover, np.ones(len(cover)), features)
-    risks = risks.take(np.flatnonzero(risks.usable))
+    risks = full_years(experience, target, np.arange(first_year), [*new.features, *in_force.features])
     level = level if target == "severity" else max(level, TAIL_LEVEL)
-
-    def width(calibration: Calibration) -> WidthRange:
-        count_error = hypot(calibration.count_error, YEARLY_NOISE)
-        return width_range(
-            calibration.parts[target].predictor, risks, level, count_error, calibration.amount_error
-        )
-
+    widths = (
+        width_range(each.parts[target].predictor, risks, level, each.count_error, each.amount_error)
+        for each in (new, in_force)
+    )
     rows = sha256(risks.rate.astype(np.float32).tobytes() + str(level).encode()).hexdigest()[:12]
-    return ReferenceWidths(rows, level, width(new), width(in_force))
+    return ReferenceWidths(rows, level, *widths)
 
 
 def width_jumps(new: Calibration, in_force: Calibration, experience: Experience) -> dict[Target, float]:
     """The change in each width that has moved, either way, far beyond its sampling error."""
-    comparable = [
-        target
-        for target in _followed(new.targets)
-        if target in in_force.parts
-        and set(in_force.features) <= set(experience.features.columns)
-        and in_force.parts[target].predictor.uses_frequency == new.parts[target].predictor.uses_frequency
-    ]
-    moves = {
-        each: _move(each, [_reference(new, in_force, experience, each, new.level)]) for each in comparable
-    }
+    shared = _shared(new, in_force, experience, _followed(new.targets))
+    moves = {each: _move(each, [_reference(new, in_force, experience, each, new.level)]) for each in shared}
     return {target: move.change for target, move in moves.items() if move and move.significant}
 
 
@@ -116,7 +112,10 @@ def _moves(history: Sequence[CalibrationComparison], target: Target) -> Iterator
 
 
 def _move(target: Target, references: Sequence[ReferenceWidths]) -> WidthVerdict | None:
-    """From the calibration in force at the first of these runs to the new one of the last."""
+    """From the calibration in force at the first of these runs to the new one of the last.
+
+    A Wald (1943) test: z = log(new / old) / √(the sum of the two logs' variances).
+    """
     ends = [(references[0].in_force, references[-1].new)]
     # Where the reference rows changed, the calibration in force was measured on both sets and links them.
     links = [(b.in_force, a.new) for a, b in pairwise(references) if a.rows != b.rows]
@@ -126,11 +125,11 @@ def _move(target: Target, references: Sequence[ReferenceWidths]) -> WidthVerdict
             return None
         steps.append((end[0] - start[0], hypot(start[1], end[1])))
     change, error = sum(change for change, _ in steps), steps[0][1]
-    significant = abs(change) > max(MATERIAL, SIGNIFICANT * error)
+    significant = abs(change) > max(MATERIAL_CHANGE, CRITICAL_Z * error)
     return WidthVerdict(target, len(references), exp(change) - 1, error, significant)
 
 
 def _log_width(width: WidthRange) -> tuple[float, float] | None:
     """The log of a width and its standard error."""
     middle, low, high = width.width, width.low, width.high
-    return (log(middle), log(high / low) / (2 * NINETY)) if middle and low and high else None
+    return (log(middle), log(high / low) / (2 * Z_90)) if middle and low and high else None

@@ -9,41 +9,39 @@ from scipy.special import betainc, betaincinv, nbdtrik
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.amounts import HAZARD, MAX_FITTED, REFERENCE_MISS
-from insurance_monitor.conformal.regression import LogLinear, fit_log_linear, negative_binomial
-from insurance_monitor.conformal.samples import Risks, Sample
+from insurance_monitor.conformal.regression import LogLinear, fit_log_linear, poisson
+from insurance_monitor.conformal.samples import Risks, WeightedSample
 
-POISSON_SIZE = 1e6
-SIZE_RANGE = (0.05, POISSON_SIZE)
-TABLED_COUNTS = 64
-LOWER_SHARE = 0.4
+MIN_SIZE, POISSON_SIZE = 0.05, 1e6  # numerical limits
+TABLED_COUNTS = 64  # size cap
+LOWER_SHARE = 0.4  # a judgement: counts are skewed, so the shortest interval misses less often below
 
 
 @dataclass(frozen=True)
 class CountModel:
-    """Variance is mean + mean² / ``size``."""
+    """Variance is mean + mean² / ``size``, with ``size`` by weighted moments (Cameron and Trivedi, 1998)."""
 
     mean: LogLinear
     size: float
     kind: Literal["count"] = "count"
 
     @classmethod
-    def fit(cls, sample: Sample) -> Self:
+    def fit(cls, sample: WeightedSample) -> Self:
         rows = sample.at_most(MAX_FITTED)
         covariates = rows.risks.log_rate, rows.risks.log_exposure
-        # A size of 1 keeps a few large fleets from deciding the fit, and costs small risks nothing.
-        mean = fit_log_linear(covariates, HAZARD["cost"], rows.outcome, rows.weight, negative_binomial(1.0))
+        mean = fit_log_linear(covariates, HAZARD["cost"], rows.outcome, rows.weight, poisson)
         expected = mean(covariates)
-        weight = rows.weight / (1 + expected) ** 2
+        weight = rows.weight / (1 + expected) ** 2  # lest a few large fleets set the size for all
         excess = (weight * ((rows.outcome - expected) ** 2 - rows.outcome)).sum()
         size = (weight * expected**2).sum() / excess if excess > 0 else POISSON_SIZE
-        return cls(mean, float(np.clip(size, *SIZE_RANGE)))
+        return cls(mean, float(np.clip(size, MIN_SIZE, POISSON_SIZE)))
 
-    def given(self, risks: Risks) -> "Counts":
-        return Counts(self.mean((risks.log_rate, risks.log_exposure)), self.size)
+    def given(self, risks: Risks) -> "CountDistribution":
+        return CountDistribution(self.mean((risks.log_rate, risks.log_exposure)), self.size)
 
 
 @dataclass(frozen=True)
-class Counts:
+class CountDistribution:
     """One distribution a row."""
 
     mean: Floats
@@ -51,26 +49,25 @@ class Counts:
     negative = 0.0
 
     @cached_property
-    def chance(self) -> Floats:
-        """P(N > 0)."""
+    def p_nonzero(self) -> Floats:
         return -np.expm1(-self.size * np.log1p(self.mean / self.size))
 
     @cached_property
     def lower_share(self) -> Floats:
         """The share of the misses that falls below the interval: none where zero would take it all."""
-        return np.where(1 - self.chance < LOWER_SHARE * REFERENCE_MISS, LOWER_SHARE, 0.0)
+        return np.where(1 - self.p_nonzero < LOWER_SHARE * REFERENCE_MISS, LOWER_SHARE, 0.0)
 
     def tails(self, outcome: Floats) -> tuple[Floats, Floats]:
         """P(N < outcome) and P(N > outcome)."""
         return 1 - self._above(outcome - 1), self._above(outcome)
 
     def upper(self, above: Floats) -> Floats:
-        """The least count that is exceeded with at most this chance."""
+        """The least count that is exceeded with at most this probability."""
         bound = np.empty(len(above))
-        # Rows differ only in whether they have a lower tail, so there are few distinct chances.
-        for chance in np.unique(above):
-            rows = above == chance
-            bound[rows] = self._quantile(self.mean[rows], float(chance))
+        # Rows differ only in whether they have a lower tail, so there are few distinct probabilities.
+        for probability in np.unique(above):
+            rows = above == probability
+            bound[rows] = self._quantile(self.mean[rows], float(probability))
         return bound
 
     def lower(self, below: Floats) -> Floats:
@@ -80,7 +77,7 @@ class Counts:
         return np.full(len(self.mean), True)
 
     def _above(self, count: Floats) -> Floats:
-        above = np.where(count < 0, 1.0, self.chance)
+        above = np.where(count < 0, 1.0, self.p_nonzero)
         some = np.flatnonzero(count > 0)
         above[some] = betainc(count[some] + 1, self.size, self.mean[some] / (self.size + self.mean[some]))
         return above

@@ -2,132 +2,94 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from insurance_monitor.arrays import Floats, Ints
-from insurance_monitor.conformal.methods import Bounds
 from insurance_monitor.conformal.predictor import Predictor
-from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance
-from insurance_monitor.conformal.samples import Outcomes, Sample, Side
+from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance, finite
+from insurance_monitor.conformal.samples import Side, WeightedSample
+from insurance_monitor.conformal.scores import Bounds
+from insurance_monitor.metrics import quantile_edges
 
-BAND = float(ndtri(0.975))
+Z_95 = float(ndtri(0.975))
 
-
-@dataclass(frozen=True)
-class Groups:
-    """Names, the real number of rows under each, and the group of each entry of a sample."""
-
-    names: list[str]
-    rows: Floats
-    codes: Ints
+# Names, and each policy's place among them.
+Grouping = tuple[list[str], Ints]
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Outcomes, ready to be counted by group."""
-
-    outcomes: Outcomes
-
-    @cached_property
-    def sample(self) -> Sample:
-        return self.outcomes.sample()
-
-    def by(self, names: list[str], codes: Ints) -> Groups:
-        rows = np.bincount(codes, self.outcomes.usable, minlength=len(names)) * self.outcomes.share
-        return Groups(names, rows.astype(np.float64), codes[self.sample.row])
-
-    @cached_property
-    def overall(self) -> Groups:
-        return Groups(["all"], np.array([self.sample.weight.sum()]), np.zeros(len(self.sample), np.intp))
-
-    @cached_property
-    def deciles(self) -> Groups:
-        """Equal predictions share a bin, so a tariff with few levels has fewer than ten."""
-        rate = self.outcomes.risks.rate
-        ordered = np.sort(rate[self.outcomes.usable])
-        edges = np.unique(ordered[np.maximum(np.arange(1, 10) * len(ordered) // 10 - 1, 0)])
-        edges = edges[edges < ordered[-1]]
-        codes = np.zeros(len(rate), np.int8)
-        for edge in edges:
-            codes += rate > edge
-        return self.by([str(number + 1) for number in range(len(edges) + 1)], codes.astype(np.intp))
+def by_prediction(sample: WeightedSample) -> Grouping:
+    """Deciles. Equal predictions share one, so a tariff with few levels has fewer."""
+    edges = quantile_edges(sample.risks.rate, weights=sample.weight)
+    codes = np.zeros(sample.policy.max() + 1, np.intp)
+    codes[sample.policy] = np.searchsorted(edges, sample.risks.rate, side="right")
+    return [str(number + 1) for number in range(len(edges) + 1)], codes
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One predictor's intervals at one level, set against a sample.
+class CoverageTable:
+    """One predictor's intervals at one level, set against some outcomes.
+
+    The interval score is (u − l) + (2 / α) × the distance of y outside [l, u] (Gneiting and Raftery, 2007).
+    For an upper bound it is u + (1 / α) × the excess over u. Lower is better.
 
     Attributes:
         error: The standard error that development adds to the miss rate, as a share of it.
     """
 
     predictor: Predictor
-    sample: Sample
+    outcomes: WeightedSample
     level: float
     side: Side = "two-sided"
     error: float = 0.0
 
     @cached_property
     def bounds(self) -> Bounds:
-        return self.predictor.bounds(self.sample.risks, self.level, self.side)
+        return self.predictor.bounds(self.outcomes.thinned.risks, self.level, self.side)
 
     @cached_property
-    def _weighted(self) -> dict[str, Floats]:
-        sample, (lower, upper) = self.sample, self.bounds
-        attainable = np.where(
-            np.isinf(upper), 1.0, self.predictor.attainable(sample.risks, self.level, self.side)
-        )
-        # An upper bound has no lower end, and its interval score is the scaled quantile loss.
+    def _weighted(self) -> list[Floats]:
+        sample, (lower, upper) = self.outcomes.thinned, self.bounds
+        risks, outcome = sample.risks, sample.outcome
+        attainable = np.where(np.isinf(upper), 1.0, self.predictor.attainable(risks, self.level, self.side))
         width, tails = (upper, 1) if self.side == "upper" else (upper - lower, 2)
-        overshoot = np.maximum(sample.outcome - upper, 0) + np.maximum(lower - sample.outcome, 0)
-        columns = {
-            "mean_prediction": sample.risks.rate,
-            "attainable": attainable,
-            "below": sample.outcome < lower,
-            "above": sample.outcome > upper,
-            "width": width,
-            "interval_score": width + tails / (1 - self.level) * overshoot,
-        }
-        return {name: values * sample.weight for name, values in columns.items()}
+        outside = np.maximum(outcome - upper, 0) + np.maximum(lower - outcome, 0)
+        score = width + tails / (1 - self.level) * outside
+        columns = 1, outcome < lower, outcome > upper, risks.rate, attainable, width, score
+        return [column * sample.weight for column in columns]
 
-    def table(self, groups: Groups) -> dict[str, list[Any]]:
-        """One row a group. The interval score is that of Gneiting and Raftery (2007): lower is better."""
-        weight = np.bincount(groups.codes, self.sample.weight, len(groups.names))
-        seen = weight > 0
-        weight, rows = weight[seen], groups.rows[seen]
-        sums = {name: np.bincount(groups.codes, x, len(seen))[seen] for name, x in self._weighted.items()}
-        below, above = (np.minimum(sums[name] / rows, 1) for name in ("below", "above"))
-        miss = np.minimum(below + above, 1)
-        least, most = _band(miss, rows, self.error)
-        columns = {
-            "mean_prediction": sums["mean_prediction"] / weight,
-            "coverage": 1 - miss,
-            "coverage_low": 1 - most,
-            "coverage_high": 1 - least,
-            "attainable": sums["attainable"] / weight,
-            "below": below,
-            "above": above,
-            "width": sums["width"] / weight,
-            "interval_score": sums["interval_score"] / weight,
-        }
-        return {
-            "group": list(compress(groups.names, seen)),
-            "rows": np.rint(rows).astype(np.int64).tolist(),
-            **{name: values.tolist() for name, values in columns.items()},
-        }
+    def rows(self, groups: Grouping) -> tuple[CoverageRow, ...]:
+        names, codes = groups
+        real = np.bincount(codes[self.outcomes.policy], self.outcomes.weight).tolist()
+        sums = np.array([np.bincount(codes[self.outcomes.thinned.policy], each) for each in self._weighted])
+        return tuple(self._row(names[at], real[at], sums[:, at].tolist()) for at in np.flatnonzero(sums[0]))
 
-    def rows(self, groups: Groups) -> tuple[CoverageRow, ...]:
-        table = self.table(groups)
-        table |= {name: [finite(x) for x in table[name]] for name in ("width", "interval_score")}
-        return tuple(CoverageRow(*row) for row in zip(*table.values(), strict=True))
+    def _row(self, group: str, rows: float, sums: list[float]) -> CoverageRow:
+        weight, below, above, *others = sums
+        prediction, attainable, width, score = (each / weight for each in others)
+        # Every non-zero outcome is in the sample, so misses are set against the real number of rows.
+        below, above = min(below / rows, 1.0), min(above / rows, 1.0)
+        coverage = max(1 - below - above, 0.0)
+        low, high = wilson_band(coverage, rows, self.error * (1 - coverage))
+        return CoverageRow(
+            group,
+            round(rows),
+            prediction,
+            coverage,
+            low,
+            high,
+            attainable,
+            below,
+            above,
+            finite(width),
+            finite(score),
+        )
 
     def summary(self, bounds: Bounds | None = None) -> IntervalPerformance:
         """Of these bounds, or of others."""
-        (lower, upper), outcome, weight = bounds or self.bounds, self.sample.outcome, self.sample.weight
+        sample, (lower, upper) = self.outcomes.thinned, bounds or self.bounds
+        outcome, weight = sample.outcome, sample.weight
         inside, claimant = (lower <= outcome) & (outcome <= upper), outcome != 0
         return IntervalPerformance(
             coverage=float(np.average(inside, weights=weight)),
@@ -136,15 +98,16 @@ class Trial:
         )
 
 
-def _band(miss: Floats, rows: Floats, error: float) -> Bounds:
-    """Wilson's 95% band, each arm combined with the development error that all the rows share."""
-    pull = BAND**2 / rows
-    centre = (miss + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * miss * (1 - miss) + pull**2 / 4) / (1 + pull)
-    down, up = (np.hypot(reach + sign * (centre - miss), BAND * error * miss) for sign in (-1, 1))
-    return np.maximum(miss - down, 0), np.minimum(miss + up, 1)
+def wilson_band(share: float, rows: float, error: float = 0.0) -> tuple[float, float]:
+    """(p + z² / 2n ± z √(p (1 − p) / n + z² / 4n²)) / (1 + z² / n), at 95% (Wilson, 1927).
 
+    A standard ``error`` that all the rows share is added to each arm in quadrature.
 
-def finite(value: Any) -> float | None:
-    """For JSON, where an unbounded figure is null."""
-    return float(value) if np.isfinite(value) else None
+    >>> np.round(wilson_band(0.9, 100), 4).tolist()
+    [0.8256, 0.9448]
+    """
+    pull = Z_95**2 / rows
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    down, up = (float(np.hypot(reach + sign * (centre - share), Z_95 * error)) for sign in (-1, 1))
+    return max(share - down, 0.0), min(share + up, 1.0)

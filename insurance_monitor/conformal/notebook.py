@@ -10,11 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.calibration import FORMAT, read_document
-from insurance_monitor.conformal.coverage import Tally, Trial
+from insurance_monitor.conformal.coverage import CoverageTable, by_prediction
 from insurance_monitor.conformal.inputs import as_frame, as_numbers, as_series
 from insurance_monitor.conformal.predictor import Predictor
 from insurance_monitor.conformal.results import Target
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, group_codes
+from insurance_monitor.conformal.samples import Risks, Side, WeightedSample, group_codes
 from insurance_monitor.errors import InputError, TooLittleDataError
 
 _DOCUMENT = TypeAdapter(Predictor)
@@ -47,7 +47,7 @@ class ConformalIntervals:
             problems = (" ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
             raise InputError(f"The interval settings cannot be used: {'; '.join(problems)}") from None
         self.model, self.target = model, target
-        self._training: Sample | None = None
+        self._training: WeightedSample | None = None
         self._predictor: Predictor | None = None
 
     def fit(self, X: Any, y: Any, **row_values: Any) -> Self:
@@ -56,10 +56,8 @@ class ConformalIntervals:
         They sharpen the default, and spare ``locally_weighted`` from taking half the calibration rows.
         """
         if self.settings.method in ("distributional", "locally_weighted"):
-            self._training, self._predictor = (
-                Tally(self._outcomes(X, y, row_values, with_features=True)).sample,
-                None,
-            )
+            self._training = self._outcomes(X, y, row_values, with_features=True).thinned
+            self._predictor = None
         return self
 
     def calibrate(self, X: Any, y: Any, **row_values: Any) -> Self:
@@ -85,12 +83,13 @@ class ConformalIntervals:
         **row_values: Any,
     ) -> pl.DataFrame:
         """The coverage table by decile of prediction, or ``by`` some labels or a column of ``X``."""
-        tally = self._tally(X, y, row_values)
-        trial = Trial(self.predictor, tally.sample, level, side)
-        if by is None:
-            return pl.DataFrame(trial.table(tally.deciles))
-        labels = as_series(by, "by", X, len(tally.outcomes.risks))
-        return pl.DataFrame(trial.table(tally.by(*group_codes(labels))))
+        sample = self._outcomes(X, y, row_values)
+        if not sample.size:
+            raise TooLittleDataError("No row has a prediction, some exposure and an outcome.")
+        rows = sample.size + sample.set_aside
+        groups = by_prediction(sample) if by is None else group_codes(as_series(by, "by", X, rows))
+        table = pl.DataFrame(CoverageTable(self.predictor, sample, level, side).rows(groups))
+        return table.with_columns(pl.col("width", "interval_score").fill_null(np.inf))
 
     @property
     def predictor(self) -> Predictor:
@@ -105,7 +104,7 @@ class ConformalIntervals:
 
     def to_json(self) -> dict[str, Any]:
         """The calibration, without the model."""
-        return {"format": FORMAT, **_DOCUMENT.dump_python(self.predictor, mode="json")}
+        return {"format": FORMAT, **_DOCUMENT.dump_python(self.predictor, mode="json", by_alias=True)}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any], model: Any = None) -> Self:
@@ -138,7 +137,9 @@ class ConformalIntervals:
         )
         return Risks(rate, exposure, frequency, as_frame(X, len(rate)) if wanted and X is not None else None)
 
-    def _outcomes(self, X: Any, y: Any, given: Mapping[str, Any], with_features: bool = False) -> Outcomes:
+    def _outcomes(
+        self, X: Any, y: Any, given: Mapping[str, Any], with_features: bool = False
+    ) -> WeightedSample:
         risks = self._risks(X, given, with_features)
         if risks.features is not None:
             # Columns that hold the answer, or the prediction itself, are no features to learn from.
@@ -150,10 +151,4 @@ class ConformalIntervals:
             raise InputError(
                 f"A count is a whole number from 0 up, but y holds {odd[0]:g}. Pass counts, not rates."
             )
-        return Outcomes.observed(risks, outcome)
-
-    def _tally(self, X: Any, y: Any, given: Mapping[str, Any]) -> Tally:
-        tally = Tally(self._outcomes(X, y, given))
-        if not tally.sample.size:
-            raise TooLittleDataError("No row has a prediction, some exposure and an outcome.")
-        return tally
+        return WeightedSample.of(risks, outcome, np.ones(len(risks)), np.arange(len(risks)))

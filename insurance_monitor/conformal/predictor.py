@@ -8,20 +8,26 @@ import polars as pl
 from pydantic import Field
 from scipy.special import ndtri
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Flags, Floats, Ints
+from insurance_monitor.claim_sizes import cap_clusters
 from insurance_monitor.config.intervals import IntervalSettings, Method
 from insurance_monitor.conformal.amounts import MAX_FITTED, AmountModel
 from insurance_monitor.conformal.counts import CountModel
-from insurance_monitor.conformal.methods import Bounds, ByProbability, ByResidual
 from insurance_monitor.conformal.ranks import Ranks, rows_needed
 from insurance_monitor.conformal.residuals import Residual
 from insurance_monitor.conformal.results import Target
-from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, group_codes
+from insurance_monitor.conformal.samples import MAX_ZERO_ROWS, Risks, Side, WeightedSample, group_codes
+from insurance_monitor.conformal.scores import Bounds, PitScore, ResidualScore
 from insurance_monitor.conformal.spread import SpreadModel
 from insurance_monitor.errors import InputError, TooLittleDataError
 
-DEFAULT_POWER = {"cost": 1.5, "severity": 2.0, "count": 1.0}
-MAX_SEGMENTS = 50
+DEFAULT_POWER = {"cost": 1.5, "severity": 2.0, "count": 1.0}  # the usual Tweedie, gamma and Poisson powers
+MAX_SEGMENTS = 50  # size cap
+# The default is fitted on the rows that it ranks, and one rank more makes up for that. Measured by
+# benchmarks/intervals_thin.py: without it, 90% intervals on 19 rows cover 89.2%.
+SPARE_RANKS = 1
+
+Model = Annotated[AmountModel | CountModel, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Predictor:
     target: Target
     method: Method
     residual: Residual
-    model: Annotated[AmountModel | CountModel, Field(discriminator="kind")]
+    model: Model
     spread: SpreadModel | None
     dispersion: float
     signed: bool
@@ -51,15 +57,19 @@ class Predictor:
 
     @classmethod
     def calibrate(
-        cls, target: Target, outcomes: Outcomes, settings: IntervalSettings, training: Sample | None = None
+        cls,
+        target: Target,
+        sample: WeightedSample,
+        settings: IntervalSettings,
+        training: WeightedSample | None = None,
     ) -> Self:
-        """Fit the outcome's distribution, then rank the scores of ``outcomes``.
+        """Fit the outcome's distribution, then rank the scores of ``sample``.
 
         A spread model learns from ``training``, or failing that from half the rows, which then take no
         part in the ranking.
         """
-        names, codes = _segments(outcomes.risks, settings.segment)
-        sample = outcomes.sample(codes)
+        _, strata = _segments(sample.risks, settings.segment)
+        sample = sample.at_most(MAX_ZERO_ROWS, sample.outcome == 0, strata)
         if not sample.size:
             raise TooLittleDataError(
                 f"There is no row with a prediction and an outcome to calibrate {target} on."
@@ -67,46 +77,40 @@ class Predictor:
         power = DEFAULT_POWER[target] if settings.power is None else settings.power
         residual, spread = Residual(settings.score, power), None
         if target == "severity":
-            sample = outcomes.tempered(sample)
+            sample = replace(sample, weight=cap_clusters(sample.policy, sample.weight))
         model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target, training)
         pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
         dispersion = float(np.sqrt(np.average(pearson**2, weights=sample.weight)))
+        signed = bool((sample.outcome < 0).any())
         if settings.method == "locally_weighted":
             if training is None:
-                odd = (sample.row if outcomes.policy is None else outcomes.policy[sample.row]) % 2 == 1
+                odd = sample.policy % 2 == 1
                 training, sample = sample.where(odd), sample.where(~odd)
             training = training.at_most(MAX_FITTED)
             spread = SpreadModel.fit(
                 training.risks, residual.of(training.outcome, training.risks), training.weight
             )
-        unranked = cls(
+        scores = _score(settings.method, model, residual, spread, sample.risks).scores(sample.outcome)
+        spare = SPARE_RANKS if settings.method == "distributional" else 0
+
+        def ranks(rows: slice | Flags) -> dict[Side, Ranks]:
+            return {side: Ranks.of(each[rows], sample.weight[rows], spare) for side, each in scores.items()}
+
+        names, codes = _segments(sample.risks, settings.segment)
+        return cls(
             target,
             settings.method,
             residual,
             model,
             spread,
             dispersion,
-            signed=bool((outcomes.value < 0).any()),
+            signed,
             uses_frequency=sample.risks.frequency is not None,
-            ranks={},
+            ranks=ranks(slice(None)),
             segment=settings.segment,
-            segments={},
-            set_aside=outcomes.set_aside,
+            segments={name: ranks(codes == at) for at, name in enumerate(names)},
+            set_aside=sample.set_aside,
         )
-        return unranked._ranked(sample, names, codes)
-
-    def _ranked(self, sample: Sample, names: list[str], codes: Ints | None) -> Self:
-        scores = self._method(sample.risks).scores(sample.outcome)
-        # The distribution has seen these rows. That flatters it by under one rank, which is given back.
-        spare = int(self.method == "distributional")
-
-        def ranks(rows: slice | np.ndarray) -> dict[Side, Ranks]:
-            return {
-                side: Ranks.of(values[rows], sample.weight[rows], spare) for side, values in scores.items()
-            }
-
-        segments = {} if codes is None else {n: ranks(codes[sample.row] == at) for at, n in enumerate(names)}
-        return replace(self, ranks=ranks(slice(None)), segments=segments)
 
     @property
     def size(self) -> int:
@@ -130,33 +134,32 @@ class Predictor:
             )
         if self.method == "parametric":
             return self.baseline(risks, level, side)
-        method, threshold = self._method(risks), self._thresholds(risks, level, side)
-        lower, upper = method.bounds(threshold, side)
-        if isinstance(method, ByProbability):
-            upper[~method.law.supports(1 - level)] = np.inf
+        score = _score(self.method, self.model, self.residual, self.spread, risks)
+        threshold = self._thresholds(risks, level, side)
+        lower, upper = score.bounds(threshold, side)
+        if isinstance(score, PitScore):
+            upper[~score.distribution.supports(1 - level)] = np.inf
         lower[np.isinf(threshold)], upper[np.isinf(threshold)] = -np.inf, np.inf
         return self._possible(lower, upper, risks)
 
     def baseline(self, risks: Risks, level: float, side: Side = "two-sided") -> Bounds:
-        """The parametric interval, e μ ± z σ √e μ^(p/2)."""
-        reach = self.dispersion * ndtri(level if side == "upper" else (1 + level) / 2)
-        method = ByResidual(Residual("tweedie", self.residual.power), risks)
-        lower, upper = method.bounds(
-            np.full(len(risks), reach if self.size >= rows_needed(level) else np.inf), side
-        )
+        """The parametric interval, e μ ± z σ √e μ^(p/2). It is not conformal."""
+        z = ndtri(level if side == "upper" else (1 + level) / 2)
+        reach = np.full(len(risks), z * self.dispersion if self.size >= rows_needed(level) else np.inf)
+        lower, upper = ResidualScore(Residual("tweedie", self.residual.power), risks).bounds(reach, side)
         return self._possible(lower, upper, risks)
 
     def attainable(self, risks: Risks, level: float, side: Side = "two-sided") -> Floats:
         """The coverage each row should have: the level, or more where zero or a whole count overshoots it."""
-        method = ByProbability(self.model.given(risks))
+        score = PitScore(self.model.given(risks))
         if self.method != "distributional":
-            return np.maximum(1 - method.law.chance, level)
+            return np.maximum(1 - score.distribution.p_nonzero, level)
         threshold = self._thresholds(risks, level, side)
-        lower, upper = method.bounds(threshold, side)
-        miss = method.law.tails(upper)[1]
+        lower, upper = score.bounds(threshold, side)
+        miss = score.distribution.tails(upper)[1]
         if side == "two-sided" and (self.signed or lower.any()):
-            miss += method.law.tails(lower)[0]
-        exact = miss > -threshold * (1 - 1e-6)
+            miss += score.distribution.tails(lower)[0]
+        exact = miss > -threshold * (1 - 1e-6)  # rounding guard
         return np.where(exact, level, np.maximum(1 - miss, level))
 
     def intervals(self, risks: Risks, level: float, side: Side) -> pl.DataFrame:
@@ -167,12 +170,6 @@ class Predictor:
             )
         lower, upper = self.bounds(risks, level, side)
         return pl.DataFrame({"lower": lower, "point": risks.point, "upper": upper})
-
-    def _method(self, risks: Risks) -> ByProbability | ByResidual:
-        if self.method == "distributional":
-            return ByProbability(self.model.given(risks))
-        spread = 1.0 if self.spread is None else self.spread(risks)
-        return ByResidual(self.residual, risks, spread, self.model.given(risks).chance)
 
     def _thresholds(self, risks: Risks, level: float, side: Side) -> Floats:
         """A segment that is new, or too small for the level, takes the whole book's threshold."""
@@ -186,16 +183,24 @@ class Predictor:
     def _possible(self, lower: Floats, upper: Floats, risks: Risks) -> Bounds:
         """Drop values that the outcome cannot take."""
         if self.target == "count":
-            lower, upper = np.ceil(lower - 1e-9), np.floor(upper + 1e-9)
+            lower, upper = np.ceil(lower - 1e-9), np.floor(upper + 1e-9)  # rounding guard
         if not self.signed:
             lower, upper = np.maximum(lower, 0) + 0.0, np.maximum(upper, 0)
         covered = risks.exposure > 0
         return np.where(covered, np.minimum(lower, upper), 0), np.where(covered, upper, 0)
 
 
-def _segments(risks: Risks, feature: str | None) -> tuple[list[str], Ints | None]:
+def _score(
+    method: Method, model: Model, residual: Residual, spread: SpreadModel | None, risks: Risks
+) -> PitScore | ResidualScore:
+    if method == "distributional":
+        return PitScore(model.given(risks))
+    return ResidualScore(residual, risks, spread(risks) if spread else 1.0, model.given(risks).p_nonzero)
+
+
+def _segments(risks: Risks, feature: str | None) -> tuple[list[str], Ints]:
     if feature is None:
-        return [], None
+        return [], np.zeros(len(risks), np.intp)
     names, codes = group_codes(risks.columns([feature]).to_series())
     if len(names) > MAX_SEGMENTS:
         raise InputError(

@@ -10,18 +10,23 @@ import numpy as np
 from insurance_monitor.arrays import Floats
 
 UNBOUNDED = 1e300  # JSON holds no infinity
+# Size caps: the ranks that are stored.
 TOP_RANKS = 50
 EXACT_LEVELS = np.r_[50:8500:50, 8500:9850:10, 9850:9990:2, 9990:10_000] / 10_000
 
 
 def conformal_rank(size: int, level: float) -> int:
-    """⌈(n + 1) × level⌉ (Lei et al., 2018), guarded against 0.9 × 20 coming to 18.000000000000004."""
+    """⌈(n + 1) × level⌉ (Lei et al., 2018), guarded against 0.9 × 20 coming to 18.000000000000004.
+
+    >>> conformal_rank(19, 0.9), conformal_rank(100, 0.9)
+    (18, 91)
+    """
     return max(1, ceil((size + 1) * level * (1 - 1e-13)))
 
 
 def rows_needed(level: float) -> int:
-    """The smallest sample that can give a finite bound."""
-    return ceil(level / (1 - level) - 1e-7)
+    """The smallest sample that can give a finite bound: ⌈level / (1 − level)⌉."""
+    return ceil(level / (1 - level) - 1e-7)  # rounding guard
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,8 @@ class Ranks:
         wanted.update(range(size - TOP_RANKS, size + 1))
         ranks = sorted(rank for rank in wanted if 1 <= rank <= size)
         order = np.argsort(scores)
-        at = np.searchsorted(np.cumsum(weight[order]), np.array(ranks) + spare - 1e-4).clip(
-            max=len(order) - 1
-        )
+        reached = np.cumsum(weight[order]) + 1e-4  # rounding guard
+        at = np.searchsorted(reached, np.array(ranks) + spare).clip(max=len(order) - 1)
         return cls(size, tuple(ranks), tuple(scores[order[at]].clip(-UNBOUNDED, UNBOUNDED).tolist()))
 
     def threshold(self, level: float) -> float:

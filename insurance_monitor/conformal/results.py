@@ -4,10 +4,15 @@ A figure that is unbounded or unknown is None, since JSON holds neither infinity
 """
 
 from dataclasses import dataclass
+from math import isfinite
 from typing import Literal
 
 Target = Literal["cost", "severity", "count"]
 CoverageOutcome = Literal["covers", "too_narrow", "doubtful", "too_wide"]
+
+
+def finite(value: float) -> float | None:
+    return float(value) if isfinite(value) else None
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,20 @@
 """The rows that intervals are calibrated on, judged on and issued for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Flags, Floats, Ints
+from insurance_monitor.coding import as_levels
 from insurance_monitor.errors import InputError
 
 Side = Literal["two-sided", "upper"]
 
-TINY = 1e-12
-MOST_CLAIMS_A_POLICY = 10
-MAX_ZERO_ROWS = 40_000
+TINY = 1e-12  # keeps logs and ratios finite
+MAX_ZERO_ROWS = 40_000  # size cap
 MISSING = "(missing)"
 
 
@@ -25,22 +24,31 @@ def evenly_spread(size: int) -> Floats:
     return multiples - np.floor(multiples)
 
 
-def group_codes(labels: pl.Series) -> tuple[list[str], Ints]:
-    """The labels that occur, in order and as text, and each row's place among them."""
+def subsample(strata: Ints, most: int) -> Flags:
+    """An even choice of about ``most`` rows from each stratum, or all of a smaller one."""
+    return evenly_spread(len(strata)) * np.bincount(strata)[strata] < most
+
+
+def group_codes(labels: pl.Series, most: int | None = None) -> tuple[list[str], Ints]:
+    """The labels that occur, in order and as text, and each row's place among them.
+
+    >>> names, codes = group_codes(pl.Series([10, 2, 10, 2, 7, None]), most=3)
+    >>> names, codes.tolist()
+    (['2', '10', '(other)'], [1, 0, 1, 0, 2, 2])
+    """
     if labels.dtype.is_numeric():
         # A book holds numbers as Float32, and a quote may give the same one as an integer.
-        labels = labels.cast(pl.Float32).fill_nan(None)
-    levels = labels.drop_nulls().unique().sort()
-    names = levels.cast(pl.String)
-    if labels.dtype.is_numeric():
-        names = names.str.strip_suffix(".0")
-    if isinstance(labels.dtype, pl.Enum):
-        places = np.full(len(labels.dtype.categories) + 1, len(levels))
-        places[levels.to_physical().to_numpy()] = np.arange(len(levels))
-        codes = places[labels.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()]
+        numbers, codes = np.unique(labels.cast(pl.Float32).to_numpy(), return_inverse=True)
+        names = pl.Series(numbers[~np.isnan(numbers)]).cast(pl.String).str.strip_suffix(".0").to_list()
     else:
-        codes = labels.rank("dense").fill_null(len(levels) + 1).to_numpy().astype(np.intp) - 1
-    return names.to_list() + [MISSING] * labels.has_nulls(), codes
+        names, codes = as_levels(labels.cast(pl.String) if labels.dtype.is_temporal() else labels)
+    rows = np.bincount(codes)
+    kept, other = np.flatnonzero(rows), []
+    if most and len(kept) > most:
+        kept, other = np.sort(np.argsort(-rows, kind="stable")[: most - 1]), ["(other)"]
+    place = np.full(len(rows), len(kept))
+    place[kept] = np.arange(len(kept))
+    return [names[at] if at < len(names) else MISSING for at in kept] + other, place[codes]
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ class Risks:
         return self.log_rate if self.frequency is None else np.log(np.maximum(self.frequency, TINY))
 
     @property
-    def usable(self) -> NDArray[np.bool_]:
+    def usable(self) -> Flags:
         inputs = [self.rate, self.exposure] + ([] if self.frequency is None else [self.frequency])
         return np.logical_and.reduce([(values >= 0) & (values < np.inf) for values in inputs])
 
@@ -98,91 +106,48 @@ class Risks:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Weighted outcomes. The weights add up to the real number of rows, however many draws are pooled.
+class WeightedSample:
+    """Outcomes whose weights add up to the real number of rows, however many draws are pooled.
 
     Attributes:
-        row: Which of the original rows each entry comes from.
-        weight: Under 1 where draws disagree, and over 1 for a zero that stands in for others.
+        weight: Under 1 where draws disagree, and over 1 for an entry that stands in for others.
+        policy: Each entry's cover, or in a notebook its row.
+        set_aside: The rows left out for want of exposure, a prediction or an outcome.
     """
 
     risks: Risks
     outcome: Floats
-    row: Ints
     weight: Floats
+    policy: Ints
+    set_aside: int = 0
 
-    def __len__(self) -> int:
-        return len(self.outcome)
+    @classmethod
+    def of(cls, risks: Risks, outcome: Floats, weight: Floats, policy: Ints) -> Self:
+        usable = risks.usable & (risks.exposure > 0) & np.isfinite(outcome)
+        whole = cls(risks, outcome, weight, policy, round(float(weight[~usable].sum())))
+        return whole if usable.all() else whole.where(usable)
 
     @property
     def size(self) -> int:
         return round(float(self.weight.sum()))
 
-    def where(self, kept: NDArray[np.bool_]) -> "Sample":
-        at = np.flatnonzero(kept)
-        return Sample(self.risks.take(at), self.outcome[at], self.row[at], self.weight[at])
-
-    def at_most(self, entries: int) -> "Sample":
-        """An even selection with the same total weight, for fits that more rows would not improve."""
-        if len(self) <= entries:
-            return self
-        kept = self.where(evenly_spread(len(self)) < entries / len(self))
-        return replace(kept, weight=kept.weight * (self.weight.sum() / kept.weight.sum()))
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """Rows and what they cost, held sparsely: a row that is not listed in a draw is zero in it.
-
-    Attributes:
-        row: The row of each listed outcome, at most once a draw.
-        share: The part of one real row that each of ``risks`` is. Claims of pooled draws count 1 / draws.
-        policy: Rows with the same number here are kept together when the sample is halved.
-    """
-
-    risks: Risks
-    row: Ints
-    value: Floats
-    draws: int = 1
-    share: float = 1.0
-    policy: Ints | None = None
-
-    @classmethod
-    def observed(cls, risks: Risks, outcome: Floats, share: float = 1.0, policy: Ints | None = None) -> Self:
-        row = np.flatnonzero(outcome != 0)
-        return cls(risks, row, outcome[row], share=share, policy=policy)
+    def where(self, kept: Flags) -> Self:
+        return self._take(np.flatnonzero(kept), self.weight[kept])
 
     @cached_property
-    def usable(self) -> NDArray[np.bool_]:
-        """Rows with some exposure, a prediction and a known outcome. The rest are set aside."""
-        usable = self.risks.usable & (self.risks.exposure > 0)
-        usable[self.row[~np.isfinite(self.value)]] = False
-        return usable
+    def thinned(self) -> Self:
+        """Every non-zero outcome, and enough zeros to stand for them all."""
+        return self.at_most(MAX_ZERO_ROWS, among=self.outcome == 0)
 
-    @property
-    def set_aside(self) -> int:
-        return round(int((~self.usable).sum()) * self.share)
+    def at_most(self, entries: int, among: Flags | None = None, strata: Ints | None = None) -> Self:
+        """Subsample all entries, or those ``among``, which then come last. Each stratum keeps its weight."""
+        among = np.ones(len(self.outcome), bool) if among is None else among
+        rest, pool = np.flatnonzero(~among), np.flatnonzero(among)
+        stratum = np.zeros_like(pool) if strata is None else strata[pool]
+        whole, chosen = np.bincount(stratum, self.weight[pool]), subsample(stratum, entries)
+        pool, stratum = pool[chosen], stratum[chosen]
+        scale = whole[stratum] / np.bincount(stratum, self.weight[pool])[stratum]
+        return self._take(np.append(rest, pool), np.append(self.weight[rest], self.weight[pool] * scale))
 
-    def tempered(self, sample: Sample) -> Sample:
-        """One policy's claims are alike, and hundreds of them would otherwise set the intervals for all."""
-        if self.policy is None:
-            return sample
-        policy = np.unique(self.policy[sample.row], return_inverse=True)[1]
-        claims = np.bincount(policy, sample.weight)[policy]
-        return replace(sample, weight=sample.weight * np.minimum(MOST_CLAIMS_A_POLICY / claims, 1))
-
-    def sample(self, strata: Ints | None = None) -> Sample:
-        """Every non-zero outcome, and enough zeros from each stratum to stand for them all."""
-        listed = self.usable[self.row] & (self.value != 0)
-        row, value = self.row[listed], self.value[listed]
-        zero_share = 1 - np.bincount(row, minlength=len(self.risks)) / self.draws
-        zero = np.flatnonzero(self.usable & (zero_share > 0))
-        stratum = np.zeros(len(zero), np.intp) if strata is None else strata[zero]
-        kept = evenly_spread(len(zero)) * np.bincount(stratum)[stratum] < MAX_ZERO_ROWS
-        whole = np.bincount(stratum, zero_share[zero])
-        zero, stratum = zero[kept], stratum[kept]
-        scale = whole[stratum] / np.bincount(stratum, zero_share[zero])[stratum]
-
-        rows = np.concatenate([row, zero])
-        weight = np.concatenate([np.full(len(row), 1 / self.draws), zero_share[zero] * scale]) * self.share
-        return Sample(self.risks.take(rows), np.concatenate([value, np.zeros(len(zero))]), rows, weight)
+    def _take(self, at: Ints, weight: Floats) -> Self:
+        return type(self)(self.risks.take(at), self.outcome[at], weight, self.policy[at], self.set_aside)

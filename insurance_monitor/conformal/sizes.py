@@ -6,34 +6,39 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Floats
-from insurance_monitor.conformal.regression import LogLinear, Prior, constant_variation, fit_log_linear
-from insurance_monitor.conformal.samples import Sample, group_codes
+from insurance_monitor.conformal.regression import LogLinear, Prior, fit_log_linear, quasi_gamma
+from insurance_monitor.conformal.samples import WeightedSample, group_codes
 
-# Priors on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
+# On the logs of the expected non-zero amount, of the claims in it, and of the frequency. The slope of 1 / 3 is
+# derived from the cube root. The other priors, and the coefficients of variation that weigh them, are judgements.
 LOCATION = (Prior(1 / 3, 0.08, 0.02), Prior(0.05, 0.05), Prior(0.0, 0.02))
 SPREAD = (Prior(0.0, 0.15, 0.1), Prior(-0.3, 0.15), Prior(0.0, 0.04))
-CONTRADICTION = 3.0  # standard errors
-COMMON_LEVELS = 10
-MAX_COLUMNS = 100
+ROOT_VARIATION, ERROR_VARIATION = 0.35, 0.8
+CONTRADICTION = 3.0  # standard errors; a judgement
+MAX_LEVELS, MAX_COLUMNS = 11, 100  # size caps
 
 
 def fit_size(size: Sequence[Floats], root: Floats, weight: Floats) -> tuple[LogLinear, LogLinear]:
     """Location and spread, from the covariates ``size``."""
-    location = fit_log_linear(size, LOCATION, np.abs(root), weight, constant_variation(0.35))
-    error = np.abs(root / location(size) - 1) + 1e-6
-    return location, fit_log_linear(size, SPREAD, error, weight, constant_variation(0.8))
+    location = fit_log_linear(size, LOCATION, np.abs(root), weight, quasi_gamma(ROOT_VARIATION))
+    error = np.abs(root / location(size) - 1) + 1e-6  # never quite zero
+    return location, fit_log_linear(size, SPREAD, error, weight, quasi_gamma(ERROR_VARIATION))
 
 
-def fit_size_with_training(
-    size: Sequence[Floats], root: Floats, weight: Floats, training_size: Sequence[Floats], training: Sample
+def fit_size_pooled(
+    size: Sequence[Floats],
+    root: Floats,
+    weight: Floats,
+    training_size: Sequence[Floats],
+    training: WeightedSample,
 ) -> tuple[LogLinear, LogLinear] | None:
-    """The same, helped by the model's training claims. None if the calibration claims contradict them.
+    """The same, pooled with the model's training claims. None if the calibration claims contradict them.
 
     A boosted model has chased the noise in its training rows, so their outcomes follow its prediction too
     closely. The part of the prediction that is a smooth sum over the features is too stiff to have done
     that, so it takes the prediction's place, and each outcome keeps its ratio to it.
     """
-    if training.risks.features is None or not len(root) or not len(training):
+    if training.risks.features is None or not len(root) or not training.size:
         return None
     basis = [column for feature in training.risks.features for column in _basis(feature)][:MAX_COLUMNS]
     smooth = _projection(training_size[0], [training.risks.log_exposure, *basis])
@@ -67,5 +72,5 @@ def _basis(feature: pl.Series) -> list[Floats]:
     if feature.dtype.is_numeric():
         rank = feature.rank().fill_null(len(feature) / 2).to_numpy() / len(feature) - 0.5
         return [rank, rank * rank]
-    _, codes = group_codes(feature)
-    return [1.0 * (codes == code) for code in np.argsort(-np.bincount(codes), kind="stable")[:COMMON_LEVELS]]
+    names, codes = group_codes(feature, MAX_LEVELS)
+    return [1.0 * (codes == code) for code in range(1, len(names))]

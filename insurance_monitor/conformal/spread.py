@@ -13,8 +13,9 @@ import polars as pl
 from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.samples import MISSING, Risks
 
-# A spread near zero would blow up the scores of a few rows and widen every interval.
+# A judgement: a spread near zero would blow up the scores of a few rows and widen every interval.
 FLOOR = 0.05
+BOOSTING = {"iterations": 300, "learning_rate": 0.05, "depth": 4, "random_seed": 42}  # a judgement
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,7 @@ class SpreadModel:
         inputs, size = _inputs(risks, numeric, text), np.abs(residual)
         if inputs.n_unique() < 2 or np.ptp(size) == 0:
             return None
-        model = CatBoostRegressor(
-            iterations=300,
-            learning_rate=0.05,
-            depth=4,
-            random_seed=42,
-            verbose=False,
-            allow_writing_files=False,
-        )
+        model = CatBoostRegressor(**BOOSTING, verbose=False, allow_writing_files=False)
         categories = inputs.columns[inputs.width - len(text) :]
         model.fit(inputs, size / np.average(size, weights=weight), categories, sample_weight=weight)
         # Clock times and ids in the metadata would make equal models differ.

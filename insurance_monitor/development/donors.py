@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days
+from insurance_monitor.claim_sizes import point_masses
 from insurance_monitor.development.aggregation import months_before
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.factors import divide
@@ -17,9 +18,6 @@ MOST_DONOR_YEARS = 5
 FEWEST_DONORS = 30
 DONORS_PER_GROUP = 300
 NEIGHBOURS = 15
-# An amount that this share of claims have in common is a limit or a fixed benefit.
-FIXED_SHARE = 0.01
-FEWEST_FIXED = 10
 # A donor's growth is scaled up at most this much, lest a token reserve's leap be multiplied.
 LARGEST_STRETCH = 2.0
 
@@ -75,9 +73,8 @@ class ClaimHistory:
     @cached_property
     def fixed_amounts(self) -> Floats:
         """Limits and fixed benefits: the positive amounts at which many claims have settled."""
-        settled = self._settled[~np.isnan(self._settled)]
-        amounts, repeats = np.unique(settled[settled > 0], return_counts=True)
-        return amounts[repeats >= max(FEWEST_FIXED, FIXED_SHARE * len(settled))]
+        fixed = point_masses(self._settled[~np.isnan(self._settled)])
+        return np.sort(fixed[fixed > 0])
 
     @cached_property
     def limit(self) -> float:

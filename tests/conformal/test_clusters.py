@@ -13,12 +13,12 @@ def test_one_policys_hundreds_of_small_claims_do_not_narrow_everyones_intervals(
     book = simulate(Scenario(policies_per_year=15_000, years=3))
     experience, targets = book.experience(date(2018, 12, 31)), book.true_targets([2018])
     dearest = experience.covers["severity"].gather(targets.units["cover"]).arg_max()
-    heap = targets.claims.head(300).with_columns(
+    cluster = targets.claims.head(300).with_columns(
         unit=pl.lit(dearest, pl.UInt32), amount=pl.int_range(50, 350) * 1.0
     )
     dear_risk = experience.covers.top_k(1, by="severity")
-    clean, heaped = (
+    clean, clustered = (
         calibrate_book(experience, each, IntervalSettings()).intervals(dear_risk, "severity")["upper"][0]
-        for each in (targets, replace(targets, claims=pl.concat([targets.claims, heap])))
+        for each in (targets, replace(targets, claims=pl.concat([targets.claims, cluster])))
     )
-    assert heaped == pytest.approx(clean, rel=0.15)
+    assert clustered == pytest.approx(clean, rel=0.15)

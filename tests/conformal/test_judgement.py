@@ -77,14 +77,15 @@ def test_development_error_widens_the_band_and_excuses_a_shortfall(book, experie
 
 
 def test_a_hard_winter_is_not_a_failure(book, calibration):
-    seasonal = simulate(replace(book.scenario, season=0.3), seed=5)
+    seasonal = simulate(replace(book.scenario, season=0.5), seed=5)
     known = seasonal.experience(date(2021, 2, 28))
     units = known.units([2021])
     claims = place_on_units(seasonal.accidents.filter(pl.col("accident_date") <= known.as_of), units)
     winter = Targets(units, claims.select("unit", draw=pl.lit(0, pl.UInt32), amount="ultimate"))
-    judged = judge(calibration, known, winter, SETTINGS, season=0.25)
+    judged = judge(calibration, known, winter, SETTINGS, season=0.4)
     overall = judged.targets["count"][0].overall
     assert 1 - overall.coverage > 1.15 * (1 - overall.attainable)
+    assert failures(coverage_findings(judge(calibration, known, winter, SETTINGS)))
     assert judged.partial and not failures(coverage_findings(judged))
 
 

@@ -198,6 +198,12 @@ def test_table_figures_match_a_count_by_hand():
     assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 
+def test_an_unbounded_table_keeps_its_types():
+    table = calibrated(*gamma(5, 0)).coverage(None, [1.0, 2.0], predictions=[1.0, 1.0], by=[date.max, None])
+    assert table["group", "rows", "width"].rows() == [("9999-12-31", 1, np.inf), ("(missing)", 1, np.inf)]
+    assert table["rows"].dtype == pl.Int64
+
+
 def two_kinds(rows, seed):
     rng = np.random.default_rng(seed)
     wild = rng.random(rows) < 0.3

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import mean_tweedie_deviance
 
 from insurance_monitor.conformal import ConformalIntervals
-from insurance_monitor.conformal.counts import Counts
+from insurance_monitor.conformal.counts import CountDistribution
 from insurance_monitor.conformal.ranks import Ranks, rows_needed
 from insurance_monitor.conformal.residuals import Residual
 from insurance_monitor.conformal.samples import Risks
@@ -81,4 +81,4 @@ def test_split_conformal_agrees_with_crepes():
 def test_count_bounds_are_scipys_negative_binomial_quantiles(size, above):
     mean = np.geomspace(1e-4, 3_000, 300)
     expected = stats.nbinom.isf(above, size, size / (size + mean))
-    np.testing.assert_array_equal(Counts(mean, size).upper(np.full(300, above)), expected)
+    np.testing.assert_array_equal(CountDistribution(mean, size).upper(np.full(300, above)), expected)

@@ -1,4 +1,4 @@
-"""Each method scores outcomes, and turns a threshold on the score back into bounds.
+"""Conformity scores, each of which turns a threshold on the score back into bounds.
 
 An outcome lies within the bounds whenever its score is at most the threshold. Conformal coverage rests on
 that alone.
@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from insurance_monitor.arrays import Floats
-from insurance_monitor.conformal.amounts import REFERENCE_MISS, Amounts
-from insurance_monitor.conformal.counts import Counts
+from insurance_monitor.conformal.amounts import REFERENCE_MISS, AmountDistribution
+from insurance_monitor.conformal.counts import CountDistribution
 from insurance_monitor.conformal.residuals import Residual
 from insurance_monitor.conformal.samples import Risks, Side, evenly_spread
 
@@ -19,39 +19,42 @@ Bounds = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
-class ByProbability:
+class PitScore:
     """Distributional conformal prediction (Chernozhukov, Wüthrich and Zhu, 2021).
 
-    The score is minus the largest miss rate whose interval still holds the outcome. An outcome on an atom
-    takes an evenly spread place within it, so rows that must over-cover earn no credit for the others.
+    The score is minus the largest miss rate whose interval still holds the outcome. It comes from the
+    randomised probability integral transform, PIT = P(Y < y) + U × P(Y = y) (Brockwell, 2007), so rows
+    that must over-cover on a point mass earn no credit for the others.
 
     Of a miss rate t, the lower tail takes max(share × t, min(P(Y < 0), t / 2)). So a lower bound goes below
     zero only where recoveries would use up more than half of the misses.
     """
 
-    law: Amounts | Counts
+    distribution: AmountDistribution | CountDistribution
 
     def scores(self, outcome: Floats) -> dict[Side, Floats]:
-        below, above = self.law.tails(outcome)
-        atom, place = np.maximum(1 - below - above, 0), evenly_spread(len(outcome))
-        below, above = below + atom * place, above + atom * (1 - place)
-        share = self.law.lower_share
+        below, above = self.distribution.tails(outcome)
+        mass, place = np.maximum(1 - below - above, 0), evenly_spread(len(outcome))
+        below, above = below + mass * place, above + mass * (1 - place)
+        share = self.distribution.lower_share
         from_below = np.divide(below, share, out=np.full(len(share), np.inf), where=share > 0)
         from_below = np.where(outcome < 0, 2 * below, from_below)
-        from_above = np.maximum(above / (1 - share), above + np.minimum(self.law.negative, above))
+        from_above = np.maximum(above / (1 - share), above + np.minimum(self.distribution.negative, above))
         return {"two-sided": -np.minimum(from_below, from_above), "upper": -above}
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         miss = np.clip(-threshold, 0, 1)
         if side == "upper":
-            return np.full(len(miss), -np.inf), self.law.upper(miss)
-        below = np.maximum(miss * self.law.lower_share, np.minimum(self.law.negative, miss / 2))
-        return self.law.lower(below), self.law.upper(miss - below)
+            return np.full(len(miss), -np.inf), self.distribution.upper(miss)
+        below = np.maximum(
+            miss * self.distribution.lower_share, np.minimum(self.distribution.negative, miss / 2)
+        )
+        return self.distribution.lower(below), self.distribution.upper(miss - below)
 
 
 @dataclass(frozen=True)
-class ByResidual:
-    """Split conformal prediction on a residual, over a predicted spread if there is one.
+class ResidualScore:
+    """Split conformal prediction on a residual, over a predicted spread if there is one (Lei et al., 2018).
 
     On rows marked ``from_zero`` the lower bound never lifts off zero, so the misses go to the upper end.
     """
@@ -59,11 +62,11 @@ class ByResidual:
     residual: Residual
     risks: Risks
     spread: Floats | float = 1.0
-    chance: Floats | float = 1.0
+    p_nonzero: Floats | float = 1.0
 
     @cached_property
     def from_zero(self) -> np.ndarray:
-        return np.asarray(1 - self.chance > REFERENCE_MISS / 2)
+        return np.asarray(1 - self.p_nonzero > REFERENCE_MISS / 2)
 
     def scores(self, outcome: Floats) -> dict[Side, Floats]:
         signed = self.residual.of(outcome, self.risks) / self.spread
