@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from insurance_monitor.arrays import Floats, Ints, days, divide, tally
-from insurance_monitor.claim_sizes import CLUSTER
+from insurance_monitor.claim_sizes import in_cluster
 from insurance_monitor.coding import as_levels
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.calendar import Calendar
@@ -105,7 +105,7 @@ class ActualExpected:
             paced = part * self._pace(quantity, row, segments)
             paced = divide(paced, paced.sum(axis=0))
         reported = self.emergence["frequency"].shares if quantity in ("frequency", "cost") else 1.0
-        clustered = np.bincount(self._cluster)[self._cluster] >= CLUSTER
+        clustered = in_cluster(self._cluster)
         return Cells(
             tally(row, self.month, 1.0 * (claims.value != 0), shape),
             tally(row, self.month, claims.value, shape),

@@ -59,7 +59,8 @@ def release_1(tmp_path_factory):
     archive = subprocess.run(["git", "archive", RELEASE_1], cwd=ROOT, capture_output=True)
     if archive.returncode:
         missing("This repository's history")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder / "source", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
+        source.extractall(folder / "source", filter="data")
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=folder / "source", check=True
     )

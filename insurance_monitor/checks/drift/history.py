@@ -14,7 +14,6 @@ from insurance_monitor.arrays import Flags, Floats, Ints, days, divide
 from insurance_monitor.checks.drift.breaks import BUDGET, CriticalValues
 from insurance_monitor.checks.drift.grid import Grid
 from insurance_monitor.checks.drift.results import DriftVerdict
-from insurance_monitor.claim_sizes import CLUSTER
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.experience import Experience
@@ -29,12 +28,6 @@ class Claims:
     period: Ints
     delay: Ints
     time_to_report: Ints
-
-    @cached_property
-    def weight(self) -> Floats:
-        """A cluster of claims on one cover is one piece of evidence."""
-        size = np.bincount(self.cover)[self.cover]
-        return np.where(size >= CLUSTER, 1 / size, 1.0)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from insurance_monitor.arrays import Floats, Ints, divide, from_each
 from insurance_monitor.checks.drift.breaks import Z_WARNING
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.series import RatioSeries
+from insurance_monitor.claim_sizes import cap_clusters
 
 # Size caps: the speeds tried, the waits between which claims are pooled, and the knots of the delay's hazard.
 SPEEDS = np.exp(np.linspace(-2.4, 2.4, 97))
@@ -128,7 +129,7 @@ def delay_series(history: RecentExperience) -> RatioSeries:
     score = divide(xlogy(before, before) - xlogy(after, after), mass)
     mean = divide(np.cumsum(mass * score), 1 - after)
     variance = np.maximum(divide(np.cumsum(mass * score**2), 1 - after) - mean**2, 0)
-    weight = claims.weight
+    weight = cap_clusters(claims.cover, np.ones(len(claims.row)))
     totals = np.bincount(
         claims.period, weight * (score[claims.delay] - mean[claims.time_to_report]), grid.size
     )
