@@ -164,6 +164,8 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
 
 
 def _amount_pattern(experience: Experience, measure: Measure, instant: bool) -> Pattern | None:
+    if experience.as_of < (experience.history_start or date.min):
+        return None  # before the first valuation amounts are unknown, and no pattern can develop them
     if experience.final and instant:
         return FULLY_DEVELOPED
     if not experience.final and measure.movements.increments.sum() < 0:
