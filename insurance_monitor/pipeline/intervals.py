@@ -74,6 +74,9 @@ def judge_intervals(run: Run) -> tuple[Document, list[Finding]]:
             for finding in judgement.findings
             if newest or finding.status == "fail"
         ]
+        if newest and run.development.amounts and list(calibration.targets) == ["count"]:
+            message = f"Only counts are judged in {year}: before it began, amounts had too little history."
+            findings.append(Finding("coverage", "amounts", "too_little_data", message))
         provenance = {
             "issued_on": issued and issued[0],
             "calibration_years": calibration.years,
