@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from insurance_monitor.arrays import Floats, Ints, days
-from insurance_monitor.checks.drift.binning import NEW, Binning, spread_rows, stability_index
+from insurance_monitor.arrays import Flags, Floats, Ints, days
+from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, spread_rows, stability_index
 from insurance_monitor.checks.drift.breaks import Bar
 from insurance_monitor.checks.drift.grid import divide, from_each, tally
 from insurance_monitor.checks.drift.history import History
@@ -15,6 +16,7 @@ from insurance_monitor.checks.drift.rebasing import rebases
 from insurance_monitor.checks.drift.series import Series
 from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
 from insurance_monitor.checks.drift.wording import money, signed, since
+from insurance_monitor.coding import as_levels
 from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Estimate
 
@@ -22,6 +24,7 @@ MOST_ROWS = 900_000
 LEAST_POINTS = 0.005
 LEAST_COST = 0.002  # the share of expected claims that is worth naming
 MOST_ALERTS = 3
+MOST_TESTED = 3  # a size cap: the groups of one feature that get the full test
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,12 @@ class Group:
 
 @dataclass(frozen=True)
 class Column:
+    """``unseen`` marks the rows whose level the model's training rows did not have."""
+
     name: str
     binning: Binning
     codes: np.ndarray
+    unseen: Flags
 
     def groups(self) -> tuple[list[str], Floats]:
         """Each bin and, for numbers, each tail: a small shift shows best in a tail."""
@@ -78,14 +84,47 @@ class MixCheck:
             *history.experience.features,
             covers[history.ranked_by].alias(f"predicted {history.ranked_by}"),
         ]
-        self.columns = []
-        for values in features:
-            binning = Binning.fit(values.head(known))
-            self.columns.append(
-                Column(values.name, binning, binning.assign(values.gather(rows)).astype(np.uint8))
-            )
+        self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
         tests = sum(len(column.binning.labels) for column in self.columns)
         self.bar: Bar = history.bar("mix", tests=tests)
+
+    def _column(self, training: pl.Series, values: pl.Series) -> Column:
+        binning, unseen = Binning.fit(training), np.zeros(len(values), bool)
+        if binning.edges is None:
+            names, codes = as_levels(values)
+            unseen = np.append(~pl.Series(names, dtype=pl.String).is_in(binning.seen).to_numpy(), False)[
+                codes
+            ]
+            # Levels picked for being common at one time would seem to fall at every other.
+            levels = {*Binning.fit(values).levels, *self._levels_on_the_move(values.name, names, codes)}
+            # Where training was still meeting levels, as with postcodes, new ones are just more rare ones.
+            open_ended = Binning.fit(training.head(len(training) // 2)).seen != binning.seen
+            seen = tuple(names) if open_ended else binning.seen
+            binning = Binning(levels=tuple(sorted(levels - {MISSING, RARE, NEW})), seen=seen)
+        return Column(values.name, binning, binning.assign(values).astype(np.uint8), unseen)
+
+    def _levels_on_the_move(self, feature: str, names: list[str], codes: Ints) -> list[str]:
+        """Those that need a bin however rare they are: the surest to have stepped, and an open alert's."""
+        history = self.history
+        table = tally(codes, self.period, self.weight, (len(names) + 1, history.grid.size))
+        total = table.sum(axis=0)
+        material = np.flatnonzero((table[:-1] > LEAST_POINTS * total).any(axis=1))
+        strength = self._screen(table[material], total, divide(total**2, self._squares))
+        bar = history.bar("mix", tests=len(material) * history.experience.features.width)
+        surest = [n for n in np.argsort(-strength, kind="stable")[:MOST_TESTED] if strength[n] >= bar.step]
+        alert = history.alerts("mix").get(feature)
+        followed = [name for name in names if alert and name == alert.figures.get("group")]
+        return [names[n] for n in material[surest]] + followed
+
+    def _screen(self, inside: Floats, total: Floats, rows: Floats) -> Floats:
+        """Each group's highest score for a step in its share since training, on the arcsine scale."""
+        count, later = from_each(divide(inside, total) * rows), from_each(rows * (total > 0))
+        angles = [
+            np.arcsin(np.sqrt(np.clip(divide(k, n), 0, 1)))
+            for k, n in ((count, later), (count[:, :1] - count, later[0] - later))
+        ]
+        z = 2 * np.abs(angles[0] - angles[1]) * np.sqrt(divide(later * (later[0] - later), later[0]))
+        return z[:, min(self.history.unseen, self.history.grid.size - 1) :].max(axis=1)
 
     def run(self) -> list[Finding]:
         alerts, weight = self.history.alerts("mix"), self.weight
@@ -170,16 +209,9 @@ class MixCheck:
         rows = divide(total**2, self._squares if weight is self.weight else self._sum_squares(weight))
         total, inside = total * (rows >= 5), inside * (rows >= 5)
         share = divide(inside.sum(axis=1), total.sum())
-        count, later = from_each(divide(inside, total) * rows), from_each(rows * (total > 0))
-        angles = [
-            np.arcsin(np.sqrt(np.clip(divide(k, n), 0, 1)))
-            for k, n in ((count, later), (count[:, :1] - count, later[0] - later))
-        ]
-        z = 2 * np.abs(angles[0] - angles[1]) * np.sqrt(divide(later * (later[0] - later), later[0]))
-        strength = z[:, min(history.unseen, history.grid.size - 1) :].max(axis=1)
-        order = [
-            int(n) for n in np.argsort(-strength, kind="stable")[:3] if strength[n] >= self.bar.step - 0.5
-        ]
+        strength = self._screen(inside, total, rows)
+        likeliest = np.argsort(-strength, kind="stable")[:MOST_TESTED]
+        order = [int(n) for n in likeliest if strength[n] >= self.bar.step - 0.5]
         if alert and alert.figures.get("group") in labels:
             order = [labels.index(alert.figures["group"]), *order]
         enough = (total > 0).sum() >= max(history.grid.per_year // 2, 2) and rows.sum() >= 200
@@ -198,11 +230,16 @@ class MixCheck:
                 break
             if group.shift.status == "fail":
                 # The surest move opens the alert, but a level that moved clearly further gives it its name.
-                moves = np.abs(_moves(table, group.shift))
-                most = int(moves.argmax())
-                if column.binning.edges or labels[n].startswith("(") or moves[most] < 1.1 * moves[n]:
+                # So does the level that took the place of the pooled ones.
+                if column.binning.edges is not None:
                     return group
-                return replace(group, largest=test(most, group.shift.since))
+                moves = _moves(table, group.shift)
+                displaced = labels[n] == RARE and moves[n] < 0
+                most = int(np.argmax(moves if displaced else np.abs(moves) * (np.array(labels) != RARE)))
+                further = not labels[n].startswith("(") and abs(moves[most]) >= 1.1 * abs(moves[n])
+                return (
+                    replace(group, largest=test(most, group.shift.since)) if displaced or further else group
+                )
             best = group if group.shift.status == "warn" else best
         return best
 
@@ -237,7 +274,8 @@ class MixCheck:
             message += f" For this the model already expects about {amount} a year {side} in claims."
         if others:
             message += f" Also moved: {', '.join(others[:5])}."
-        suspect = group.label.startswith("(") or shift.now == 0
+        new = {column.binning.labels[code] for code in np.unique(column.codes[column.unseen])}
+        suspect = named.label in {MISSING, RARE, *new} or shift.now == 0
         action = "check the data" if suspect else "watch; refit if the new mix is here to stay"
         figures = {
             "since": history.grid.start(group.shift.since or 0).isoformat(),
@@ -255,11 +293,11 @@ class MixCheck:
         return Finding("mix", "feature", "fail", message, column.name, action, figures)
 
     def _note(self, column: Column) -> Finding | None:
-        labels = column.binning.labels
-        counts = np.bincount(column.codes[self.period >= self.history.grid.last_year], minlength=len(labels))
+        recent = self.period >= self.history.grid.last_year
+        counts = np.bincount(column.codes[recent], minlength=len(column.binning.labels))
         if counts[-1] and counts[-1] == counts.sum():
             message = f"{column.name} is missing on every policy written in the last year."
-        elif column.binning.edges is None and (new := counts[labels.index(NEW)]):
+        elif new := column.unseen[recent].sum():
             message = f"{column.name} has levels new to the model on {new / counts.sum():.2%} of the last year's policies."
         else:
             return None
