@@ -23,15 +23,15 @@ def develop(
 ) -> None:
     """Chain ladder with Mack's standard errors and back-tested 90% ranges."""
     from insurance_monitor.development import chain_ladder, check_assumptions
-    from insurance_monitor.intake.triangles import read_triangles
+    from insurance_monitor.intake.triangles import read_exclusions, read_triangles
 
-    parts = [text.partition(":") for text in exclude or []]
-    links = [(origin, _number(age, "--exclude")) for origin, colon, age in parts if colon]
-    diagonals = [period for period, colon, _ in parts if not colon]
-    chosen: Any = tail if tail in (None, "curve") else _number(str(tail), "--tail")
+    try:
+        chosen: Any = tail if tail is None or tail == "curve" else float(tail)
+    except ValueError:
+        raise InputError(f"--tail: '{tail}' is not a number. Give a factor, or 'curve'.") from None
     items = []
     for group, each in read_triangles(triangle, by, encoding, decimal).items():
-        ladder = chain_ladder(each, window=window, excluded=each.select(links, diagonals), tail=chosen)
+        ladder = chain_ladder(each, window=window, excluded=read_exclusions(each, exclude or []), tail=chosen)
         findings = [finding.to_json() for finding in check_assumptions(each, ladder.factors.used)]
         items.append({"group": group, **ladder.figures(), "findings": findings})
     if as_json:
@@ -39,13 +39,6 @@ def develop(
         return
     for item in items:
         _show(item)
-
-
-def _number(text: str, option: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{option}: '{text}' is not a number. See --help for the form.") from None
 
 
 def _amount(value: float | None) -> str:

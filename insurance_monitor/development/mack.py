@@ -85,30 +85,58 @@ def _project(triangle: Triangle, factors: Factors, tail: float) -> tuple[Floats,
 
     Each step takes process variance P to f² P + σ² |C| and estimation variance Q to f² Q + Var(f) C².
     Origins share the factors, so the sum's Q is run on the sum of C.
+
+    Between two ages the share developed is linear. With a part w of the step left, the factor is
+    f / (f − w (f − 1)), which takes that part of σ² and, by the delta method, of Var(f).
     """
-    value = triangle.latest
-    process, estimation, shared = np.zeros(len(value)), np.zeros(len(value)), 0.0
+    ages, elapsed = np.array(triangle.ages), _first_age_elapsed(triangle)
+    value = triangle.latest / elapsed
+    process = _first_age_variation(triangle) * value**2 * (1 / elapsed - 1)
+    estimation, shared = np.zeros(len(value)), 0.0
+    parts_left = np.clip((ages[1:, None] - triangle.latest_age) / np.diff(ages)[:, None], 0, 1)
     steps = zip(
         np.append(factors.values, tail),
         np.append(factors.sigma2, 0.0),
         np.append(factors.variances, (TAIL_ERROR * (tail - 1)) ** 2),
+        [*parts_left, np.ones(len(value))],
         strict=True,
     )
-    for column, (factor, sigma2, variance) in enumerate(steps):
-        moving = (triangle.latest_column <= column) & ~np.isnan(value)
+    for factor, sigma2, variance, left in steps:
+        moving = (left > 0) & ~np.isnan(value)
         if moving.any():
-            process[moving] = factor**2 * process[moving] + sigma2 * np.abs(value[moving])
-            estimation[moving] = factor**2 * estimation[moving] + variance * value[moving] ** 2
-            shared = factor**2 * shared + variance * value[moving].sum() ** 2
-            value[moving] *= factor
+            grown = left[moving] + (1 - left[moving]) * factor
+            rest, slope = divide(factor, grown), divide(left[moving], grown**2) * value[moving]
+            process[moving] = rest**2 * process[moving] + left[moving] * sigma2 * np.abs(value[moving])
+            estimation[moving] = rest**2 * estimation[moving] + variance * slope**2
+            shared = factor**2 * shared + variance * slope.sum() ** 2
+            value[moving] *= rest
     errors = np.where(np.isnan(value), np.nan, np.sqrt(process + estimation))
-    return value, errors, float(np.sqrt(process.sum() + shared))
+    return value, errors, float(np.sqrt(process[~np.isnan(value)].sum() + shared))
+
+
+def _first_age_elapsed(triangle: Triangle) -> Floats:
+    """The part of the first age that each origin has reached. Its value is taken to grow in proportion."""
+    age, first = triangle.latest_age, np.array(triangle.ages[0])
+    return np.where((0 < age) & (age < first), divide(age, first), 1.0)
+
+
+def _first_age_variation(triangle: Triangle) -> float:
+    """The first column's squared coefficient of variation, from successive differences so as to ignore growth."""
+    first = triangle.values[~np.isnan(triangle.values[:, 0]), 0]
+    return float(divide((np.diff(first) ** 2).sum() / 2, (first[1:] ** 2).sum()))
 
 
 def _gaps(triangle: Triangle, factors: Factors) -> list[str]:
     if not np.nan_to_num(triangle.values).any():
         return ["Every value is zero, so there is nothing to develop."]
     notes = []
+    if triangle.interim:
+        notes.append("The latest values fall between the ages shown, so their factors are interpolated.")
+    if young := ", ".join(np.array(triangle.origins)[_first_age_elapsed(triangle) < 1]):
+        notes.append(
+            f"{young} is scaled up in proportion to age {triangle.ages[0]:g}, so its ultimate is for the whole "
+            "period. It is too low if claims emerge faster as that age nears."
+        )
     if len(triangle.ages) == 1:
         notes.append("There is one age only, so no development can be seen.")
     if (undefined := np.flatnonzero(factors.before == 0)).size:
@@ -139,7 +167,9 @@ def _fill_empty(
     because a run of empty ones more often means that no business was written.
     """
     shares = divide(np.ones(1), np.cumprod(np.append(factors.values, tail)[::-1])[::-1])
-    share = np.clip(shares[triangle.latest_column], 0, 1)
+    share = np.clip(np.interp(triangle.latest_age, triangle.ages, shares), 0, 1) * _first_age_elapsed(
+        triangle
+    )
     size = np.ones(len(share)) if triangle.exposure is None else np.nan_to_num(triangle.exposure)
     others = ~empty & (size > 0) & ~np.isnan(ultimates)
     to_come = (size * (1 - share))[empty]

@@ -1,7 +1,7 @@
 """A cumulative development triangle of any shape."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,13 +15,18 @@ from insurance_monitor.errors import InputError
 class Triangle:
     """One row an origin period and one column an age. NaN is unknown; zero is a value.
 
-    ``exposure``, if given, is any measure of each origin's size, such as premium.
+    Attributes:
+        exposure: Any measure of each origin's size, such as premium.
+        starts: The month in which each origin began, where ages are months to a valuation.
+        interim: Each origin's latest age and value, where some fall between ``ages``.
     """
 
     origins: tuple[str, ...]
     ages: tuple[float, ...]
     values: Floats
     exposure: Floats | None = None
+    starts: Floats | None = None
+    interim: tuple[Floats, Floats] | None = None
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.origins), len(self.ages)) or not self.values.size:
@@ -40,13 +45,32 @@ class Triangle:
             cells[: len(row)] = row
         return cls(tuple(str(n + 1) for n in range(len(rows))), tuple(range(1, values.shape[1] + 1)), values)
 
+    def on_linked_ages(self) -> Self:
+        """Without the ages that older origins passed over, as when year ends are followed by a September.
+
+        No link ratio leads on from such an age, so as a column it would stop all development.
+        """
+        known, kept, passed_over = ~np.isnan(self.values), [len(self.ages) - 1], False
+        for column in reversed(range(kept[0])):
+            linked = known[known[:, kept[0]], : column + 1].any(axis=0)
+            if linked[-1] or not (passed_over := passed_over or linked.any()):
+                kept.insert(0, column)
+        if not passed_over:
+            return self
+        ages, interim = tuple(self.ages[column] for column in kept), (self.latest_age, self.latest)
+        return replace(self, ages=ages, values=self.values[:, kept], interim=interim)
+
     @cached_property
     def latest_column(self) -> Ints:
         return np.where(np.isnan(self.values), 0, np.arange(len(self.ages))).max(axis=1)
 
     @property
     def latest(self) -> Floats:
-        return self.values[np.arange(len(self.origins)), self.latest_column]
+        return self.interim[1] if self.interim else self.values[range(len(self.origins)), self.latest_column]
+
+    @property
+    def latest_age(self) -> Floats:
+        return self.interim[0] if self.interim else np.array(self.ages, float)[self.latest_column]
 
     @property
     def links(self) -> Flags:

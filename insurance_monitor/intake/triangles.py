@@ -2,15 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.files import header_key, read_grid
-from insurance_monitor.intake.values import is_blank, parse_dates, parse_keys, parse_numbers
+from insurance_monitor.intake.period_labels import Period, read_periods
+from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
 
 HEADERS = {
     "origin": ("origin", "accidentyear", "ay", "originyear", "originperiod"),
@@ -28,13 +32,36 @@ def read_triangles(
     grid = read_grid(path, encoding)
     try:
         cells = _cells(grid, by, decimal)
-        months = _months({label for cell in cells for label in cell[1:3]})
+        origins = read_periods(cell[1] for cell in cells)
+        developments = read_periods(cell[2] for cell in cells)
         groups: dict[str | None, list[Cell]] = defaultdict(list)
         for cell in cells:
             groups[cell[0]].append(cell)
-        return {group: _triangle(members, months) for group, members in groups.items()}
+        return {group: _triangle(members, origins, developments) for group, members in groups.items()}
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
+
+
+def read_exclusions(triangle: Triangle, exclusions: Iterable[str]) -> Flags:
+    """The links named by ORIGIN:AGE, or by the PERIOD in which they end, however the period is spelt."""
+    origins = {period: label for label, period in read_periods(triangle.origins).items()}
+    fiscal = next(iter(origins)).scale == "fiscal"
+    marked = triangle.select()
+    for text in exclusions:
+        label, colon, age = text.partition(":")
+        period = read_periods([label], fiscal)[label]
+        origin = label if label in triangle.origins else origins.get(period, label)
+        if colon:
+            marked |= triangle.select(links=[(origin, read_periods([age])[age].end)])
+        elif origin in triangle.origins or triangle.starts is None:
+            marked |= triangle.select(diagonals=[origin])
+        else:
+            ends = triangle.starts[:, None] + triangle.ages[1:]
+            diagonal = triangle.links & (period.start < ends) & (ends <= np.ceil(period.end))
+            if not diagonal.any():
+                raise InputError(f"No link ratio ends in '{label}'. Name an origin or a later valuation.")
+            marked |= diagonal
+    return marked
 
 
 def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell]:
@@ -115,37 +142,41 @@ def _without_header(grid: pl.DataFrame) -> pl.DataFrame:
     return long.with_columns(group=pl.lit(None, pl.String), exposure=pl.lit(None, pl.String))
 
 
-def _months(labels: set[str]) -> dict[str, tuple[float, bool]]:
-    """Each label's place in time, and whether it is a calendar period (in months) or a plain number."""
-    places = {}
-    for label in labels:
-        if period := re.fullmatch(r"(\d{4})[ -]?(Q?)(\d\d?)", label, re.IGNORECASE):
-            places[label] = (int(period[1]) * 12.0 + (int(period[3]) - 1) * (3 if period[2] else 1), True)
-        elif number := re.fullmatch(r"(?!#DIV)[^\d]*(\d{1,4}(?:\.\d+)?)[^\d]*", label):
-            is_year = float(number[1]) >= 1900
-            places[label] = (float(number[1]) * (12 if is_year else 1), is_year)
-    rest = sorted(labels - set(places))
-    for label, day in zip(rest, parse_dates(pl.Series("period", rest)) if rest else [], strict=True):
-        if day is None:
+def _starts(origins: list[Period], valuations: list[Period], ends: Floats) -> Floats:
+    """A fiscal year is taken to start one valuation period before the calendar date that first values it."""
+    starts = np.array([origin.start for origin in origins], float)
+    if origins[0].scale == valuations[0].scale:
+        return starts
+    regular = (ends < ends.max()) | (np.ptp(ends) == 0)  # the latest valuation may be at any time of year
+    step = min(np.diff(np.unique(ends)).max(initial=0) or 12, 12)
+    return starts + (ends - starts)[regular].min() - step
+
+
+def _ends(valuations: list[Period]) -> Floats:
+    """A date stands for its month, unless it is the latest and the only one short of a month end."""
+    ends = np.array([valuation.end for valuation in valuations], float)
+    return np.ceil(ends) if (ends[ends < ends.max()] % 1).any() else ends.round(2)
+
+
+def _triangle(cells: list[Cell], periods: dict[str, Period], developments: dict[str, Period]) -> Triangle:
+    origins = sorted({cell[1] for cell in cells}, key=lambda label: (periods[label], label))
+    for one, other in pairwise(origins):
+        if periods[one] == periods[other]:
+            raise InputError(f"origins '{one}' and '{other}' are the same period. Write both one way.")
+    begun, valued = [periods[cell[1]] for cell in cells], [developments[cell[2]] for cell in cells]
+    end, starts = np.array([each.end for each in valued], float), None
+    if valued[0].scale != "number":
+        if begun[0].scale == "number":
             raise InputError(
-                f"'{label}' is not a period or an age. Write 2024, 2024-Q1, 2024-01, a date or 12."
+                f"origin '{cells[0][1]}' is no period, so its age at {cells[0][2]} is unknown. "
+                "Write origins as 2024, 2024-Q1 or Jan-24, or give ages."
             )
-        places[label] = (day.year * 12.0 + day.month - 1, True)
-    return places
-
-
-def _triangle(cells: list[Cell], places: dict[str, tuple[float, bool]]) -> Triangle:
-    origins = sorted({cell[1] for cell in cells}, key=lambda label: (places[label], label))
-    start, end = np.array([(places[cell[1]][0], places[cell[2]][0]) for cell in cells]).T
-    if all(places[cell[2]][1] for cell in cells):
-        if (early := np.flatnonzero(end < start)).size:
+        start = _starts(begun, valued, end := _ends(valued))
+        end = (end - start).round(2)
+        if (early := np.flatnonzero(end <= 0)).size:
             _, origin, valuation, *_ = cells[early[0]]
             raise InputError(f"origin {origin} is valued at {valuation}, before it began. Correct that row.")
-        # A bare year is valued at its end; any other period at the end of the month it names.
-        span = [
-            12 if cell[2].isdigit() and len(cell[2]) == 4 else 3 if "Q" in cell[2] else 1 for cell in cells
-        ]
-        end = end - start + span
+        starts = np.array([periods[origin].start for origin in origins]) + start[0] - begun[0].start
     ages, column = np.unique(end, return_inverse=True)
     values = np.full((len(origins), len(ages)), np.nan)
     for (_, origin, development, value, _), at in zip(cells, column, strict=True):
@@ -157,4 +188,10 @@ def _triangle(cells: list[Cell], places: dict[str, tuple[float, bool]]) -> Trian
         values[origins.index(origin), at] = value
     sizes = {cells[row][1]: cells[row][4] for row in np.argsort(column) if cells[row][4] is not None}
     exposure = np.array([sizes[origin] for origin in origins]) if len(sizes) == len(origins) else None
-    return Triangle(tuple(origins), tuple(ages.tolist()), values, exposure)
+    known = ~np.isnan(values)
+    if starts is None and known[:, -1].all() and known[-1].argmax() > known[0].argmax():
+        raise InputError(
+            f"developments such as '{cells[0][2]}' are read as ages, but the newest origin starts later than the "
+            "oldest and is as old. If they are valuations, write them as 2024, Dec-24 or dates."
+        )
+    return Triangle(tuple(origins), tuple(ages.tolist()), values, exposure, starts).on_linked_ages()
