@@ -52,3 +52,18 @@ def as_numbers(values: Any, name: str, table: Any = None, rows: int | None = Non
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         raise InputError(f"{name} must hold numbers, but holds {series.dtype}.")
     return series.cast(pl.Float64).to_numpy()
+
+
+def predicted(model: Any, features: Any) -> Any:
+    """On the response scale, which a loaded CatBoost model with a log link does not give unasked."""
+    last = model.steps[-1][1] if hasattr(model, "steps") else model  # a pipeline hands keywords on
+    if not any(kind.__module__ == "catboost.core" for kind in type(last).__mro__):
+        return model.predict(features)
+    loss = last.get_all_params().get("loss_function") if "params" in dict(last.get_metadata()) else None
+    if not loss:
+        raise InputError(
+            "This CatBoost model does not record its loss, so the scale of its output is not known. "
+            "Pass its predictions, on the response scale, as predictions=."
+        )
+    log_link = loss.startswith(("Poisson", "Tweedie"))
+    return model.predict(features, **({"prediction_type": "Exponent"} if log_link else {}))

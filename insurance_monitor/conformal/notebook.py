@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.calibration import FORMAT, read_document
 from insurance_monitor.conformal.coverage import Tally, Trial
-from insurance_monitor.conformal.inputs import as_frame, as_numbers, as_series
+from insurance_monitor.conformal.inputs import as_frame, as_numbers, as_series, predicted
 from insurance_monitor.conformal.predictor import Predictor
 from insurance_monitor.conformal.samples import Outcomes, Risks, Sample, Side, Target, group_codes
 from insurance_monitor.errors import InputError, TooLittleDataError
@@ -126,7 +126,7 @@ class ConformalIntervals:
         if "predictions" not in values and (X is None or not hasattr(self.model, "predict")):
             raise InputError("Pass predictions=, or wrap a model that has predict() and pass its features.")
         rate = as_numbers(
-            values["predictions"] if "predictions" in values else self.model.predict(X), "predictions", X
+            values["predictions"] if "predictions" in values else predicted(self.model, X), "predictions", X
         )
         exposure = as_numbers(values.get("exposure", 1.0), "exposure", X, len(rate))
         frequency = (

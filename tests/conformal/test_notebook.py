@@ -315,3 +315,22 @@ def test_temporal_split_by_quarter_and_its_refusals():
         temporal_split(np.arange(12), when)
     with pytest.raises(InputError, match="1 rows have no date"):
         temporal_split(np.arange(3), [2021, None, 2022])
+
+
+@pytest.mark.parametrize("loss", ["Poisson", "Tweedie:variance_power=1.5", "RMSE"])
+def test_a_catboost_model_predicts_on_the_response_scale_however_it_was_loaded(loss, tmp_path):
+    from catboost import CatBoost, CatBoostRegressor
+    from sklearn.pipeline import make_pipeline
+
+    rng = np.random.default_rng(0)
+    X = rng.random((500, 2))
+    y = rng.poisson(3 + X[:, 0])
+    trained = CatBoostRegressor(20, loss_function=loss, verbose=False, allow_writing_files=False).fit(X, y)
+    trained.save_model(path := tmp_path / "model.cbm")
+    loaded = [kind().load_model(blob=path.read_bytes()) for kind in (CatBoost, CatBoostRegressor)]
+    for model in (trained, *loaded, CatBoost().load_model(path), make_pipeline(loaded[1])):
+        point = ConformalIntervals(model, "count").calibrate(X, y).intervals(X)["point"]
+        assert point.to_numpy() == pytest.approx(trained.predict(X))
+    del loaded[0].get_metadata()["params"]
+    with pytest.raises(InputError, match="does not record its loss"):
+        ConformalIntervals(loaded[0], "count").calibrate(X, y)
