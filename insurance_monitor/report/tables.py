@@ -1,4 +1,4 @@
-"""Frames written as files that people open. In Excel, text that starts with `=` stays text."""
+"""Frames written as files that people open. No text in them is run as a formula."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,11 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.store.objects import write_whole
 
 SUFFIXES = (".csv", ".parquet", ".xlsx")
-EXCEL_ROWS = 1_048_575
+# Excel's published limits: rows under a header, characters in a cell and digits in a number.
+EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS = 1_048_575, 32_767, 15
+FORMULA = r"^\s*[-=+@][\s\S]"
+NEGATIVE_NUMBER = r"^\s*-\p{Sc}?[\d.,'’\s]+(?:[eE][-+]?\d+)?[%\p{Sc}]?$"
+TEXT = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
 
 
 def check_output(path: Path, source: Path | None = None) -> None:
@@ -31,7 +35,9 @@ def write_table(rows: pl.DataFrame, path: Path) -> None:
     ):
         raise InputError("Some columns hold lists or bytes, which only Parquet can. Write a .parquet file.")
     if path.suffix.lower() == ".csv":
-        rows.write_csv(content)
+        header = _inert(pl.Series(rows.columns))
+        rows = rows.with_columns(map(_inert, rows.select(TEXT)))
+        rows.rename(dict(zip(rows.columns, header, strict=True))).write_csv(content)
     elif path.suffix.lower() == ".parquet":
         _typed(rows).write_parquet(content, compression_level=1)
     elif rows.height > EXCEL_ROWS:
@@ -39,7 +45,9 @@ def write_table(rows: pl.DataFrame, path: Path) -> None:
             f"Excel holds {EXCEL_ROWS:,} rows and there are {rows.height:,}. Write a .csv or .parquet file."
         )
     else:
-        content.write(workbook({"Sheet1": chain([rows.columns], _typed(rows).iter_rows())}))
+        _refuse_long_cells(rows)
+        cells = pl.DataFrame([_all_digits(column) for column in _typed(rows)])
+        content.write(workbook({"Sheet1": chain([rows.columns], cells.iter_rows())}))
     write_whole(path, content.getvalue(), mode=0o644)
 
 
@@ -62,10 +70,36 @@ def workbook(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:
             # Without this, xlsxwriter takes "{=...}" for an array formula.
             sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
             for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row, None if number else bold)
+                for place, cell in enumerate(row):  # write_row would stop at a cell that it has to cut
+                    sheet.write(number, place, cell, None if number else bold)
             sheet.set_column(0, len(row) - 1, 16)
             sheet.freeze_panes(1, 0)
     return content.getvalue()
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """An apostrophe before the text that a spreadsheet would run, as OWASP advises for CSV files."""
+    text = column.cast(pl.String)
+    runs = text.str.contains(FORMULA) & ~text.str.contains(NEGATIVE_NUMBER)
+    return ("'" + text).zip_with(runs, text).alias(column.name) if runs.any() else text
+
+
+def _refuse_long_cells(rows: pl.DataFrame) -> None:
+    for column in rows.select(TEXT.cast(pl.String)):
+        if len(long := (column.str.len_chars() > EXCEL_CHARACTERS).arg_true()):
+            raise InputError(
+                f"Row {long[0] + 2:,}, column '{column.name}' has over {EXCEL_CHARACTERS:,} characters, which is "
+                "all that an Excel cell holds. Shorten it, or write a .csv or .parquet file."
+            )
+
+
+def _all_digits(column: pl.Series) -> pl.Series:
+    """Exact numbers as text, if Excel would round any of them."""
+    if not (column.dtype.is_integer() or column.dtype.is_decimal()):
+        return column
+    text = column.cast(pl.String)
+    digits = text.str.replace(r"(\.\d*?)0*$", "$1").str.replace_all(r"^[-0.]+|\.", "").str.len_chars()
+    return text if (digits > EXCEL_DIGITS).any() else column
 
 
 def _typed(rows: pl.DataFrame) -> pl.DataFrame:

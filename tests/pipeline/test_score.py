@@ -27,7 +27,7 @@ def score(book, rows, *options, output="out.csv", status=0):
 
 def test_rows_come_back_in_order_with_intervals_for_their_whole_cover(monitored):
     scored = score(monitored, QUOTES, "--level", "0.99")
-    assert scored["ref"].to_list() == ["=1+1", "007"]
+    assert scored["ref"].to_list() == ["'=1+1", "007"]
     assert scored["point"].to_list() == pytest.approx([500, 250])
     assert scored["upper"][0] > scored["upper"][1] > 500
     assert score(monitored, QUOTES, "--target", "severity")["point"].to_list() == [1000, 1000]
