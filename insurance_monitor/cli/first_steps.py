@@ -18,11 +18,13 @@ from insurance_monitor.cli.terminal import (
 
 def init(
     policies: Annotated[Path, typer.Argument(help="The policy extract.")],
-    claims: Annotated[Path, typer.Argument(help="The claims extract.")],
+    claims: Annotated[
+        Path | None, typer.Argument(help="The claims extract, unless policies count their claims.")
+    ] = None,
     output: Annotated[Path, typer.Option(help="The book file to write.")] = Path("monitor.toml"),
     encoding: Annotated[str, typer.Option(help="The extracts' encoding.")] = "utf-8",
 ) -> None:
-    """Write a book file from two extracts, with its guesses marked."""
+    """Write a book file from the extracts, with its guesses marked."""
     from insurance_monitor.intake.draft import write_draft
 
     write_draft(policies, claims, output, encoding)

@@ -1,4 +1,4 @@
-"""Writes a first book file for two extracts."""
+"""Writes a first book file for a policy extract and, unless that counts its claims, a claims extract."""
 
 import json
 import os
@@ -12,20 +12,37 @@ from insurance_monitor.config.tables import MAX_FEATURES
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake import guesses
 from insurance_monitor.intake.files import ROW, explained, read_file
-from insurance_monitor.intake.values import parse_dates, parse_status
+from insurance_monitor.intake.values import parse_dates, parse_numbers, parse_status
 
 
-def write_draft(policy_file: Path, claim_file: Path, output: Path, encoding: str = "utf-8") -> None:
+def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encoding: str = "utf-8") -> None:
     if output.exists():
         raise InputError(f"{output} already exists. Name another file with --output.")
-    policies, claims = (_read(path, encoding) for path in (policy_file, claim_file))
+    policies = _read(policy_file, encoding)
     cover = guesses.match_headers(policies.columns, guesses.POLICY_PATTERNS)
     if "start_date" in cover:
         cover.pop("year", None)
-    reported = _claim_columns(claims)
     predictions = guesses.match_headers(policies.columns, guesses.PREDICTION_PATTERNS)
     period = [cover.get("start_date") or cover["year"]] if cover.keys() & {"start_date", "year"} else []
-    left, right = guesses.join_key(policies, claims, period)
+    if claim_file:
+        claims = _read(claim_file, encoding)
+        reported = _claim_columns(claims)
+        left, right = guesses.join_key(policies, claims, period)
+        claimed = guesses.has_claims(policies, claims, left, right) if left else None
+        claims_section = [
+            "\n[claims]",
+            *_source(claim_file, output, encoding),
+            *_history(claims, reported),
+            *_columns("claims", {"policy_id": right, **reported}, ["accident_date", "accident_year"]),
+        ]
+    elif count := guesses.claim_count(policies):
+        left = list(guesses.match_headers(policies.columns, {"id": guesses.POLICY_KEY}).values())
+        cover["claim_count"], claimed = count, (parse_numbers(policies[count], ".") > 0).fill_null(False)
+        reported, claims_section = {}, []
+    else:
+        raise InputError(
+            f"{policy_file.name} has no column that counts claims. Head one claim_count, or name a claims file too."
+        )
 
     taken = {
         *left,
@@ -33,32 +50,28 @@ def write_draft(policy_file: Path, claim_file: Path, output: Path, encoding: str
         *predictions.values(),
         *guesses.match_headers(policies.columns, guesses.POLICY_PATTERNS).values(),
     }
-    claimed = guesses.has_claims(policies, claims, left, right) if left else None
     verdicts = {
         column.name: guesses.why_no_feature(column, claimed)
         for column in policies
         if column.name not in taken
     }
 
-    def source(path: Path) -> list[str]:
-        relative = Path(os.path.relpath(path.absolute(), output.absolute().parent)).as_posix()
-        return [f"source = {_toml(relative)}", *[f"encoding = {_toml(encoding)}"] * (encoding != "utf-8")]
-
+    frequency = {target: header for target, header in predictions.items() if target == "frequency"}
     lines = [
         "# Paths are relative to this file. Read each GUESS, then run `insurance-monitor check` on it.",
         f"name = {_toml(output.absolute().parent.name[:100] or 'book')}  # GUESS",
         'line = "other"  # or motor_damage, motor_bi, home_water, home_subsidence, employers_liability',
         "\n[policies]",
-        *source(policy_file),
+        *_source(policy_file, output, encoding),
         f"features = {_toml([name for name, why in verdicts.items() if not why][:MAX_FEATURES])}  # GUESS",
         *(f"# Left out: {_toml(name)} {why}." for name, why in verdicts.items() if why),
         *_columns("policies", {"policy_id": left, **cover}, ["start_date", "year"]),
-        "\n[claims]",
-        *source(claim_file),
-        *_history(claims, reported),
-        *_columns("claims", {"policy_id": right, **reported}, ["accident_date", "accident_year"]),
+        *claims_section,
         "\n[model]",
-        *_model(predictions, has_amounts=bool(reported.keys() & {"incurred", "outstanding"})),
+        *_model(
+            predictions if claim_file else frequency,
+            has_amounts=bool(reported.keys() & {"incurred", "outstanding"}),
+        ),
         f"trained_through = {_training_year(policies, period)}-12-31  # GUESS: the last accident date the model saw",
     ]
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +86,11 @@ def _read(path: Path, encoding: str) -> pl.DataFrame:
     if rows.is_empty():
         raise InputError(f"{path.name} has a header but no rows.")
     return rows
+
+
+def _source(path: Path, output: Path, encoding: str) -> list[str]:
+    relative = Path(os.path.relpath(path.absolute(), output.absolute().parent)).as_posix()
+    return [f"source = {_toml(relative)}", *[f"encoding = {_toml(encoding)}"] * (encoding != "utf-8")]
 
 
 def _toml(value: Any) -> str:
@@ -99,7 +117,7 @@ def _columns(table: str, found: dict[str, Any], one_of: list[str]) -> Iterator[s
         header = header[0] if isinstance(header, list) and len(header) == 1 else header
         if not header:
             lines.append(f'# {name} = ""  # NOT FOUND: name the column')
-        elif header != name or name == "exposure":
+        elif header != name or name in ("exposure", "claim_count"):
             lines.append(f"{name} = {_toml(header)}  # GUESS")
     if lines:
         yield f"\n[{table}.columns]"

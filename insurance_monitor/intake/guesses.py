@@ -1,4 +1,4 @@
-"""Guesses what the columns of two unfamiliar extracts are."""
+"""Guesses what the columns of unfamiliar extracts are."""
 
 import re
 from itertools import combinations
@@ -10,6 +10,7 @@ from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
 
 # Matched against whole headers, without case or punctuation. An earlier pattern wins.
 _DATE = "(date|dt|day|on)?"
+_ACCIDENT = r"(acc(ident)?|loss|incident|occ(ur+(ed|[ae]nce)?)?|event)"
 POLICY_KEY = [r"policyid", r"pol(icy)?(id|no|num|number|nbr|ref|key)?|idpol(icy)?|contract(id|no|number)?"]
 POLICY_PATTERNS = {
     "start_date": [
@@ -22,10 +23,13 @@ POLICY_PATTERNS = {
 CLAIM_PATTERNS = {
     "claim_id": [r"(claim|clm)(id|no|num|number|nbr|ref|key)|idclaim"],
     "accident_date": [
-        rf"(accident|acc|loss|incident|occurrence|event|claim){_DATE.rstrip('?')}|dateof(loss|accident)|dol"
+        rf"(claim|loss)?{_ACCIDENT}(date|dt|day|on|at)(time)?|(date|dt)(of)?{_ACCIDENT}|dol|occurred",
+        r"claim(date|dt|day|on)",
     ],
-    "accident_year": [r"(accident|acc|loss)(year|yr)|ay", r"year|yr"],
-    "report_date": [rf"(report(ed)?|notifi(ed|cation)|advised){_DATE.rstrip('?')}|date(reported|notified)"],
+    "accident_year": [rf"{_ACCIDENT}(year|yr)|(year|yr)(of)?{_ACCIDENT}|ay", r"year|yr"],
+    "report_date": [
+        rf"(report(ed)?|rep|rpt|notif(y|ied|ication)?|advised){_DATE.rstrip('?')}|date(reported|notified)"
+    ],
     "valuation_date": [
         rf"(valuation|val|evaluation|eval|asat|asof|snapshot|(last)?trans(action)?|movement){_DATE}"
     ],
@@ -50,6 +54,13 @@ PREDICTION_PATTERNS = {
 OUTCOME = re.compile(
     r"(ln|log)?y(avg)?|freq(uency)?|target|severity|(n|nb|num|numberof|has)?(claims?|loss(es)?|clm)(nb|n|no|num|count|cnt|amount|cost|ratio|flag|ind)?|.*incurred.*|paid.*"
 )
+CLAIM_COUNT = (
+    r"(claims?|clms?|loss)(nb|n|no|num|count|cnt)|(nb?|num|no|number)(of)?(claims?|clms?|losses)|claims|freq"
+)
+# What was charged follows from the model, so it is no rating factor.
+PREMIUM = re.compile(
+    r"prem(?!is|ier)|^[gn][we]p|[gn][we]p$|commission|(technical|quoted?|street|renewal)price"
+)
 MOST_LEVELS = 1_000
 
 
@@ -68,6 +79,16 @@ def match_headers(headers: list[str], patterns: dict[str, list[str]]) -> dict[st
         ):
             found[name] = matches[-1] if name in PREDICTION_PATTERNS else matches[0]
     return found
+
+
+def claim_count(policies: pl.DataFrame) -> str | None:
+    """The column that counts each policy's claims."""
+    whole = [
+        column.name
+        for column in policies
+        if re.fullmatch(CLAIM_COUNT, header_key(column.name)) and (parse_numbers(column, ".") % 1 == 0).all()
+    ]
+    return whole[0] if whole else None
 
 
 def join_key(policies: pl.DataFrame, claims: pl.DataFrame, period: list[str]) -> tuple[list[str], list[str]]:
@@ -99,6 +120,8 @@ def why_no_feature(column: pl.Series, claimed: pl.Series | None) -> str | None:
         return "is a date"
     sample = column.head(1_000)
     is_text = parse_numbers(sample, ".").count() < 0.9 * int((~is_blank(sample)).sum())
+    if not is_text and distinct > 2 and PREMIUM.search(header_key(column.name)):
+        return "looks like a premium"
     if distinct > MOST_LEVELS and (is_text or header_key(column.name).endswith("id")):
         return "looks like an identifier"
     return None
