@@ -17,7 +17,7 @@ from scipy.special import expit, logit
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.conformal.point_masses import MixedDistribution, PointMass, fit_point_masses
-from insurance_monitor.conformal.regression import LogLinear, Prior, cloglog, fit_log_linear
+from insurance_monitor.conformal.regression import LogLinear, SlopePrior, cloglog, fit_log_linear
 from insurance_monitor.conformal.results import Target
 from insurance_monitor.conformal.samples import TINY, Risks, WeightedSample
 from insurance_monitor.conformal.sizes import fit_size, fit_size_pooled
@@ -29,7 +29,10 @@ REFERENCE_MISS = 0.1
 MARGIN = 1e-9  # keeps an outcome that ties with a bound inside it after rounding
 
 # On log frequency and log exposure. The slopes are those the model implies; their spreads are judgements.
-HAZARD = {"cost": (Prior(1.0, 0.25, 0.05), Prior(1.0, 0.1)), "severity": (Prior(0.0, 0.25), Prior(0.0, 0.1))}
+HAZARD = {
+    "cost": (SlopePrior(1.0, 0.25, 0.05), SlopePrior(1.0, 0.1)),
+    "severity": (SlopePrior(0.0, 0.25), SlopePrior(0.0, 0.1)),
+}
 
 
 @dataclass(frozen=True)

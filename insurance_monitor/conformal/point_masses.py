@@ -12,12 +12,12 @@ import numpy as np
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.claim_sizes import point_masses
-from insurance_monitor.conformal.regression import LogLinear, Prior, cloglog, fit_log_linear
+from insurance_monitor.conformal.regression import LogLinear, SlopePrior, cloglog, fit_log_linear
 from insurance_monitor.conformal.samples import TINY
 
 MAX_POINT_MASSES = 6  # size cap
 # Judgements, on the logs of the expected non-zero amount, of the claims in it, and of the frequency.
-HAZARD = (Prior(0.0, 1.0, 0.2), Prior(0.0, 1.0), Prior(0.0, 0.1))
+HAZARD = (SlopePrior(0.0, 1.0, 0.2), SlopePrior(0.0, 1.0), SlopePrior(0.0, 0.1))
 
 Curve = Callable[[Floats], Floats]
 

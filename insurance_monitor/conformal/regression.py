@@ -18,7 +18,7 @@ INTERCEPT_SD = 3.0  # vague: it only keeps a fit with no events finite
 MAX_STEPS, TOLERANCE, LOG_LIMIT, MAX_HAZARD = 40, 1e-3, 60.0, 30  # numerical limits
 
 
-class Prior(NamedTuple):
+class SlopePrior(NamedTuple):
     """A normal prior on a covariate's slope, and one around zero on its curvature if it may have any."""
 
     slope: float
@@ -76,7 +76,7 @@ def quasi_gamma(variation: float) -> Likelihood:
 
 def fit_log_linear(
     covariates: Sequence[Floats],
-    priors: Sequence[Prior],
+    priors: Sequence[SlopePrior],
     outcome: Floats,
     weight: Floats,
     likelihood: Likelihood,

@@ -9,7 +9,7 @@ from scipy import stats
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import ConformalIntervals, judge, sizes
-from insurance_monitor.conformal.regression import Prior
+from insurance_monitor.conformal.regression import SlopePrior
 from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance, LevelCoverage
 from insurance_monitor.conformal.shortfalls import coverage_verdicts, miss_counts
 
@@ -54,7 +54,7 @@ def test_the_spare_rank_keeps_a_tiny_calibration_at_its_level(on_and_off):
 
 
 def test_priors_hold_the_slopes_of_a_small_calibration(on_and_off):
-    vague = {name: (Prior(0.0, 10.0),) * 3 for name in ("sizes.LOCATION", "sizes.SPREAD")}
+    vague = {name: (SlopePrior(0.0, 10.0),) * 3 for name in ("sizes.LOCATION", "sizes.SPREAD")}
     on, off = on_and_off(lambda: worst_decile(lognormal, 60, 40), vague)
     assert on < 0.9 * off
 
