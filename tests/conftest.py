@@ -5,11 +5,25 @@ import pytest
 from hypothesis import settings
 
 from insurance_monitor.pipeline.books import open_book
+from rigs.absent import Absent
 from tests.books import make_book
+from tests.needs import give_up
 from tests.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The rigs know nothing of pytest, so what they find absent is turned into a skip here."""
+    try:
+        return (yield)
+    except Absent as reason:
+        give_up(str(reason))
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,8 @@ import uuid
 from pathlib import Path
 
 import psycopg2
-import pytest
+
+from rigs.absent import Absent
 
 
 def free_port():
@@ -18,18 +19,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def missing(what):
-    """A missing program skips a test on a laptop, and fails it in CI."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-
-
 class Postgres:
     def __init__(self):
         found = [
             *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True),
             shutil.which("initdb"),
         ]
-        self.bin = Path(found[0]).resolve().parent if found[0] else missing("PostgreSQL")
+        if not found[0]:
+            raise Absent("PostgreSQL is not installed")
+        self.bin = Path(found[0]).resolve().parent
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="postgres-")), free_port()
         self.user = "postgres" if os.geteuid() == 0 else None  # initdb refuses root
         if self.user:

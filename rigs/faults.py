@@ -7,7 +7,7 @@ from datetime import date
 from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.pipeline.monthly import run_month
-from tests.books import COMMAND, YEAR_END, make_book
+from rigs.books import COMMAND, YEAR_END, make_book
 
 NOVEMBER = date(2023, 11, 30)
 LAST_STEP = "Writing the report"
