@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 from playwright.sync_api import sync_playwright
 
-from tests.postgres import missing
+from tests.needs import missing
 
 HOSTILE = "</script><img src=x onerror=alert(1)>$\\frac{{7*7}}$"
 HOSTILE_FEATURE = [('"fuel"', f"'={HOSTILE}'")]

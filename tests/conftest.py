@@ -6,9 +6,9 @@ from hypothesis import settings
 
 from insurance_monitor.pipeline.books import open_book
 from rigs.absent import Absent
-from tests.books import make_book
+from rigs.books import make_book
+from rigs.postgres import Postgres
 from tests.needs import give_up
-from tests.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

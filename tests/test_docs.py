@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from insurance_monitor.config.book import BookSettings, validated
-from tests.books import cli, make_book, small_book
+from rigs.books import cli, make_book, small_book
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,7 +13,7 @@ from insurance_monitor.governance.daily import daily_care
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.scheduled import data_has_arrived
 from insurance_monitor.pipeline.steps import STEPS
-from tests.books import YEAR_END, cli, make_book, small_book
+from rigs.books import YEAR_END, cli, make_book, small_book
 
 PARSE = """
 import json, sys, time

@@ -12,11 +12,11 @@ from insurance_monitor.deployment.local import airflow_environment, running_airf
 from insurance_monitor.periods import month_end
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.evidence import read_log
-from tests.airflow.client import Client, eventually
-from tests.books import cli, make_book
+from rigs.airflow_api import Client, eventually
+from rigs.books import cli, make_book
+from rigs.listeners import mail_server, mail_url, web_server
+from rigs.postgres import free_port
 from tests.browser import HOSTILE, HOSTILE_FEATURE, browser_page, with_hostile_text
-from tests.listeners import mail_server, mail_url, web_server
-from tests.postgres import free_port
 
 pytestmark = pytest.mark.e2e
 MONTHS = [month_end(date.today(), -back) for back in (3, 2, 1)]

@@ -9,9 +9,9 @@ from insurance_monitor.governance.alerts.lifecycle import still_open
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.evidence import read_log, verify_trail
-from tests.books import cli, make_book, small_book
-from tests.listeners import mail_server, mail_url, web_server
-from tests.postgres import free_port
+from rigs.books import cli, make_book, small_book
+from rigs.listeners import mail_server, mail_url, web_server
+from rigs.postgres import free_port
 
 URLS = "INSURANCE_MONITOR_ALERT_URLS"
 FEBRUARY = date(2024, 2, 29)

@@ -6,9 +6,9 @@ import pytest
 
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.workflows.evidence import verify_trail
-from tests.audit import faults
-from tests.books import make_book
-from tests.postgres import Postgres
+from rigs import faults
+from rigs.books import make_book
+from rigs.postgres import Postgres
 
 
 @pytest.fixture

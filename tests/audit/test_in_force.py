@@ -31,7 +31,7 @@ from insurance_monitor.results.reading import read_result
 from insurance_monitor.simulation import Scenario, simulate
 from insurance_monitor.workflows.approval import approval_request
 from insurance_monitor.workflows.evidence import read_log
-from tests.books import YEAR_END, make_book, restate, small_book
+from rigs.books import YEAR_END, make_book, restate, small_book
 
 JANUARY, FEBRUARY, MARCH = date(2024, 1, 31), date(2024, 2, 29), date(2024, 3, 31)
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from tests.books import cli
+from rigs.books import cli
 
 
 def check_signature(key, signature, message):

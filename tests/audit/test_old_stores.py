@@ -28,8 +28,8 @@ from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.schema import FORMAT_VERSION
 from insurance_monitor.workflows.evidence import export_pack, read_log, verify_trail
 from insurance_monitor.workflows.scoring import calibration_in_force, score_file
-from tests.books import YEAR_END, cli, make_book, small_book
-from tests.postgres import missing
+from rigs.books import YEAR_END, cli, make_book, small_book
+from tests.needs import missing
 
 ROOT, RELEASE_1 = Path(__file__).parents[2], "825dfe5"
 DAYS = [date(2023, 12, 15), date(2024, 1, 15), date(2024, 2, 15), date(2024, 3, 15)]

@@ -23,8 +23,8 @@ from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.replay import replay
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.workflows.evidence import export_pack, read_log, verify_trail
+from rigs.books import YEAR_END, cli, make_book, restate, small_book
 from tests.audit.test_tampering import without_triggers
-from tests.books import YEAR_END, cli, make_book, restate, small_book
 
 NOVEMBER, JANUARY, FEBRUARY = date(2023, 11, 30), date(2024, 1, 31), date(2024, 2, 29)
 

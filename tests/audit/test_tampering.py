@@ -15,7 +15,7 @@ from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.replay import replay
 from insurance_monitor.workflows.evidence import export_pack, read_log
-from tests.books import YEAR_END, cli, make_book, small_book
+from rigs.books import YEAR_END, cli, make_book, small_book
 
 LEDGER = "monitor_ledger"
 EDITS = {

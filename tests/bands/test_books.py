@@ -11,7 +11,7 @@ from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.modelling.bands.estimators import Bander
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.bands import band_book
-from tests.books import YEAR_END, cli, make_book, small_book
+from rigs.books import YEAR_END, cli, make_book, small_book
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.simulation import Drift, simulate
 from insurance_monitor.workflows.challenge import challenge_book
-from tests.books import SMALL, YEAR_END, cli, make_book, small_book
+from rigs.books import SMALL, YEAR_END, cli, make_book, small_book
 
 
 def drifted(kind, size):

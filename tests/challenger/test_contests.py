@@ -21,7 +21,7 @@ from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import decide
 from insurance_monitor.modelling.challenger.workshop import Design, Workshop
 from insurance_monitor.simulation import Scenario, simulate
-from tests.books import YEAR_END, small_book
+from rigs.books import YEAR_END, small_book
 
 TRAINED_THROUGH = date(2021, 12, 31)
 

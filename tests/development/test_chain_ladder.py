@@ -10,7 +10,8 @@ from insurance_monitor.cli.develop import develop
 from insurance_monitor.development import Triangle, chain_ladder, check_assumptions
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.triangles import read_triangles
-from tests.shared_data import DATA, needs_data
+from rigs.shared_data import DATA
+from tests.needs import needs_data
 
 
 @needs_data

@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake import database
 from insurance_monitor.store.urls import resolve_url
-from tests.books import YEAR_END, make_book, small_book
+from rigs.books import YEAR_END, make_book, small_book
 
 CLAIMS = "SELECT * FROM claims WHERE valuation_date <= :as_of AND claim_id LIKE 'C%' -- all perils"
 

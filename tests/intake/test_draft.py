@@ -5,7 +5,7 @@ import pytest
 
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.draft import write_draft
-from tests.books import cli, small_book
+from rigs.books import cli, small_book
 
 POLICIES, CLAIMS = small_book().policies, small_book().claims
 

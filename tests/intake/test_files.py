@@ -12,8 +12,9 @@ from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.files import MAX_COLUMNS, read_file
 from insurance_monitor.intake.values import parse_keys
 from insurance_monitor.simulation import Scenario, simulate
-from tests.books import make_book
-from tests.shared_data import DATA, needs_data
+from rigs.books import make_book
+from rigs.shared_data import DATA
+from tests.needs import needs_data
 
 AS_OF = date(2018, 12, 31)
 BOOK = simulate(Scenario(policies_per_year=400, years=2, frequency=0.5, tail="short"))

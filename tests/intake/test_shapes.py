@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import earned_exposure, exposure_from_dates
 from insurance_monitor.pipeline.books import open_book
-from tests.books import YEAR_END, make_book, small_book
+from rigs.books import YEAR_END, make_book, small_book
 
 POLICIES = """\
 policy_id,start_date,end_date,peril,f,s

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.experience import Experience
-from tests.shared_data import DATA
+from rigs.shared_data import DATA
 
 
 def _book(policies, claims, keys, amount, ignored):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from insurance_monitor.modelling.training import fit_rate, predict_rate
-from tests.leakage.planted import AS_OF, Case, Planter
+from rigs.leaks import AS_OF, Case, Planter
 
 PLANTER = Planter()
 LEAKS, CONTROLS = PLANTER.leaks(), PLANTER.controls()

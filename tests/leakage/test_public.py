@@ -4,7 +4,7 @@ import pytest
 
 from insurance_monitor.checks.leakage import check_outcomes
 from tests.leakage.public import fremtpl2, lgpif, pg16, year_before_the_last
-from tests.shared_data import needs_data
+from tests.needs import needs_data
 
 
 @needs_data

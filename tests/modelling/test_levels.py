@@ -12,7 +12,7 @@ from insurance_monitor.models.levels import training_levels
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.workflows.scoring import score_file
-from tests.books import YEAR_END, make_book, save, small_book
+from rigs.books import YEAR_END, make_book, save, small_book
 
 QUIET = {"verbose": False, "allow_writing_files": False, "iterations": 40, "depth": 3, "thread_count": 1}
 BOOK = """name = "b"

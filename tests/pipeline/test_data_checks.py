@@ -14,8 +14,8 @@ from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.checking import check_book
-from tests.books import YEAR_END, cli, make_book, save, small_book
-from tests.shared_data import needs_data
+from rigs.books import YEAR_END, cli, make_book, save, small_book
+from tests.needs import needs_data
 
 POLICIES, CLAIMS = small_book().policies, small_book().claims
 DECEMBER = date(2023, 12, 1)

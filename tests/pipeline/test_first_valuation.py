@@ -1,7 +1,7 @@
 import polars as pl
 
 from insurance_monitor.pipeline.monthly import backfill
-from tests.books import YEAR_END, make_book, small_book
+from rigs.books import YEAR_END, make_book, small_book
 
 
 def test_amounts_before_the_first_valuation_are_not_calibrated_as_zeros(tmp_path):

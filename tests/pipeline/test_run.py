@@ -15,8 +15,9 @@ from insurance_monitor.results.reading import read_result
 from insurance_monitor.simulation import Scenario, simulate
 from insurance_monitor.workflows.evidence import read_log
 from insurance_monitor.workflows.training import train_book
-from tests.books import YEAR_END, cli, make_book, small_book
-from tests.shared_data import DATA, needs_data
+from rigs.books import YEAR_END, cli, make_book, small_book
+from rigs.shared_data import DATA
+from tests.needs import needs_data
 
 JANUARY = date(2024, 1, 31)
 

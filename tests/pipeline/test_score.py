@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from openpyxl import load_workbook
 
-from tests.books import cli, small_book
+from rigs.books import cli, small_book
 
 QUOTES = """\
 ref;Start Date;End Date;pred_frequency;pred_severity

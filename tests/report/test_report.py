@@ -8,7 +8,7 @@ from openpyxl import load_workbook
 
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.report import formats
-from tests.books import YEAR_END, make_book, small_book
+from rigs.books import YEAR_END, make_book, small_book
 from tests.browser import HOSTILE, HOSTILE_FEATURE, browser_page, with_hostile_text
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import polars as pl
 
-from tests.books import cli, make_book, small_book
-from tests.shared_data import DATA, needs_data
+from rigs.books import cli, make_book, small_book
+from rigs.shared_data import DATA
+from tests.needs import needs_data
 
 
 def test_splits_shows_folds_and_judges_the_buffer(tmp_path):

@@ -16,7 +16,7 @@ from insurance_monitor.simulation import Scenario, simulate
 from insurance_monitor.store.schema import FORMAT_VERSION
 from insurance_monitor.workflows.evidence import export_pack
 from insurance_monitor.workflows.training import train_book
-from tests.books import make_book
+from rigs.books import make_book
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
