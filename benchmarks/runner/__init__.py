@@ -1,0 +1,1 @@
+"""Finds and runs benchmarks, keeps their results, and writes those into the manual."""

@@ -1,0 +1,1 @@
+"""Books, peers and timers that several benchmarks use."""
