@@ -1,7 +1,6 @@
 """Runs docker-compose.yml's Airflow services as plain processes, with two Celery workers, and kills one mid-task.
 
 Needs docker-compose, redis-server, PostgreSQL and the `celery` extra, but no Docker engine.
-Usage: python -m benchmarks.airflow_celery
 """
 
 import json
@@ -10,22 +9,25 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
+from benchmarks.runner.table import Table
 from insurance_monitor.deployment.schedule import MONTHLY
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.workflows.evidence import verify_trail
-from tests.airflow.client import Client, eventually
-from tests.books import YEAR_END, cli, make_book
-from tests.listeners import mail_server
-from tests.postgres import Postgres, free_port
+from rigs.absent import Absent, need_libraries, need_programs
+from rigs.airflow_api import Client, eventually
+from rigs.books import YEAR_END, cli, make_book
+from rigs.listeners import mail_server
+from rigs.postgres import Postgres, free_port
 
 ROOT = Path(__file__).parents[1]
 BOOKS = 4
+RECOVERY = {"Books": "d", "Tasks retried": "d", "Books with one result, the right one": "d", "Messages": "d"}
 
 
 def compose_services(home, replacements):
@@ -56,7 +58,7 @@ def kill_with_children(process):
                 each.send_signal(signal.SIGKILL)
 
 
-def main(home, stack):
+def kill_a_worker(home, stack):
     database = stack.enter_context(Postgres()).new_database().split("@")[1]
     api, redis, mail = (free_port() for _ in range(3))
     inbox = stack.enter_context(mail_server(mail))
@@ -97,7 +99,9 @@ def main(home, stack):
             == 0
         )
 
-    os.environ["AIRFLOW_CONN_MONITOR_STORE"] = environment["AIRFLOW_CONN_MONITOR_STORE"]
+    stack.enter_context(
+        patch.dict(os.environ, AIRFLOW_CONN_MONITOR_STORE=environment["AIRFLOW_CONN_MONITOR_STORE"])
+    )
     books = [
         make_book(home / "books" / f"b{n}", '[store]\ndatabase = "airflow:monitor_store"\n', name=f"b{n}")
         for n in range(BOOKS)
@@ -109,7 +113,7 @@ def main(home, stack):
     for name in ("api-server", "scheduler", "dag-processor", "worker"):
         eventually(lambda name=name: is_healthy(name))
 
-    admin, started = Client(environment), time.monotonic()
+    admin = Client(environment)
     admin.unpause(MONTHLY)
     admin.api(
         "POST",
@@ -130,18 +134,20 @@ def main(home, stack):
     eventually(is_mid_task)
     kill_with_children(doomed)
     (run,) = admin.finished(1)
-    minutes = (time.monotonic() - started) / 60
+    assert run["state"] == "success"
 
     expected, found = run_month(make_book(home / "alone"), YEAR_END)["result_digest"], []
     for book in books:
         with book.store.read() as records:
             found.append(([each["result_digest"] for each in records.runs()], verify_trail(book.path).status))
     retried = sum(task["try_number"] > 1 for task in admin.tasks(run))
-    print("| Run | Tasks retried | Books with one right result | Messages | Time |\n|---|---|---|---|---|")
-    right = found.count(([expected], "consistent"))
-    print(f"| {run['state']} | {retried} | {right} of {BOOKS} | {len(inbox)} | {minutes:.1f} min |")
+    return [BOOKS, retried, found.count(([expected], "consistent")), len(inbox)]
 
 
-if __name__ == "__main__":
+def run(smoke: bool) -> list[Table]:
+    if smoke:
+        raise Absent("it runs servers for minutes, so it has no smoke size")
+    need_programs("docker-compose", "redis-server")
+    need_libraries("celery", "redis")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        main(Path(scratch), stack)
+        return [Table("recovery", RECOVERY, [kill_a_worker(Path(scratch), stack)])]

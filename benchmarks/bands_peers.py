@@ -1,43 +1,38 @@
 """Are our bands as good as AutoCarver's and optbinning's, and how much faster?
 
-uv run --with AutoCarver --with optbinning python benchmarks/bands_peers.py [FREMTPL2_FREQ.parquet]
-
 Every library gets the same pandas frame, a binary target, a 2% minimum share and at most five bands. It
 fits on the first 70% of the rows and checks on the rest (optbinning, which has no check, fits on all).
-Association is then measured on rows that none has seen. `--wide` times 435 features without the peers.
+Association is then measured on rows that none has seen.
 """
 
-import sys
-import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 from scipy.special import xlogy
 
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.text_features import ROWS, simulated
+from benchmarks.support.timing import timed
 from insurance_monitor.modelling.bands.estimators import Bander
+from rigs.absent import need_libraries
+from rigs.shared_data import DATA, need_data
 
-ROWS = 383_610
-
-
-def simulated(width, real, rows, seed=0):
-    """Text features of 3 to 30 levels, every other one ordinal; the first ``real`` move a 5% claim rate."""
-    rng, columns, orders, logit = np.random.default_rng(seed), {}, {}, np.full(rows, -3.1)
-    for n in range(width):
-        size, name = int(rng.integers(3, 31)), f"{'real' if n < real else 'noise'}_{n}"
-        levels = [f"L{level:02}" for level in range(size)]
-        codes = rng.choice(size, rows, p=rng.dirichlet(np.full(size, 3.0)))
-        effects = rng.normal(size=size)
-        if n % 2:
-            orders[name], effects = levels, np.cumsum(effects + 0.5)
-        logit += (n < real) * rng.uniform(0.05, 0.25) * ((effects - effects.mean()) / effects.std())[codes]
-        columns[name] = pl.Series(levels).gather(codes).to_pandas()
-    return pd.DataFrame(columns), pd.Series(rng.random(rows) < 1 / (1 + np.exp(-logit))).astype(int), orders
+LIBRARIES = {
+    "Data": TEXT,
+    "Library": TEXT,
+    "Seconds": ".2f",
+    "Cramér's V": ".5f",
+    "Tschuprow's T": ".4f",
+    "Deviance saved": ",.0f",
+    "Noise features split": "d",
+}
 
 
-def fremtpl2(path):
-    table = pl.read_parquet(path).sample(fraction=1, shuffle=True, seed=0)
+def fremtpl2():
+    table = pl.read_parquet(DATA / "fremtpl2/freMTPL2freq.parquet").sample(fraction=1, shuffle=True, seed=0)
     features = table.drop("IDpol", "ClaimNb", "Exposure")
     features = features.with_columns((~pl.selectors.numeric()).cast(pl.String)).to_pandas()
     return features, (table["ClaimNb"] > 0).to_pandas().astype(int), {"Area": list("ABCDEF")}
@@ -92,47 +87,37 @@ def association(fitted, y, unseen, unseen_y):
     return v, v / max(len(table) - 1, 1) ** 0.25, saved
 
 
+FITS = {
+    "Ours": ours,
+    "AutoCarver": autocarver,
+    "AutoCarver, set to V": autocarver_v,
+    "optbinning": optbinning,
+}
+
+
 def compare(title, X, y, orders, rows):
     real = [name for name in X if not name.startswith("noise")]
-    print(f"\n{title}: {rows:,} rows × {X.shape[1]} features\n")
-    print(
-        "| Library | Seconds | CPU seconds | Mean V | Mean T | Deviance saved | Noise features split |\n"
-        "|---|---|---|---|---|---|---|"
-    )
-    fits = {
-        "Ours": ours,
-        "AutoCarver": autocarver,
-        "AutoCarver, set to V": autocarver_v,
-        "optbinning": optbinning,
-    }
-    for name, fit in fits.items():
-        fit(
-            X.iloc[:20_000, :1], y[:20_000], {key: orders[key] for key in X.columns[:1] if key in orders}
-        )  # imports
-        start, processor = time.perf_counter(), time.process_time()
-        transform = fit(X[:rows], y[:rows], orders)
-        seconds = f"{time.perf_counter() - start:.2f} | {time.process_time() - processor:.2f}"
+    noise = [name for name in X if name not in real]
+    for name, fit in FITS.items():
+        # A small fit first pays for the library's imports.
+        fit(X.iloc[:20_000, :1], y[:20_000], {key: orders[key] for key in X.columns[:1] if key in orders})
+        transform, _, seconds = timed(partial(fit, X[:rows], y[:rows], orders))
         fitted, unseen = transform(X[:rows]), transform(X[rows:])
         v, t, saved = np.array(
             [association(fitted[each], y[:rows], unseen[each], y[rows:]) for each in real]
         ).T
-        split = sum(fitted[each].nunique() > 1 for each in X if each not in real)
-        print(
-            f"| {name} | {seconds} | {v.mean():.5f} | {t.mean():.5f} | {saved.sum():,.0f} | "
-            f"{split} of {X.shape[1] - len(real)} |",
-            flush=True,
-        )
+        split = sum(fitted[each].nunique() > 1 for each in noise) if noise else None
+        yield [title, name, seconds, v.mean(), t.mean(), saved.sum(), split]
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    if "--wide" in sys.argv:
-        data, start = simulated(435, 100, ROWS), time.perf_counter()
-        ours(*data)
-        print(
-            f"| Rows | Features | Seconds |\n|---|---|---|\n| {ROWS:,} | 435 | {time.perf_counter() - start:.1f} |"
-        )
-    else:
-        compare("Simulated", *simulated(40, 10, 2 * ROWS), ROWS)
-        if sys.argv[1:]:
-            compare("freMTPL2", *fremtpl2(sys.argv[1]), ROWS)
+def run(smoke: bool) -> list[Table]:
+    need_libraries("AutoCarver", "optbinning")
+    with warnings.catch_warnings(action="ignore"):
+        if smoke:
+            return [Table("libraries", LIBRARIES, compare("Simulated", *simulated(3, 2, 40_000), 20_000))]
+        need_data("fremtpl2")
+        rows = [
+            *compare("Simulated", *simulated(40, 10, 2 * ROWS), ROWS),
+            *compare("freMTPL2", *fremtpl2(), ROWS),
+        ]
+    return [Table("libraries", LIBRARIES, rows)]

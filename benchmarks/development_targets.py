@@ -1,15 +1,11 @@
-"""Do 90% intervals calibrated at 12 months cover next year's true ultimates? Simulated books.
+"""Do 90% intervals calibrated at 12 months cover next year's true ultimates? The books are simulated."""
 
-Usage: python benchmarks/development_targets.py [SEEDS]
-"""
-
-import sys
-from collections import defaultdict
 from datetime import date
 
 import numpy as np
 import polars as pl
 
+from benchmarks.runner.table import TEXT, Table
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import calibrate_book
@@ -18,6 +14,15 @@ from insurance_monitor.experience import Targets, place_on_units
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 YEAR = 2023
+COVERAGE = {
+    "Case": TEXT,
+    "Targets": TEXT,
+    "Severity": ".1%",
+    "Worst decile": ".1%",
+    "Severity width": ",.0f",
+    "Cost, 99%": ".2%",
+    "Cost width": ",.0f",
+}
 CASES = {
     "short tail": {"tail": "short"},
     "long tail": {},
@@ -62,32 +67,30 @@ def by_default_method(book, targets, truth, decile):
     return [*np.bincount(decile, held) / np.bincount(decile), cost_held, *widths]
 
 
-def main(seeds):
-    print("| Case | Targets | Severity | Worst decile | Width | Cost, 99% | Width |\n" + "|---" * 7 + "|")
+def measure(book):
+    """Each kind of target's coverage by severity decile, its cost coverage, and the two widths."""
+    truth = book.true_targets([YEAR + 1])
+    size, severity, loss, cost = scores(book, truth)
+    decile = severity.argsort().argsort() * 10 // len(severity)
+    for method, targets in candidates(book):
+        sizes, _, losses, _ = scores(book, targets)
+        # Nil claims fill the lower tail, so the whole miss rate goes to the upper bound.
+        top, cost_top = np.quantile(sizes, 0.9), np.quantile(losses, 0.99)
+        by_decile = np.bincount(decile, size <= top) / np.bincount(decile)
+        yield method, [*by_decile, (loss <= cost_top).mean(), top * severity.mean(), cost_top * cost.mean()]
+        if method == "completion":
+            yield "completion, default intervals", by_default_method(book, targets, truth, decile)
+
+
+def run(smoke: bool) -> list[Table]:
+    policies, seeds = (3_000, 1) if smoke else (100_000, 10)
+    rows = []
     for name, changes in CASES.items():
-        rows = defaultdict(list)
-        for seed in range(seeds):
-            book = simulate(Scenario(policies_per_year=100_000, years=8, **changes), seed)
-            truth = book.true_targets([YEAR + 1])
-            size, severity, loss, cost = scores(book, truth)
-            decile = severity.argsort().argsort() * 10 // len(severity)
-            for method, targets in candidates(book):
-                sizes, _, losses, _ = scores(book, targets)
-                # Nil claims fill the lower tail, so the whole miss rate goes to the upper bound.
-                top, cost_top = np.quantile(sizes, 0.9), np.quantile(losses, 0.99)
-                by_decile = np.bincount(decile, size <= top) / np.bincount(decile)
-                widths = top * severity.mean(), cost_top * cost.mean()
-                rows[method].append([*by_decile, (loss <= cost_top).mean(), *widths])
-                if method == "completion":
-                    rows["completion, default intervals"].append(
-                        by_default_method(book, targets, truth, decile)
-                    )
-        for method, results in rows.items():
-            *deciles, covered, width, cost_width = np.mean(results, axis=0)
+        runs = [
+            dict(measure(simulate(Scenario(policies, years=8, **changes), seed))) for seed in range(seeds)
+        ]
+        for method in runs[0]:
+            *deciles, covered, width, cost_width = np.mean([each[method] for each in runs], axis=0)
             worst = max(deciles, key=lambda share: abs(share - 0.9))
-            severity_cells = f"{np.mean(deciles):.1%} | {worst:.1%} | {width:,.0f}"
-            print(f"| {name} | {method} | {severity_cells} | {covered:.2%} | {cost_width:,.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10)
+            rows.append([name, method, np.mean(deciles), worst, width, covered, cost_width])
+    return [Table("coverage", COVERAGE, rows)]

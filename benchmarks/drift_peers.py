@@ -1,4 +1,4 @@
-"""One run of each tool on the same simulated books: python benchmarks/drift_peers.py POLICIES_A_YEAR BOOKS
+"""One run of each tool on the same simulated books.
 
 The run is on 31 December, eight months after any drift began, with each tool's default thresholds.
 insurance-monitoring alarms when the year's actual against expected is red, which is when it says to recalibrate.
@@ -7,22 +7,24 @@ Evidently alarms when any feature of the year's new policies has drifted from th
 """
 
 import os
-import sys
 import warnings
 from datetime import date
 
-os.environ["DO_NOT_TRACK"] = "1"
-warnings.simplefilter("ignore")
+import numpy as np
+import polars as pl
 
-import numpy as np  # noqa: E402
-import polars as pl  # noqa: E402
-from drift_alerts import DRIFTS, END, ONSET, monitor  # noqa: E402
-from evidently import Report  # noqa: E402
-from evidently.presets import DataDriftPreset  # noqa: E402
-from insurance_monitoring import MonitoringThresholds, ae_ratio  # noqa: E402
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.drifting import CASES, END, TAILS, book, monitor
+from rigs.absent import need_libraries
 
-from insurance_monitor.simulation import Drift, Scenario, simulate  # noqa: E402
-
+ALARMS = {
+    "Book": TEXT,
+    "Tail": TEXT,
+    "This monitor, with the right alert": "d",
+    "insurance-monitoring": "d",
+    "The same, with counts developed": "d",
+    "Evidently": "d",
+}
 YEAR_BEFORE = date(END.year - 1, 12, 31)
 
 
@@ -38,6 +40,8 @@ def accident_year(known, year):
 
 
 def monitoring_acts(known, develop):
+    from insurance_monitoring import MonitoringThresholds, ae_ratio
+
     counts, rate, exposure = accident_year(known, END.year)
     if develop:
         now, then = (
@@ -48,25 +52,33 @@ def monitoring_acts(known, develop):
 
 
 def evidently_flags(known):
+    os.environ["DO_NOT_TRACK"] = "1"
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
     year = known.covers["start_date"].dt.year()
     before, now = (known.features.filter(year == each).to_pandas() for each in (END.year - 1, END.year))
     return Report([DataDriftPreset()]).run(now, before).dict()["metrics"][0]["value"]["count"] > 0
 
 
-if __name__ == "__main__":
-    size, books = map(int, sys.argv[1:])
-    print("| BookSettings | Tail | This monitor | insurance-monitoring | with counts developed | Evidently |")
-    print("|---|---|---|---|---|---|")
-    for drift, wanted in {None: None, **DRIFTS}.items():
-        for tail in ("short", "long"):
-            scenario = Scenario(
-                size, years=5, tail=tail, drifts=(Drift(drift[0], ONSET, drift[1]),) if drift else ()
-            )
-            alarms = np.zeros(4, int)
-            for seed in range(books):
-                known = simulate(scenario, seed).experience(END)
-                alerts = next(monitor(known, END))
-                peers = monitoring_acts(known, False), monitoring_acts(known, True), evidently_flags(known)
-                alarms += [wanted in alerts if wanted else bool(alerts), *peers]
-            name = f"{drift[0]} × {drift[1]}" if drift else "stable"
-            print(f"| {name} | {tail} | " + " | ".join(map(str, alarms)) + " |", flush=True)
+def alarms(known, case):
+    alerts = next(monitor(known, END))
+    with warnings.catch_warnings(action="ignore"):
+        peers = monitoring_acts(known, False), monitoring_acts(known, True), evidently_flags(known)
+    return [case.alert in alerts if case else bool(alerts), *peers]
+
+
+def run(smoke: bool) -> list[Table]:
+    need_libraries("insurance_monitoring")
+    policies, books = (2_000, 1) if smoke else (100_000, 3)
+    cases = list(({"Stable (any alert)": None} | CASES).items())
+    rows = [
+        [
+            title,
+            tail,
+            *np.sum([alarms(book(policies, tail, seed, case), case) for seed in range(books)], axis=0),
+        ]
+        for title, case in cases[: 2 if smoke else None]
+        for tail in TAILS
+    ]
+    return [Table("alarms", ALARMS, rows)]

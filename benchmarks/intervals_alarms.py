@@ -1,16 +1,16 @@
 """How often do the coverage and width tests alarm on a stable book, and how soon after a drift?
 
-    python benchmarks/intervals_alarms.py POLICIES_A_YEAR BOOKS [stable|drifts]
-
 Each month develops the claims, judges the year in progress under the calibration in force, recalibrates and
 compares, as a monthly run does. Books alternate between a long and a short tail.
 """
 
 import sys
 from datetime import date
+from math import ceil
 
 import numpy as np
 
+from benchmarks.runner.table import TEXT, Table
 from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.intervals import IntervalSettings
@@ -21,52 +21,74 @@ from insurance_monitor.report.wording.coverage import coverage_findings, width_f
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 SETTINGS, DEVELOPMENT = IntervalSettings(), DevelopmentSettings()
-FIRST_YEAR, START, STABLE_YEARS = 2017, date(2022, 1, 1), 3
-DRIFTS = [("frequency", 1.3), ("severity", 1.5), ("segment", 2.0)]
+FIRST_YEAR, START = 2017, date(2022, 1, 1)
+CASES = {
+    "Frequency × 1.3": Drift("frequency", START, 1.3),
+    "Severity × 1.5": Drift("severity", START, 1.5),
+    "Frequency × 2 in a 12% segment": Drift("segment", START, 2.0),
+}
+STABLE = {
+    "Policies a year": ",d",
+    "Stable book-years": "d",
+    "With a coverage alarm": "d",
+    "With a width alarm": "d",
+}
+DRIFTS = {
+    "Drift": TEXT,
+    "Policies a year": ",d",
+    "Books": "d",
+    "Alarmed in a year": "d",
+    "Median month": "g",
+    "Alert names": TEXT,
+}
 
 
-def failures(policies, seed, years, drifts=()):
+def failures(policies, seed, months, drifts=()):
     """Each failed finding, with its date."""
     tail = ("long", "short")[seed % 2]
-    scenario = Scenario(policies, FIRST_YEAR, START.year - FIRST_YEAR + years, tail=tail, drifts=drifts)
+    scenario = Scenario(
+        policies, FIRST_YEAR, START.year - FIRST_YEAR + ceil(months / 12), tail=tail, drifts=drifts
+    )
     book, in_force, history = simulate(scenario, seed), None, []
     segments = plain_segments(book.experience(date.max).features)
-    for as_of in month_ends(month_end(START, -1), month_end(START, 12 * years - 1)):
+    for as_of in month_ends(month_end(START, -1), month_end(START, months - 1)):
         experience = book.experience(as_of)
-        developed = experience, develop_book(experience), DEVELOPMENT
+        development = develop_book(experience)
+        developed = experience, development, DEVELOPMENT
         window = calibration_years(experience, SETTINGS, after=date(FIRST_YEAR, 12, 31))
         targets, _ = develop_targets(*developed, window, trend_to=month_end(as_of, 6), seed=as_of.toordinal())
         new = calibrate_book(experience, targets, SETTINGS)
         if in_force:
             judged, _ = develop_targets(*developed, [as_of.year], trend_to=None, seed=as_of.toordinal())
             history.append(compare(new, in_force, experience, targets, SETTINGS))
-            findings = coverage_findings(judge(in_force, experience, judged, SETTINGS, segments=segments))
+            season = development.season[12 * (as_of.year - development.first_year) :][:12].mean() - 1
+            findings = coverage_findings(
+                judge(in_force, experience, judged, SETTINGS, segments=segments, season=season)
+            )
             yield from ((as_of, f) for f in findings + width_findings(history) if f.status == "fail")
         in_force = new
 
 
-def stable(policies, books):
+def stable(policies, books, months):
     alarmed = {"coverage": set(), "width": set()}
     for seed in range(books):
-        for as_of, finding in failures(policies, seed, STABLE_YEARS):
+        for as_of, finding in failures(policies, seed, months):
             alarmed[finding.check].add((seed, as_of.year))
-            print(seed, as_of, finding.message, file=sys.stderr)
-    print(
-        "| Policies a year | Stable book-years | With a coverage alarm | With a width alarm |\n|---|---|---|---|"
-    )
-    print(f"| {policies:,} | {books * STABLE_YEARS} | {len(alarmed['coverage'])} | {len(alarmed['width'])} |")
+            print(policies, seed, as_of, finding.message, file=sys.stderr)
+    return [policies, books * ceil(months / 12), len(alarmed["coverage"]), len(alarmed["width"])]
 
 
-def drifts(policies, books):
-    print("| Drift | Books alarmed in 12 months | Median month | First alarm names |\n|---|---|---|---|")
-    for kind, size in DRIFTS:
-        runs = (failures(policies, seed, 1, (Drift(kind, START, size),)) for seed in range(books))
-        first = [found for run in runs if (found := next(run, None))]
-        month = f"{np.median([as_of.month for as_of, _ in first]):g}" if first else ""
-        named = ", ".join(sorted({finding.segment or "the book" for _, finding in first}))
-        print(f"| {kind} × {size} | {len(first)} of {books} | {month} | {named} |")
+def drifting(drift, policies, books, months):
+    runs = (failures(policies, seed, months, (drift,)) for seed in range(books))
+    first = [found for each in runs if (found := next(each, None))]
+    month = np.median([as_of.month for as_of, _ in first]) if first else None
+    named = ", ".join(sorted({finding.segment or "The book" for _, finding in first}))
+    return [policies, books, len(first), month, named]
 
 
-if __name__ == "__main__":
-    policies, books, study = [*sys.argv[1:], *["10000", "10", "stable"][len(sys.argv) - 1 :]]
-    {"stable": stable, "drifts": drifts}[study](int(policies), int(books))
+def run(smoke: bool) -> list[Table]:
+    """Each size is policies a year, books and months."""
+    calm = [(3_000, 1, 2)] if smoke else [(10_000, 70, 36), (100_000, 20, 36)]
+    moving = [(3_000, 1, 1)] if smoke else [(10_000, 6, 12), (100_000, 4, 12)]
+    drifts = [[title, *drifting(drift, *size)] for title, drift in CASES.items() for size in moving]
+    return [Table("stable", STABLE, [stable(*size) for size in calm]), Table("drifts", DRIFTS, drifts)]

@@ -1,24 +1,33 @@
 """Do 90% intervals hold in every decile of the gamma benchmark, and how wide are they?
 
-    python benchmarks/intervals_gamma.py [SEEDS]
-
 The first three figures are for seed 42 and its 10,000 test rows. The last two are means over seeds from 42
 up, each with 400,000 fresh test rows.
 """
 
-import sys
 from datetime import date
 
 import numpy as np
 import polars as pl
-from intervals_books import decile_coverage, gamma_book, gamma_model, gamma_truth, print_table
-from intervals_rivals import PEERS, ours
 from scipy.special import gammaincinv
 
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.deciles import decile_coverage
+from benchmarks.support.gamma import gamma_book, gamma_model, gamma_truth
+from benchmarks.support.interval_methods import ours, peers
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import calibrate_book
 from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.experience import Experience
+
+METHODS = {
+    "Method": TEXT,
+    "One seed: coverage": ".1%",
+    "Top decile": ".1%",
+    "Width against parametric": "+.1%",
+    "Mean: worst decile's error, points": ".2f",
+    "Its standard error": ".2f",
+    "Mean width against parametric": "+.1%",
+}
 
 
 def true_quantiles(model, training, calibration):
@@ -57,25 +66,24 @@ def monthly(model, training, calibration):
     return bounds
 
 
-METHODS = {
-    "parametric": ours(method="parametric"),
-    "split": ours(method="split"),
-    "locally_weighted": ours(method="locally_weighted"),
-    "**distributional**": ours(),
-    "distributional, in a monthly run": monthly,
-    "distributional, without `fit`": ours(fit=False),
-    **PEERS,
-    "true quantiles, conformalised": true_quantiles,
-}
+def methods():
+    return {
+        "**Default**, with `fit`": ours(),
+        "**Default**, in a run": monthly,
+        "Default, calibration rows alone": ours(fit=False),
+        **{f"`{name}`": ours(method=name) for name in ("split", "locally_weighted", "parametric")},
+        **peers(),
+        "True quantiles, conformalised: the floor": true_quantiles,
+    }
 
 
-def measure(seed):
+def measure(seed, compared, trees, fresh_rows):
     """For each method, (decile coverage, mean width) on the small test set and on the large one."""
     X, y = gamma_book(50_000, seed)
-    model = gamma_model(X, y)
-    tests = [(X[40_000:], y[40_000:]), gamma_book(400_000, seed + 1_000)]
+    model = gamma_model(X, y, trees)
+    tests = [(X[40_000:], y[40_000:]), gamma_book(fresh_rows, seed + 1_000)]
     predictions = [model.predict(features) for features, _ in tests]
-    for name, method in METHODS.items():
+    for name, method in compared.items():
         bounds = method(model, (X[:30_000], y[:30_000]), (X[30_000:40_000], y[30_000:40_000]))
         ends = [bounds(features, 0.9) for features, _ in tests]
         yield (
@@ -87,25 +95,14 @@ def measure(seed):
         )
 
 
-if __name__ == "__main__":
-    runs = [dict(measure(42 + n)) for n in range(int(sys.argv[1]) if sys.argv[1:] else 10)]
-    rows = []
-    for name in METHODS:
-        deciles, width = runs[0][name][0]
-        worst = [100 * np.abs(run[name][1][0] - 0.9).max() for run in runs]
-        narrower = np.mean([run[name][1][1] / run["parametric"][1][1] - 1 for run in runs])
-        first = (
-            f"{deciles.mean():.1%}",
-            f"{deciles[-1]:.1%}",
-            f"{width / runs[0]['parametric'][0][1] - 1:+.1%}",
-        )
-        rows.append(
-            [
-                name,
-                *first,
-                f"{np.mean(worst):.2f} ± {np.std(worst) / len(runs) ** 0.5:.2f}",
-                f"{narrower:+.1%}",
-            ]
-        )
-    header = ["Method", "Coverage", "Top decile", "Width against parametric"]
-    print_table([*header, "Worst decile's error, points", "Width, all seeds"], rows)
+def run(smoke: bool) -> list[Table]:
+    seeds, *sizes = (1, 20, 1_000) if smoke else (10, 500, 400_000)
+    compared, rows = methods(), []
+    runs = [dict(measure(42 + n, compared, *sizes)) for n in range(seeds)]
+    for name in compared:
+        (deciles, width), (_, parametric) = runs[0][name][0], runs[0]["`parametric`"][0]
+        worst = [100 * np.abs(each[name][1][0] - 0.9).max() for each in runs]
+        narrower = np.mean([each[name][1][1] / each["`parametric`"][1][1] - 1 for each in runs])
+        first = deciles.mean(), deciles[-1], width / parametric - 1
+        rows.append([name, *first, np.mean(worst), np.std(worst) / seeds**0.5, narrower])
+    return [Table("methods", METHODS, rows)]

@@ -1,24 +1,25 @@
 """Coverage by decile on three public books, priced by small CatBoost frequency and severity models.
 
-    python benchmarks/intervals_real.py [FOLDER]
-
 fremtpl2 is split at random, 60:20:20. pg16 and lgpif are tested on their last year and calibrated on the year
 before. Peers have no notion of exposure, so they are given each row's expected cost.
 """
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 from catboost import CatBoostRegressor
-from intervals_books import decile_coverage, print_table
-from intervals_rivals import PEERS, Known
 
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.deciles import decile_coverage
+from benchmarks.support.interval_methods import Known, peers
 from insurance_monitor.conformal import ConformalIntervals
+from rigs.shared_data import DATA, need_data
 
-DATA = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[2] / "shared" / "data"
 TRAIN, CALIBRATE, TEST = range(3)
+LEVELS = (0.9, 0.99)
+DEFAULT = {"Book": TEXT, "Target": TEXT, "Test rows": ",d", "Level": ".0%"} | dict.fromkeys(
+    ["Coverage", "Attainable", "Lowest decile", "Highest decile"], ".1%"
+)
+PEERS = {"Book": TEXT, "Peer": TEXT, "Lowest cost decile at 90%": ".1%", "At 99%": ".1%"}
 
 
 def fremtpl2():
@@ -73,24 +74,27 @@ def priced(policies, claims, features):
     return policies, claims.with_columns(rate=severity[claims["row"]])
 
 
-def measure(book):
-    policies, claims = priced(*book())
+def by_default(policies, claims):
     for target, rows, outcome, given in [
         ("cost", policies, "cost", {"predictions": "rate", "exposure": "exposure", "frequency": "frequency"}),
         ("severity", claims, "amount", {"predictions": "rate"}),
         ("count", policies, "count", {"predictions": "frequency", "exposure": "exposure"}),
     ]:
         fitted = ConformalIntervals(target=target).calibrate(rows.filter(part=CALIBRATE), outcome, **given)
-        for level in (0.9, 0.99):
+        for level in LEVELS:
             table = fitted.coverage(rows.filter(part=TEST), outcome, level, **given)
-            overall = [
-                f"{np.average(table[name], weights=table['rows']):.1%}" for name in ("coverage", "attainable")
+            overall = [np.average(table[name], weights=table["rows"]) for name in ("coverage", "attainable")]
+            yield [
+                target,
+                table["rows"].sum(),
+                level,
+                *overall,
+                table["coverage"].min(),
+                table["coverage"].max(),
             ]
-            deciles = " ".join(f"{100 * each:.1f}" for each in table["coverage"])
-            ours.append(
-                [book.__name__, target, f"{table['rows'].sum():,}", f"{level:.0%}", *overall, deciles]
-            )
 
+
+def by_peers(policies, rivals):
     parts = [policies.filter(part=part) for part in range(3)]
     training, calibration, (X, y) = (
         (
@@ -99,21 +103,17 @@ def measure(book):
         )
         for part in parts
     )
-    for name, peer in PEERS.items():
+    rate = parts[TEST]["rate"].to_numpy()
+    for name, peer in rivals.items():
         bounds = peer(Known(), training, calibration)
-        lowest = (
-            decile_coverage(parts[TEST]["rate"].to_numpy(), y, *bounds(X, at)).min() for at in (0.9, 0.99)
-        )
-        peers.setdefault(name, []).append(", ".join(f"{each:.1%}" for each in lowest))
+        yield [name, *(decile_coverage(rate, y, *bounds(X, level)).min() for level in LEVELS)]
 
 
-if __name__ == "__main__":
-    ours, peers = [], {}
-    for book in (fremtpl2, pg16, lgpif):
-        measure(book)
-    print_table(
-        ["Book", "Target", "Test rows", "Level", "Coverage", "Attainable", "Deciles, lowest risk first"], ours
-    )
-    print_table(
-        ["Lowest cost decile at 90%, 99%", "fremtpl2", "pg16", "lgpif"], [[k, *v] for k, v in peers.items()]
-    )
+def run(smoke: bool) -> list[Table]:
+    books, rivals, ours, theirs = [lgpif] if smoke else [fremtpl2, pg16, lgpif], peers(), [], []
+    need_data(*(book.__name__ for book in books))
+    for book in books:
+        policies, claims = priced(*book())
+        ours += [[book.__name__, *row] for row in by_default(policies, claims)]
+        theirs += [[book.__name__, *row] for row in by_peers(policies, rivals)]
+    return [Table("default", DEFAULT, ours), Table("peers", PEERS, theirs)]

@@ -1,20 +1,17 @@
 """Do cost intervals hold in every decile when 95% of policies have no claim?
 
-    python benchmarks/intervals_zeros.py [SEEDS]
-
 A simulated book of 200,000 policies a year is calibrated on one accident year, which holds part-year
-exposures, and tested at ultimate on the whole covers that start in the next. Each cell gives the lowest decile
-of any seed, then the mean overall coverage.
+exposures, and tested at ultimate on the whole covers that start in the next.
 """
 
-import sys
 from datetime import date
 
 import numpy as np
 import polars as pl
-from intervals_books import decile_coverage, print_table
-from intervals_rivals import PEERS, Known
 
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.deciles import decile_coverage
+from benchmarks.support.interval_methods import Known, peers
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import calibrate_book
@@ -23,10 +20,13 @@ from insurance_monitor.simulation import Scenario, simulate
 
 LEVELS = (0.9, 0.99, 0.995)
 YEAR = 2022
+METHODS = {"Method": TEXT} | {
+    f"{100 * level:g}%: {what}": ".2%" for level in LEVELS for what in ("lowest decile", "overall")
+}
 
 
-def measure(seed):
-    book = simulate(Scenario(200_000, first_year=YEAR - 5, years=7, frequency=0.06), seed)
+def measure(seed, policies, rivals):
+    book = simulate(Scenario(policies, first_year=YEAR - 5, years=7, frequency=0.06), seed)
     known, whole = book.experience(date(YEAR, 12, 31)), book.experience(date(YEAR + 3, 1, 1))
     costs = np.bincount(book.accidents["cover"], book.accidents["ultimate"], whole.covers.height)
     rows = whole.covers.with_columns(outcome=costs, point=pl.col("cost") * pl.col("exposure"))
@@ -44,10 +44,10 @@ def measure(seed):
     )
     true = book.true_targets([YEAR])
     for name, targets, method in [
-        ("**distributional**, on true ultimates", true, "distributional"),
-        ("**distributional**, on claims developed at 12 months", developed, "distributional"),
-        ("split", true, "split"),
-        ("parametric", true, "parametric"),
+        ("**Default**", true, "distributional"),
+        ("Default, developed at 12 months", developed, "distributional"),
+        ("`split`", true, "split"),
+        ("`parametric`", true, "parametric"),
     ]:
         made = calibrate_book(known, targets, IntervalSettings(method=method))
         yield (
@@ -58,16 +58,15 @@ def measure(seed):
     def arrays(frame):
         return frame["point", "frequency", "exposure"].to_numpy(), frame["outcome"].to_numpy()
 
-    for name, peer in PEERS.items():
+    for name, peer in rivals.items():
         bounds = peer(Known(), arrays(training), arrays(calibration))
         yield name, coverage(lambda at, bounds=bounds: bounds(arrays(test)[0], at))
-    print(f"Seed {seed}: {(test['outcome'] == 0).mean():.1%} zeros", file=sys.stderr)
 
 
-if __name__ == "__main__":
-    runs = [dict(measure(seed)) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 5)]
-    table = []
+def run(smoke: bool) -> list[Table]:
+    policies, seeds = (5_000, 1) if smoke else (200_000, 5)
+    runs, rows = [dict(measure(seed, policies, peers())) for seed in range(seeds)], []
     for name in runs[0]:
-        by_level = np.array([run[name] for run in runs]).swapaxes(0, 1)
-        table.append([name, *(f"{deciles.min():.2%}, {deciles.mean():.2%}" for deciles in by_level)])
-    print_table(["Method", *(f"{level:.1%}" for level in LEVELS)], table)
+        by_level = np.array([each[name] for each in runs]).swapaxes(0, 1)
+        rows.append([name, *(figure for deciles in by_level for figure in (deciles.min(), deciles.mean()))])
+    return [Table("methods", METHODS, rows)]

@@ -1,19 +1,25 @@
-"""Which planted leaks and honest look-alikes are flagged, by us and by insurance-cv.
+"""Which leaks planted in simulated books are flagged, by us and by insurance-cv, and how much noise hides one?"""
 
-python -m benchmarks.validation_leaks [BOOKS]
-"""
-
-import sys
 from collections import Counter
 
-import insurance_cv
 import pandas as pd
 
-from tests.leakage.planted import TRAINED_THROUGH, Planter
+from benchmarks.runner.table import TEXT, Table
+from rigs.absent import need_libraries
+from rigs.leaks import TRAINED_THROUGH, Planter
+
+NOISES = (0, 0.25, 0.5, 0.75, 1.0, 1.5)
+LEAKS = {"Leak": TEXT, "Ours": "d", "insurance-cv": "d"}
+CONTROLS = {"Clean controls": "d", "Flagged by us": "d", "By insurance-cv": "d"}
+SENSITIVITY = {"Policies a year": ",d"} | {
+    f"SD {noise:g}" if noise else "No noise": ".0%" for noise in NOISES
+}
 
 
 def peer_flags(case):
     """Its check is given every claim under each of its dates, with all the columns, and the line's buffer."""
+    import insurance_cv
+
     book, year = case.experience, case.given.get("calibration_years", [2025])[0]
     claims = book.claims.with_row_index("claim").hstack(book.features[book.claims["cover"]])
     claims = claims.hstack(book.covers.select("frequency")[book.claims["cover"]])
@@ -34,22 +40,32 @@ def peer_flags(case):
     return any(insurance_cv.temporal_leakage_check([split], rows, "accident_date").values())
 
 
-def main(books=20):
-    ours, peers, kinds = Counter(), Counter(), {}
+def planted(policies, books):
+    ours, peers, controls = Counter(), Counter(), []
     for seed in range(100, 100 + books):
-        planter = Planter(seed, policies_per_year=20_000)
+        planter = Planter(seed, policies)
         for name, (case, check, status) in planter.leaks().items():
-            kinds[name] = "leak, blocks" if status == "fail" else "leak, warns"
-            ours[name] += case.flagged().get(check) == status
-            peers[name] += peer_flags(case)
-        for name, case in planter.controls().items():
-            kinds[name] = "clean"
-            ours[name] += bool(case.flagged())
-            peers[name] += peer_flags(case)
-    print(f"| Case | Truth | Flagged, of {books} | By insurance-cv |\n|---|---|---|---|")
-    for name, kind in kinds.items():
-        print(f"| {name} | {kind} | {ours[name]} | {peers[name]} |")
+            title = name + " (a warning)" * (status == "warn")
+            ours[title] += case.flagged().get(check) == status
+            peers[title] += peer_flags(case)
+        controls += [(1, bool(case.flagged()), peer_flags(case)) for case in planter.controls().values()]
+    yield Table("leaks", LEAKS, [[title, ours[title], peers[title]] for title in ours])
+    yield Table("controls", CONTROLS, [map(sum, zip(*controls, strict=True))])
 
 
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def blocked(policies, books):
+    """The share of books in which the claim count is blocked, under each amount of noise."""
+    caught = dict.fromkeys(NOISES, 0)
+    for seed in range(books):
+        planter = Planter(seed, policies)
+        for noise in NOISES:
+            case = planter.feature(planter.counts + planter.rng.normal(0, noise, planter.size))
+            caught[noise] += case.flagged().get("outcome_feature") == "fail"
+    return [count / books for count in caught.values()]
+
+
+def run(smoke: bool) -> list[Table]:
+    need_libraries("insurance_cv")
+    sizes, books = ([1_000], 1) if smoke else ([100, 1_000, 10_000, 100_000], 10)
+    sensitivity = Table("sensitivity", SENSITIVITY, [[size, *blocked(size, books)] for size in sizes])
+    return [*(planted(1_000, 1) if smoke else planted(20_000, 20)), sensitivity]

@@ -1,21 +1,23 @@
-"""Time to split, check and summarise 1M rows beside insurance-cv, and to run a month's leakage checks.
-
-python -m benchmarks.validation_speed
-"""
+"""How long does it take to split, check and summarise 1M rows beside insurance-cv, and to check a month for leaks?"""
 
 from dataclasses import replace
-from timeit import repeat
 
-import insurance_cv
 import numpy as np
 import polars as pl
 
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.timing import best_seconds
 from insurance_monitor.validation import check_folds, walk_forward
-from tests.leakage.planted import Case, Planter
+from rigs.absent import need_libraries
+from rigs.leaks import Case, Planter
 
-
-def seconds(work, times=5):
-    return min(repeat(work, number=1, repeat=times))
+SPLITS = {
+    "Frame": TEXT,
+    "insurance-cv, s": ".2f",
+    "Ours, s": ".3f",
+    "Ours, also listing every fold's rows, s": ".3f",
+}
+CHECKS = {"Policies": ",d", "Features": "d", "Seconds": ".2f"}
 
 
 def ours(frame, with_rows=False):
@@ -24,17 +26,19 @@ def ours(frame, with_rows=False):
 
 
 def peer(frame):
+    import insurance_cv
+
     splits = insurance_cv.walk_forward_split(frame, "day", 12, 3, 3, 6)
     return insurance_cv.temporal_leakage_check(splits, frame, "day"), insurance_cv.split_summary(
         splits, frame, "day"
     )
 
 
-def time_splits(frame, kind):
-    theirs = seconds(lambda: peer(frame), 2)
-    mine, with_rows = seconds(lambda: ours(frame)), seconds(lambda: ours(frame, True))
-    print(
-        f"| {kind} | {theirs:.2f} s | {mine:.3f} s ({theirs / mine:.0f}×) | {with_rows:.3f} s ({theirs / with_rows:.0f}×) |"
+def time_splits(frame):
+    return (
+        best_seconds(lambda: peer(frame), 2),
+        best_seconds(lambda: ours(frame), 5),
+        best_seconds(lambda: ours(frame, True), 5),
     )
 
 
@@ -42,19 +46,13 @@ def time_checks(policies, features):
     book = Planter(0, policies // 6).book
     copies = {f"copy {n}": "mileage" for n in range(features - book.features.width)}
     case = Case(replace(book, features=book.features.with_columns(**copies)))
-    print(f"| {policies:,} | {features} | {seconds(case.findings, 3):.2f} s |")
+    return [policies, features, best_seconds(case.findings)]
 
 
-def main():
-    days = np.datetime64("2019-01-01") + np.random.default_rng(0).integers(0, 1_826, 1_000_000)
-    frame = pl.DataFrame({"day": days})
-    print("| Frame | insurance-cv | Ours | Ours, also listing every fold's rows |\n|---|---|---|---|")
-    time_splits(frame, "polars")
-    time_splits(frame.to_pandas(), "pandas")
-    print("\n| Policies | Features | Leakage checks |\n|---|---|---|")
-    for policies, features in ((60_000, 6), (1_200_000, 6), (1_200_000, 200), (10_200_000, 6)):
-        time_checks(policies, features)
-
-
-if __name__ == "__main__":
-    main()
+def run(smoke: bool) -> list[Table]:
+    need_libraries("insurance_cv")
+    books = [(6_000, 8)] if smoke else [(60_000, 6), (1_200_000, 6), (1_200_000, 200), (10_200_000, 6)]
+    days = np.random.default_rng(0).integers(0, 1_826, 2_000 if smoke else 1_000_000)
+    frame = pl.DataFrame({"day": np.datetime64("2019-01-01") + days})
+    splits = [["polars", *time_splits(frame)], ["pandas", *time_splits(frame.to_pandas())]]
+    return [Table("splits", SPLITS, splits), Table("checks", CHECKS, [time_checks(*book) for book in books])]

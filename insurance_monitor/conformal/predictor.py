@@ -24,7 +24,7 @@ from insurance_monitor.errors import InputError, TooLittleDataError
 DEFAULT_POWER = {"cost": 1.5, "severity": 2.0, "count": 1.0}  # the usual Tweedie, gamma and Poisson powers
 MAX_SEGMENTS = 50  # size cap
 # The default is fitted on the rows that it ranks, and one rank more makes up for that. Measured by
-# benchmarks/intervals_thin.py: without it, 90% intervals on 19 rows cover 89.2%.
+# benchmarks/intervals_edges.py: without it, 90% intervals on 19 rows cover 89.2%.
 SPARE_RANKS = 1
 
 Model = Annotated[AmountModel | CountModel, Field(discriminator="kind")]

@@ -3,12 +3,10 @@
 import warnings
 
 import numpy as np
-from crepes import ConformalRegressor
-from insurance_conformal import InsuranceConformalPredictor, LocallyWeightedConformal
-from mapie.regression import SplitConformalRegressor
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from insurance_monitor.conformal import ConformalIntervals
+from rigs.absent import need_libraries
 
 warnings.filterwarnings("ignore", module="insurance_conformal|mapie|crepes")
 
@@ -35,17 +33,23 @@ def ours(fit=True, **settings):
 
 
 def peer_pearson(model, training, calibration):
+    from insurance_conformal import InsuranceConformalPredictor
+
     fitted = InsuranceConformalPredictor(model, tweedie_power=1.5).calibrate(*calibration)
     return lambda X, level: _ends(fitted.predict_interval(X, alpha=1 - level))
 
 
 def peer_locally_weighted(model, training, calibration):
+    from insurance_conformal import LocallyWeightedConformal
+
     quiet = {"allow_writing_files": False}
     fitted = LocallyWeightedConformal(model, spread_model_params=quiet).fit(*training).calibrate(*calibration)
     return lambda X, level: _ends(fitted.predict_interval(X, alpha=1 - level))
 
 
 def mapie(model, training, calibration):
+    from mapie.regression import SplitConformalRegressor
+
     def bounds(X, level):
         fitted = SplitConformalRegressor(Known(), confidence_level=level)
         fitted.conformalize(model.predict(calibration[0])[:, None], calibration[1])
@@ -56,6 +60,8 @@ def mapie(model, training, calibration):
 
 def crepes(model, training, calibration):
     """Normalised by the Tweedie standard deviation, with one quantile a decile."""
+    from crepes import ConformalRegressor
+
     predicted = model.predict(calibration[0])
     edges = np.quantile(predicted, np.arange(1, 10) / 10)
     fitted = ConformalRegressor().fit(
@@ -75,9 +81,11 @@ def _ends(frame):
     return frame["lower"].to_numpy(), frame["upper"].to_numpy()
 
 
-PEERS = {
-    "insurance-conformal, Tweedie-Pearson": peer_pearson,
-    "insurance-conformal, locally weighted": peer_locally_weighted,
-    "MAPIE, absolute": mapie,
-    "crepes, normalised and by decile": crepes,
-}
+def peers():
+    need_libraries("insurance_conformal", "mapie", "crepes")
+    return {
+        "IC, Tweedie-Pearson": peer_pearson,
+        "IC, locally weighted": peer_locally_weighted,
+        "MAPIE, absolute": mapie,
+        "crepes, normalised and by decile": crepes,
+    }

@@ -1,4 +1,4 @@
-"""Simulated data and reporting that the interval benchmarks share."""
+"""Simulated gamma losses whose skew grows with their mean, and a pricing model for them."""
 
 import numpy as np
 from catboost import CatBoostRegressor
@@ -24,11 +24,11 @@ def gamma_truth(features):
     return mean, np.clip(2 / (1 + 1.2 * (mean / np.median(mean)) ** 0.7), 0.4, 6)
 
 
-def gamma_model(features, losses):
+def gamma_model(features, losses, trees=500):
     """The pricing model: trained on the first 30,000 rows, and stopped early on the next 10,000."""
     model = CatBoostRegressor(
         loss_function="Tweedie:variance_power=1.5",
-        iterations=500,
+        iterations=trees,
         learning_rate=0.05,
         depth=6,
         l2_leaf_reg=3,
@@ -39,18 +39,4 @@ def gamma_model(features, losses):
     )
     return model.fit(
         features[:30_000], losses[:30_000], eval_set=(features[30_000:40_000], losses[30_000:40_000])
-    )
-
-
-def print_table(header, rows):
-    for cells in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-    print()
-
-
-def decile_coverage(prediction, outcome, lower, upper):
-    """Counted here, not by the product, so that every method is scored alike."""
-    inside = (lower <= outcome) & (outcome <= upper)
-    return np.array(
-        [part.mean() for part in np.array_split(inside[np.argsort(prediction, kind="stable")], 10)]
     )
