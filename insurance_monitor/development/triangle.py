@@ -52,8 +52,9 @@ class Triangle:
         """
         known, kept, passed_over = ~np.isnan(self.values), [len(self.ages) - 1], False
         for column in reversed(range(kept[0])):
-            linked = known[known[:, kept[0]], : column + 1].any(axis=0)
-            if linked[-1] or not (passed_over := passed_over or linked.any()):
+            linked = known[known[:, kept[0]], : column + 1].sum(axis=0)
+            passed_over |= bool(linked.any() and not linked[-1])
+            if linked[-1] or not passed_over:
                 kept.insert(0, column)
         if not passed_over:
             return self

@@ -50,7 +50,7 @@ def read_periods(labels: Iterable[str], fiscal: bool | None = None) -> dict[str,
     span = 12 // len(parts) if len(years) > 1 and parts in ({1, 2}, {1, 2, 3, 4}) else 1
 
     periods = {label: period for label, text in words.items() if (period := _period(text, fiscal, span))}
-    plain = {label: found for label in words if label not in periods and (found := _number(label))}
+    plain = {label: read for label in words if label not in periods and (read := _number(label))}
     periods |= {label: period for label, (period, _) in plain.items()}
     dated = [label for label in words if label not in periods]
     for label, day in zip(dated, parse_dates(pl.Series("period", dated)) if dated else [], strict=True):
