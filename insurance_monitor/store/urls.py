@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
@@ -16,7 +17,7 @@ def resolve_url(setting: str, folder: Path) -> URL:
     kind, _, name = setting.partition(":")
     if kind == "env" and name not in os.environ:
         raise ConfigError(f"database = '{setting}', but the environment variable {name} is not set.")
-    text = os.environ[name] if kind == "env" else _airflow_url(name) if kind == "airflow" else setting
+    text = os.environ[name] if kind == "env" else _airflow_url(setting) if kind == "airflow" else setting
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -26,7 +27,7 @@ def resolve_url(setting: str, folder: Path) -> URL:
         ) from None
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg2")  # a bare scheme would mean psycopg 3
-    if url.get_backend_name() == "sqlite" and url.database:
+    if url.get_backend_name() in ("sqlite", "duckdb") and url.database:
         return url.set(database=str(folder / url.database))
     return url
 
@@ -49,13 +50,43 @@ def database_says(error: SQLAlchemyError | Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().split("\n")[0][:300]
 
 
-def _airflow_url(connection: str) -> str:
+def airflow_hook(setting: str) -> Any:
+    """The provider's database hook for ``airflow:CONNECTION``, or None if no provider has that type."""
+    if not setting.startswith("airflow:"):
+        return None
+    from airflow.sdk.exceptions import AirflowException
+
+    connection = _airflow_connection(setting)
+    try:
+        hook = connection.get_hook()
+    except AirflowException:
+        return None
+    return hook if hasattr(hook, "get_sqlalchemy_engine") else None
+
+
+def _airflow_url(setting: str) -> str | URL:
+    connection = _airflow_connection(setting)
+    if not (hook := airflow_hook(setting)):
+        return str(connection.get_uri())
+    if connection.conn_type != "postgres":
+        return str(hook.get_uri())
+    # This hook gives extras such as sslmode to its driver, but leaves them out of its URL.
+    extras = {
+        key: str(value)
+        for key, value in connection.extra_dejson.items()
+        if key not in hook.ignored_extra_options
+    }
+    return hook.sqlalchemy_url.set(drivername="postgresql").update_query_dict(extras)
+
+
+def _airflow_connection(setting: str) -> Any:
+    name = setting.removeprefix("airflow:")
     try:
         from airflow.sdk import Connection
 
-        return str(Connection.get(connection).get_uri())
+        return Connection.get(name)
     except Exception:
         raise ConfigError(
-            f"The Airflow connection '{connection}' cannot be read here. Outside an Airflow task, "
-            f"set AIRFLOW_CONN_{connection.upper()} to its URL."
+            f"The Airflow connection '{name}' cannot be read here. Outside an Airflow task, "
+            f"set AIRFLOW_CONN_{name.upper()} to its URL."
         ) from None
