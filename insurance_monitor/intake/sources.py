@@ -29,7 +29,7 @@ def open_tables(
 
             url = resolve_url(source.database, folder)
             if url not in connections:
-                connections[url] = transactions.enter_context(read_only(url))
+                connections[url] = transactions.enter_context(read_only(url, source.database))
             rows = fetch(
                 connections[url], source.source, as_of, source.columns.recorded_at, cache and cache / name
             )
