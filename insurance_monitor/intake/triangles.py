@@ -102,9 +102,9 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
     # Read as one column, so that either shows the other's decimal mark.
     numbers = _numbers(pl.concat([long["value"], long["exposure"]]), decimal)
     values, exposures = numbers[: long.height], numbers[long.height :]
-    if long.is_empty() or long["origin"].null_count() or long["development"].null_count():
-        raise InputError("every value needs an origin and a development, and there must be at least one.")
     origins, developments = _periods(long["origin"]), _periods(long["development"])
+    if long.is_empty() or origins.null_count() or developments.null_count():
+        raise InputError("every value needs an origin and a development, and there must be at least one.")
     return list(zip(long["group"], origins, developments, values, exposures, strict=True))
 
 

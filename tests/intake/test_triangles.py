@@ -75,6 +75,7 @@ def test_the_column_settles_what_one_label_cannot(labels, months):
     ("text", "message"),
     [
         ("origin,1,2\nOkt-22,1,2\nNov-22,1,\n", "cannot be put in order"),
+        ("origin,1,2\nn/a,1,2\n2022,1,\n", "needs an origin"),
         ("origin,6m,1y\n2021,1,2\n2022,1,\n", "cannot be put in order"),
         ("origin,1,2\n2021-Q5,1,2\n", "'2021-Q5' is not a period"),
         ("origin,1,2\n2019-21,1,2\n", "'2019-21' is not a period"),
