@@ -77,6 +77,7 @@ class ActualExpected:
         self.month = self.calendar.month_of(days(experience.claims["accident_date"]))
         self._cluster = np.unique(self.cover, return_inverse=True)[1]
         self._known: dict[Quantity, tuple[_Claims, Floats]] = {}
+        self._movements: dict[Quantity, tuple[Ints, Ints, Floats]] = {}
 
     @cached_property
     def load(self) -> Estimate:
@@ -88,6 +89,13 @@ class ActualExpected:
         return Estimate.normal(
             whole.sum() / (whole - excess).sum(), np.sqrt(np.square(excess).sum()) / (whole - excess).sum()
         )
+
+    def pace_window(self, quantity: Quantity) -> slice:
+        """The months from which each segment's pace is learnt: those valued at every age up to a horizon."""
+        book, size = self.experience, self.calendar.size
+        known_from = None if quantity == "frequency" or book.final else book.history_start
+        first = self.calendar.months(known_from, book.as_of).start if known_from else 0
+        return slice(first, size - min(PACE_MONTHS, size // 2))
 
     def season(self, quantity: Quantity) -> Floats:
         return self.development.season if quantity in ("frequency", "cost") else np.ones(self.calendar.size)
@@ -207,7 +215,7 @@ class ActualExpected:
 
     def _pace(self, quantity: Quantity, row: Ints, segments: int) -> Floats:
         """How far on each segment is at each month's age, against the book: some report and settle later."""
-        size, horizon = self.calendar.size, min(PACE_MONTHS, self.calendar.size // 2)
+        size, horizon = self.calendar.size, self.calendar.size - self.pace_window(quantity).stop
 
         def pace(claim: Ints, age: Ints, movement: Floats) -> Floats:
             emerged = tally(row[claim], age, movement, (segments, horizon + 1)).cumsum(axis=1)
@@ -227,9 +235,9 @@ class ActualExpected:
     def _early_movements(self, quantity: Quantity, horizon: int) -> tuple[Ints, Ints, Floats]:
         """The claim, age and changes in value of each movement up to ``horizon``, among claims seen that long."""
         if quantity not in self._movements:
-            book, known_from = self.experience, self.experience.history_start
+            book, window = self.experience, self.pace_window(quantity)
             if quantity == "frequency" or book.final:
-                claim, day, known_from = np.arange(len(self.cover)), days(book.claims["report_date"]), None
+                claim, day = np.arange(len(self.cover)), days(book.claims["report_date"])
                 changes = np.array(self._values(quantity))
             else:
                 claim, day = (
@@ -240,11 +248,6 @@ class ActualExpected:
                 changes = np.where(np.diff(claim, prepend=-1) != 0, values, np.diff(values, prepend=0))
             month = self.month[claim]
             age = np.maximum(self.calendar.month_of(day) - month, 0)
-            first = self.calendar.months(known_from, book.as_of).start if known_from else 0
-            kept = (month >= first) & (month < self.calendar.size - horizon) & (age <= horizon)
+            kept = (month >= window.start) & (month < window.stop) & (age <= horizon)
             self._movements[quantity] = claim[kept], age[kept], changes[:, kept]
         return self._movements[quantity]
-
-    @cached_property
-    def _movements(self) -> dict[Quantity, tuple[Ints, Ints, Floats]]:
-        return {}

@@ -11,9 +11,9 @@ from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.donors import ClaimHistory, borrow_movements
 
 Basis = Literal["donors", "young donors", "scaled"]
-# Balancing moves open and late claims by at most this factor; the rest is spread over every claim.
+# A judgement: balancing moves open and late claims by at most this factor; the rest is spread over every claim.
 LARGEST_BALANCE = 3.0
-# What a policy limit cuts off goes to claims still under it, some of which then reach it too.
+# A size cap: what a policy limit cuts off goes to claims still under it, some of which then reach it too.
 LIMIT_PASSES = 6
 
 

@@ -11,13 +11,10 @@ from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import months_before
 
-DEVELOPED = 0.95
-ENOUGH_DONORS = 20_000
-MOST_DONOR_YEARS = 5
-FEWEST_DONORS = 30
-DONORS_PER_GROUP = 300
-NEIGHBOURS = 15
-# A donor's growth is scaled up at most this much, lest a token reserve's leap be multiplied.
+DEVELOPED, FEWEST_DONORS = 0.95, 30  # judgements: the years that may donate, and how many claims they need
+ENOUGH_DONORS, MOST_DONOR_YEARS = 20_000, 5  # size caps
+DONORS_PER_GROUP, NEIGHBOURS = 300, 15  # judgements: how finely donors are matched
+# A judgement: a donor's growth is scaled up at most this much, lest a token reserve's leap be multiplied.
 LARGEST_STRETCH = 2.0
 
 

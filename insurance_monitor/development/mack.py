@@ -12,7 +12,7 @@ from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 
-MATERIAL_TAIL = 0.01
+MATERIAL_TAIL = 0.01  # a judgement: a smaller tail is not worth a note
 
 
 @dataclass(frozen=True)

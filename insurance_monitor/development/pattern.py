@@ -12,12 +12,13 @@ from insurance_monitor.development.factors import Factors
 from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
 from insurance_monitor.development.triangle import Triangle
 
-# The oldest months or quarters rest on a handful of claims. Under this share of the best-supported
+# A judgement: the oldest months or quarters rest on a handful of claims. Under this share of the best-supported
 # factor's volume, the curve takes over.
 THIN_VOLUME = 0.05
-# A supplied pattern comes with no standard error: allow this share of what it leaves to develop.
+# A judgement: a supplied pattern comes with no standard error: allow this share of what it leaves to develop.
 SUPPLIED_ERROR = 0.1
-# The least standard error of a fitted tail, as a share of the movement over the older half of the ages.
+# Measured by the short-history benchmark: the least standard error of a fitted tail,
+# as a share of the movement over the older half of the ages.
 UNSEEN_ERROR = 0.3
 
 

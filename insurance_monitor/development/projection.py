@@ -9,11 +9,10 @@ from insurance_monitor.arrays import Floats, divide, sum_by
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.pattern import Pattern
 
-# How far a year's true level is taken to stray from its neighbours' before its own claims are seen.
+# A judgement: how far a year's true level is taken to stray from its neighbours' before its own claims are seen.
 LEVEL_SPREAD = 0.1
-FEWEST_CLAIMS = 100
-LEAST_SHARE = 0.1
-FEWEST_LINKS = 3
+FEWEST_CLAIMS, LEAST_SHARE = 100, 0.1  # judgements: below either, a year is blended with its expected claims
+FEWEST_LINKS = 3  # derived: Mack's σ² needs three link ratios to have two degrees of freedom
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,9 @@ def project(
 ) -> Projection:
     """U = R + (1 − p) (Z R / p + (1 − Z) prior), for a year with R reported and share p developed.
 
-    Z is 1, the chain ladder, for a whole year with enough claims. Otherwise it is Bühlmann's
+    Z is 1, the chain ladder, for a whole year with enough claims. Otherwise it is Bühlmann's (1967)
     n / (n + dispersion / spread²), and the prior is the model's expectation at the level of nearby years
-    (Gluck's generalised Cape Cod, each year away counting half).
+    (the generalised Cape Cod of Gluck, 1997, each year away counting half).
 
     Args:
         now: The as-of date, in months from the first year's 1 January.

@@ -5,10 +5,10 @@ import numpy as np
 from insurance_monitor.arrays import Floats
 from insurance_monitor.development.factors import Factors
 
-# A tail is an extrapolation, so its standard error is set at this share of the development it adds.
+# A judgement: a tail is an extrapolation, so its standard error is set at this share of the development it adds.
 TAIL_ERROR = 0.5
-FEWEST_STEPS = 3
-HALF_LIVES_FOLLOWED = 12
+FEWEST_STEPS = 3  # derived: a curve with two parameters needs a third point to test it
+HALF_LIVES_FOLLOWED = 12  # a size cap
 
 
 def fit_curve(factors: Factors, start: int | None = None) -> Floats:

@@ -7,9 +7,8 @@ import numpy as np
 from insurance_monitor.arrays import divide, sum_by
 from insurance_monitor.development.projection import Projection
 
-YEARS_FITTED = 7
-FEWEST_YEARS = 3
-LARGEST_RATE = 0.25
+YEARS_FITTED, LARGEST_RATE = 7, 0.25  # judgements
+FEWEST_YEARS = 3  # derived: a line needs a third point to have an error
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.files import header_key, read_grid
 from insurance_monitor.intake.period_labels import Period, read_periods
-from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
+from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers, refuse_mixed_currencies
 
 HEADERS = {
     "origin": ("origin", "accidentyear", "ay", "originyear", "originperiod"),
@@ -109,6 +109,7 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
 
 
 def _numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
+    refuse_mixed_currencies([cells])
     numbers = parse_numbers(cells, decimal)
     if len(unread := cells.filter(numbers.is_null() & ~is_blank(cells))):
         raise InputError(f"'{unread[0]}' is not a number. Correct or clear it.")

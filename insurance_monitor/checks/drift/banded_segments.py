@@ -16,9 +16,8 @@ from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands
 from insurance_monitor.modelling.bands.banding import MISSING
 from insurance_monitor.modelling.bands.labels import distinct, level_label
 
-COVERS_WANTED = 300_000
-FEW_LEVELS = 20
-# A quintile edge is added to the bands' cuts if it is this share of the rows away from all of them.
+COVERS_WANTED, FEW_LEVELS = 300_000, 20  # size caps
+# A judgement: a quintile edge is added to the bands' cuts if it is this share of the rows away from all of them.
 CLEARANCE = 0.12
 
 

@@ -13,7 +13,7 @@ from insurance_monitor.arrays import Floats, divide, from_each
 from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.segments import Segmentation
 from insurance_monitor.checks.drift.series import RatioSeries
-from insurance_monitor.development.actual_expected import PACE_MONTHS, Cells
+from insurance_monitor.development.actual_expected import Cells
 
 LEAST_CLAIMS = 10  # a judgement: a segment with fewer is not searched
 
@@ -92,14 +92,14 @@ class Breakdown:
 
     def _pace_error(self, segment: int) -> Floats:
         """The segment's own development pattern is learned from few claims, and errs most at young ages."""
-        cells, grid = self.measure.cells, self.measure.history.grid
-        age = min(PACE_MONTHS // grid.months, grid.size // 2)
-        emergence = self.measure.history.table.emergence
-        emerged = grid.by_period(
-            emergence["cost" if self.measure.kind == "severity" else self.measure.kind].shares
-        )
-        learned_from = (self.share[segment] * cells.volume)[: grid.size - age].sum()
-        to_come = np.abs(divide(emerged[-1 - age], emerged, 1.0) - 1) * (np.arange(grid.size)[::-1] < age)
+        table, grid, kind = self.measure.history.table, self.measure.history.grid, self.measure.kind
+        emerged = grid.by_period(table.emergence["cost" if kind == "severity" else kind].shares)
+        window, month = table.pace_window(kind), grid.first + grid.months * np.arange(grid.size)
+        young = month >= window.stop
+        learned_from = (self.share[segment] * self.measure.cells.volume)[
+            (month >= window.start) & ~young
+        ].sum()
+        to_come = np.abs(divide(emerged[max((~young).sum() - 1, 0)], emerged, 1.0) - 1) * young
         return np.minimum(np.sqrt(divide(self.dispersion[segment] * to_come, learned_from)), 0.3)
 
     def absolute(self, segment: int) -> RatioSeries:

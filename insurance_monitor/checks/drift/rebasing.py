@@ -10,8 +10,8 @@ from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.development import ActualExpected
 
-MOST_ROWS = 300_000
-LEAST_REBASE = 0.02
+MOST_ROWS = 300_000  # a size cap
+LEAST_REBASE = 0.02  # a judgement
 QUANTILES = np.linspace(0.05, 0.95, 19)
 
 

@@ -78,7 +78,8 @@ class RatioSeries:
 class Scan:
     """For each onset: the ratio ``before`` and ``after`` it, and signed normal scores.
 
-    ``observed`` is the plain sum of actual over that of expected. ``step_z`` tests after against before, and ``level_z`` tests after against 1. Errors are relative.
+    ``observed`` is the plain sum of actual over that of expected. ``step_z`` tests after against before,
+    and ``level_z`` tests after against 1. Errors are relative.
     """
 
     before: Floats

@@ -120,7 +120,10 @@ def _segments(report: Context) -> list[Table]:
     columns = [Column("Measure", "measure", f.words), Column("Feature", "feature"), Column("Band", "label")]
     columns += _against_the_model("ratio")
     furthest = sorted(rows, key=lambda row: -row["apart"])
-    note = f"Accidents of {span(report.figures.drift.window)}. Among many segments, about one in ten lies outside its own range by chance. Alerts allow for that."
+    note = (
+        f"Accidents of {span(report.figures.drift.window)}. Among many segments, about one in ten lies outside "
+        "its own range by chance. Alerts allow for that."
+    )
     return [
         Table("Segments that stand out most", columns, furthest[:SEGMENTS_SHOWN], note),
         Table("Every segment", columns, rows, folded=True),

@@ -146,4 +146,4 @@ def _restated(report: Context) -> Iterator[str]:
             and year.ultimate
             and abs(year.ultimate / before - 1) > 0.0005
         ):
-            yield f"The ultimate for {year.accident_year} moved from {report.money(before)} to {report.money(year.ultimate)}."
+            yield f"{year.accident_year}'s ultimate moved from {report.money(before)} to {report.money(year.ultimate)}."

@@ -84,7 +84,7 @@ def development_findings(book: BookDevelopment) -> Iterator[Finding]:
     if book.amounts and settings.pattern:
         if gap := book.supplied_gap():
             side = "above" if gap.share > 0 else "below"
-            message = f"The supplied pattern puts {gap.year} {abs(gap.share):.0%} {side} the chain ladder on the book's own history."
+            message = f"The supplied pattern puts {gap.year} {abs(gap.share):.0%} {side} the book's own chain ladder."
             action = "Ask the reserving team whether the pattern is current." * gap.material
             yield finding(
                 "supplied_pattern",
