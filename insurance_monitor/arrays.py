@@ -58,7 +58,7 @@ def or_none(values: ArrayLike) -> Any:
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
-def systematic_sample(weights: Floats, most: int) -> tuple[Ints, Floats]:
+def systematic_sample(weights: Floats, most: int, seed: int = 0) -> tuple[Ints, Floats]:
     """Up to ``most`` rows in proportion to their weights, and the sampling weight of each (Madow, 1949).
 
     One mark falls at random in each equal stretch of the total, so no cycle in the rows can bias the sample.
@@ -66,7 +66,7 @@ def systematic_sample(weights: Floats, most: int) -> tuple[Ints, Floats]:
     if len(weights) <= most:
         return np.arange(len(weights)), np.ones(len(weights))
     spacing = weights.sum() / most
-    marks = (np.arange(most) + np.random.default_rng(0).random(most)) * spacing
+    marks = (np.arange(most) + np.random.default_rng(seed).random(most)) * spacing
     rows = np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1)
     firsts = np.flatnonzero(np.diff(rows, prepend=-1))
     return rows[firsts], np.diff(firsts, append=most) * spacing / weights[rows[firsts]]

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 PREDICTIONS = ("frequency", "severity", "cost")
 
 
-def days_covered(first: date | None = None, last: date | None = None) -> pl.Expr:
+def days_covered(first: date | None = None, last: date | pl.Expr | None = None) -> pl.Expr:
     """Days of each cover that fall between two dates, both included."""
     start, end = pl.col("start_date"), pl.col("end_date")
-    days = end.clip(upper_bound=last).to_physical() if last else end.to_physical()
+    days = (end if last is None else end.clip(upper_bound=last)).to_physical()
     days -= start.clip(lower_bound=first).to_physical() if first else start.to_physical()
     return (days + 1).clip(lower_bound=0)
 
 
-def earned_exposure(first: date | None = None, last: date | None = None) -> pl.Expr:
+def earned_exposure(first: date | None = None, last: date | pl.Expr | None = None) -> pl.Expr:
     """Exposure earns evenly by day."""
     return pl.col("exposure") * (days_covered(first, last) / days_covered())
 
