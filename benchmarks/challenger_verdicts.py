@@ -1,71 +1,61 @@
-"""How often is the challenger's verdict right, on simulated books whose truth is known?
+"""How often is the challenger's verdict right on simulated books, and how long does a default challenge take?
 
-python benchmarks/challenger_verdicts.py [--books 10] [--policies 50000] [--tail short] [--months 18] [--full]
-
-Each change begins ``months`` before the as-of date. Without `--full`, only the warm-started arms run,
-untuned. With it, the challenge is the default one, and its time is the default's.
+Verdicts are counted with the warm-started arms alone, untuned.
 """
 
-import argparse
 import time
-from collections import Counter
 from datetime import date, timedelta
 
-from insurance_monitor.config.book import BookSettings
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.settings import in_memory
 from insurance_monitor.modelling.challenger import challenge
-from insurance_monitor.modelling.challenger.arms import ARMS, WARM
+from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.periods import month_end
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 AS_OF = date(2025, 12, 31)
+ONSET = month_end(AS_OF, -18) + timedelta(days=1)
+SETTINGS = in_memory(frequency="pred_frequency", severity="pred_severity", trained_through=date(2020, 12, 31))
+# Each right verdict, with its book's title, drifts and first seed.
 CASES = {
-    "keep": ("True model", None, 1),
-    "rebase": ("Frequency +15%", "frequency", 1.15),
-    "replace": ("Electric cars' frequency +50%", "segment", 1.5),
+    "keep": ("True model", (), 100),
+    "rebase": ("Frequency +15%", (Drift("frequency", ONSET, 1.15),), 200),
+    "replace": ("Frequency +50% in a 12% segment", (Drift("segment", ONSET, 1.5),), 300),
 }
-SETTINGS = BookSettings(
-    name="simulated",
-    policies={"source": "unread.parquet"},
-    claims={"source": "unread.parquet"},
-    model={"frequency": "pred_frequency", "severity": "pred_severity", "trained_through": date(2020, 12, 31)},
-)
+VERDICTS = {
+    "Book": TEXT,
+    "Right verdict": TEXT,
+    "50,000 policies a year, short tail": "d",
+    "20,000 a year, long tail": "d",
+}
+DEFAULT = {"Policies a year": ",d", "Seconds for the default challenge": ".0f"}
 
 
-def challenged(options, kind, size, seed):
-    drifts = (Drift(kind, month_end(AS_OF, -options.months) + timedelta(days=1), size),) if kind else ()
-    experience = simulate(
-        Scenario(options.policies, 2019, 7, tail=options.tail, drifts=drifts), seed
-    ).experience(AS_OF)
-    start, arms = time.monotonic(), ARMS if options.full else list(WARM.values())
-    result = challenge(
-        experience, SETTINGS, lambda: options.full and time.monotonic() < start + 60, arms=arms
-    )
-    return (
-        result.verdict.action,
-        result.figures["contests"]["frequency"]["margins"]["rebased"]["multiple"],
-        time.monotonic() - start,
-    )
+def book(right, policies, tail, number=0):
+    _, drifts, seed = CASES[right]
+    return simulate(Scenario(policies, 2019, 7, tail=tail, drifts=drifts), seed + number).experience(AS_OF)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    for name, default in {"books": 10, "policies": 50_000, "tail": "short", "months": 18}.items():
-        parser.add_argument(f"--{name}", default=default, type=type(default))
-    parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
-    parser.add_argument("--full", action="store_true")
-    options = parser.parse_args()
-    print(
-        "| BookSettings | Right verdict | Verdicts | Frequency margin, in noises | Seconds a book |\n|---|---|---|---|---|"
-    )
-    for n, (right, (title, kind, size)) in enumerate(CASES.items(), 1):
-        if right in options.cases:
-            verdicts, margins, seconds = zip(
-                *(challenged(options, kind, size, 100 * n + seed) for seed in range(options.books)),
-                strict=True,
+def times_right(right, policies, tail, books):
+    known, arms = (book(right, policies, tail, number) for number in range(books)), list(WARM.values())
+    return sum(challenge(each, SETTINGS, lambda: False, arms=arms).verdict.action == right for each in known)
+
+
+def default_seconds(policies):
+    known, start = book("replace", policies, "long"), time.monotonic()
+    challenge(known, SETTINGS, lambda: time.monotonic() < start + 60)
+    return [policies, time.monotonic() - start]
+
+
+def run(smoke: bool) -> list[Table]:
+    if smoke:  # the default challenge fits hundreds of models, however small the book
+        return [
+            Table(
+                "verdicts", VERDICTS, [["True model", "keep", times_right("keep", 3_000, "short", 1), None]]
             )
-            counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
-            print(
-                f"| {title} | {right} | {counts} | {min(margins):.1f} to {max(margins):.1f} | "
-                f"{sum(seconds) / len(seconds):.0f} |",
-                flush=True,
-            )
+        ]
+    rows = [
+        [title, right, times_right(right, 50_000, "short", 10), times_right(right, 20_000, "long", 10)]
+        for right, (title, *_) in CASES.items()
+    ]
+    return [Table("verdicts", VERDICTS, rows), Table("default", DEFAULT, [default_seconds(100_000)])]
