@@ -58,7 +58,8 @@ def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitore
     assert "Verified through" in cli(
         "audit", "verify", monitored.path, "--checkpoint", monitored.folder / "mail.txt"
     )
-    assert "example.com" not in str(read_log(monitored.store)) + caplog.text
+    logged = [each.getMessage() for each in caplog.records if each.name != "mail.log"]  # the server's own
+    assert "example.com" not in str([read_log(monitored.store), logged])
 
 
 def test_a_destination_that_has_the_message_is_not_sent_it_again(monitored, webhook, monkeypatch):

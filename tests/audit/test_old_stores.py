@@ -40,7 +40,7 @@ from pathlib import Path
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.calibrations import roll_back
 from insurance_monitor.pipeline.monthly import run_month
-from insurance_monitor.workflows.scoring import score_file
+from insurance_monitor.pipeline.scoring import score_file
 path = Path("monitor.toml")
 for month in ("2023-11-30", "2023-12-31", "2024-02-29", "2024-01-31"):
     run_month(book := open_book(path), datetime.date.fromisoformat(month))
