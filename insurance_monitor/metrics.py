@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from scipy.special import gammaincinv, ndtri, xlogy
+from scipy.special import ndtri, xlogy
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import InputError, TooLittleDataError
@@ -48,24 +48,13 @@ class DevianceSplit:
 def gini(
     actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, level: float = 0.9
 ) -> Estimate:
-    """Twice the area between the diagonal and the Lorenz curve of outcomes against exposure.
+    """Twice the area between the diagonal and the ordered Lorenz curve (Frees, Meyers and Cummings, 2011).
 
     G = 2 Σ yᵢ Fᵢ / Σ yᵢ − 1, where Fᵢ is the share of exposure predicted below row i, with half of its ties.
-    The standard error is the root sum of squares of :func:`gini_influence`.
+    The standard error is the root sum of squares of each row's influence, through its outcome and its exposure.
 
     >>> gini([0, 0, 1, 3], [0.1, 0.2, 0.3, 0.4]).value
     0.625
-    """
-    value, influence = gini_influence(actual, predicted, exposure)
-    return Estimate.normal(value, np.sqrt(np.square(influence).sum()), level)
-
-
-def gini_influence(
-    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None
-) -> tuple[float, Floats]:
-    """The Gini, and how far each row moves it, through both its outcome and its exposure.
-
-    For two models on the same rows, the difference in Gini has standard error √Σ (aᵢ − bᵢ)².
     """
     outcome, rate, weight = _rows(actual, predicted, exposure)
     if outcome.sum() <= 0:
@@ -76,7 +65,7 @@ def gini_influence(
     outcomes_above = 1 - mid_ranks(np.bincount(tie, outcome))[tie]
     mean_rank = (outcome * rank).sum()
     influence = 2 * (outcome * (rank - mean_rank) + weight * (outcomes_above - mean_rank))
-    return float(2 * mean_rank - 1), influence
+    return Estimate.normal(2 * mean_rank - 1, np.sqrt(np.square(influence).sum()), level)
 
 
 def mid_ranks(shares: np.ndarray) -> Floats:
@@ -102,7 +91,7 @@ def lift_table(
 ) -> pl.DataFrame:
     """``exposure``, ``actual`` and ``expected`` totals in each ``bin`` of prediction, 1 being the lowest.
 
-    ``lift`` is the bin's actual rate over the book's, and null where the book has no claims.
+    ``lift`` is the bin's actual rate over the book's (Goldburd, Khare and Tevet, 2016), or null with no claims.
     """
     outcome, rate, weight = _rows(actual, predicted, exposure)
     bin_of = np.searchsorted(quantile_edges(rate, bins, weight), rate, side="right")
@@ -115,7 +104,11 @@ def lift_table(
 def deviance(
     actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, power: float = 1.0
 ) -> float:
-    """Mean Tweedie deviance per unit of exposure: Poisson at power 1, gamma at 2."""
+    """Mean Tweedie deviance per unit of exposure: Poisson at power 1, gamma at 2.
+
+    >>> round(deviance([0, 2], [1, 1]), 3)  # 2 ln 2
+    1.386
+    """
     return _mean_deviance(*_rows(actual, predicted, exposure), power)
 
 
@@ -141,31 +134,20 @@ def deviance_split(
     return DevianceSplit(as_given, flat, flat - best, as_given - best)
 
 
-def actual_to_expected(
-    actual: ArrayLike, predicted: ArrayLike, exposure: ArrayLike | None = None, level: float = 0.9
-) -> Estimate:
-    """Σ actual / Σ expected, with an interval from the rows' own spread, for counts or amounts alike.
-
-    The interval is the gamma one of Fay and Feuer (1997). Its upper end allows for one more outcome as large
-    as the largest seen, since a sample that lacks its share of large claims also understates their variance.
-    """
-    outcome, rate, weight = _rows(actual, predicted, exposure)
-    expected = (rate * weight).sum()
-    if expected <= 0:
-        raise TooLittleDataError(f"The expected total must be positive, not {expected:g}.")
-    ratio = outcome.sum() / expected
-    residuals = (outcome - ratio * rate * weight) / expected
-    variance = np.square(residuals).sum()
-    largest = residuals.max() if outcome.any() else 1 / expected
-    if ratio < 0 or largest <= 0:
-        return Estimate.normal(ratio, np.sqrt(variance), level)
-    lower = _gamma_quantile(ratio, variance, (1 - level) / 2) if ratio > 0 else 0.0
-    upper = _gamma_quantile(ratio + largest, variance + largest**2, (1 + level) / 2)
-    return Estimate(float(ratio), float(np.sqrt(variance)), lower, upper)
+def row_deviances(actual: Floats, predicted: Floats, exposure: Floats, power: float) -> Floats:
+    """2 w ∫ (y − t) / tᵖ dt from μ to y, for the observed rate y and exposure w > 0 (Jørgensen, 1997)."""
+    y, mu = actual / exposure, np.maximum(predicted, np.finfo(np.float64).tiny)
+    if power == 1:
+        return 2 * exposure * (xlogy(y, y) - xlogy(y, mu) - y + mu)
+    if power == 2:
+        return 2 * exposure * (np.log(mu / y) + y / mu - 1)
+    a, b = 1 - power, 2 - power
+    return 2 * exposure * (y**b / (a * b) - y * mu**a / a + mu**b / b)
 
 
-def _gamma_quantile(mean: float, variance: float, share: float) -> float:
-    return float(gammaincinv(mean**2 / variance, share) * variance / mean)
+def actual_to_expected(actual: Floats, predicted: Floats | float, exposure: Floats) -> float:
+    """Σ actual / Σ (predicted × exposure), for a trial model. The book's own A/E is ``ActualExpected.level``."""
+    return float(actual.sum() / (predicted * exposure).sum())
 
 
 def _mean_deviance(outcome: Floats, rate: Floats, weight: Floats, power: float) -> float:
@@ -177,15 +159,7 @@ def _mean_deviance(outcome: Floats, rate: Floats, weight: Floats, power: float) 
             f"the least are {outcome.min():g} and {rate.min():g}. Floor recoveries at zero or leave them out."
         )
     earned = weight > 0
-    y, mu = outcome[earned] / weight[earned], np.maximum(rate[earned], np.finfo(np.float64).tiny)
-    if power == 1:
-        unit = xlogy(y, y) - xlogy(y, mu) - y + mu
-    elif power == 2:
-        unit = np.log(mu / y) + y / mu - 1
-    else:
-        a, b = 1 - power, 2 - power
-        unit = y**b / (a * b) - y * mu**a / a + mu**b / b
-    return float(2 * (weight[earned] * unit).sum() / weight.sum())
+    return float(row_deviances(outcome[earned], rate[earned], weight[earned], power).sum() / weight.sum())
 
 
 def _rows(

@@ -39,18 +39,6 @@ def test_the_standard_error_of_gini_is_its_spread_over_samples(outcome):
     assert np.mean([g.error for g in found]) == pytest.approx(np.std([g.value for g in found]), rel=0.1)
 
 
-def test_the_interval_on_amounts_holds_the_truth():
-    rng = np.random.default_rng(2)
-    samples = (book(rng) for _ in range(400))
-    found = [metrics.actual_to_expected(cost, 1_000 * rate, exposure) for _, cost, rate, exposure in samples]
-    assert 0.88 <= np.mean([ratio.lower <= 1 <= ratio.upper for ratio in found]) <= 0.97
-
-
-def test_no_claims_gives_the_rule_of_three():
-    ratio = metrics.actual_to_expected(np.zeros(100), np.full(100, 0.01))
-    assert (ratio.lower, ratio.upper) == pytest.approx((0, 3), abs=0.01)
-
-
 @pytest.mark.parametrize("power", [1, 1.5, 2])
 def test_deviance_matches_scikit_learn(power):
     _, cost, rate, exposure = book(np.random.default_rng(3))

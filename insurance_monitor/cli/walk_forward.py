@@ -1,7 +1,8 @@
 """The `splits` and `backtest` commands."""
 
-from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from dataclasses import astuple
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +15,9 @@ from insurance_monitor.cli.terminal import (
     progress,
     say,
 )
+
+if TYPE_CHECKING:
+    from insurance_monitor.validation.scores import Comparison
 
 By = Annotated[
     Literal["month", "accident-year", "policy-year"], typer.Option(help="The periods to split on.")
@@ -28,16 +32,27 @@ def splits(book: BookPath, as_of: OptionalAsOf = None, by: By = "month", as_json
 
     result = book_splits(open_book(book), as_of, by)
     if as_json:
-        print_json(asdict(result))
-        return
+        return print_json(result)
     sizes = ["Policies", "Exposure", "Claims"]
     rows = [
-        [fold["fold"], *_side(fold, "train"), fold["gap_days"], *_side(fold, "test")] for fold in result.folds
+        [
+            *(
+                fold.fold,
+                _period(*fold.train),
+                *_whole(fold.train_rows, fold.train_exposure, fold.train_claims),
+            ),
+            *(
+                fold.gap_days,
+                _period(*fold.test),
+                *_whole(fold.test_rows, fold.test_exposure, fold.test_claims),
+            ),
+        ]
+        for fold in result.folds
     ]
     print_table(
         ["Fold", "Training", *sizes, "Gap, days", "Test", *sizes], rows, f"Folds by {by.replace('-', ' ')}"
     )
-    say("\n".join(result.cautions))
+    return say("\n".join(result.cautions))
 
 
 def backtest(book: BookPath, as_of: OptionalAsOf = None, as_json: AsJson = False) -> None:
@@ -47,44 +62,30 @@ def backtest(book: BookPath, as_of: OptionalAsOf = None, as_json: AsJson = False
 
     result = book_backtest(open_book(book), as_of, progress)
     if as_json:
-        print_json(asdict(result))
-        return
+        return print_json(result)
     for target, tested in result.targets.items():
         rows = [
-            [fold["fold"], _period(fold, "train"), _period(fold, "test"), f"{fold['test_claims']:,}"]
-            + [f"{fold['walk_forward'][name]:.4f}" for name in SCORES]
+            [fold.fold, _period(*fold.train), _period(*fold.test), *_whole(fold.test_claims)]
+            + [f"{getattr(fold.walk_forward, name):.4f}" for name in SCORES]
             for fold in tested.folds
         ]
         print_table(
             ["Fold", "Training", "Test", "Claims", *SCORES.values()], rows, f"Walk-forward on {target}"
         )
         headers = ["", "Mean", "Median", "SD", "Shuffled mean", "Median", "SD", "Gap", "Noise (95%)", ""]
-        print_table(
-            headers, [[label, *_compared(asdict(tested.summary[name]))] for name, label in SCORES.items()]
-        )
-    say("\n".join(result.cautions))
+        print_table(headers, [[label, *_compared(tested.summary[name])] for name, label in SCORES.items()])
+    return say("\n".join(result.cautions))
 
 
-def _period(fold: dict[str, Any], side: str) -> str:
-    return f"{fold[f'{side}_start']:%Y-%m} to {fold[f'{side}_end']:%Y-%m}"
+def _period(first: date, last: date) -> str:
+    return f"{first:%Y-%m} to {last:%Y-%m}"
 
 
-def _side(fold: dict[str, Any], side: str) -> list[str]:
-    return [
-        _period(fold, side),
-        *(f"{fold[f'{side}_{size}']:,.0f}" for size in ("rows", "exposure", "claims")),
-    ]
+def _whole(*sizes: float) -> list[str]:
+    return [f"{size:,.0f}" for size in sizes]
 
 
-def _compared(comparison: dict[str, Any]) -> list[str]:
-    figures = [
-        *comparison["walk_forward"].values(),
-        *comparison["shuffled"].values(),
-        comparison["gap"],
-        comparison["noise"],
-    ]
-    verdict = "beyond noise" if comparison["beyond_noise"] else "within noise"
-    return [
-        *("" if figure is None else f"{figure:.4f}" for figure in figures),
-        "" if figures[-1] is None else verdict,
-    ]
+def _compared(found: "Comparison") -> list[str]:
+    figures = [*astuple(found.walk_forward), *astuple(found.shuffled), found.gap, found.noise]
+    verdict = "" if found.noise is None else "beyond noise" if found.beyond_noise else "within noise"
+    return [*("" if figure is None else f"{figure:.4f}" for figure in figures), verdict]

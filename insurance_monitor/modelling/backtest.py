@@ -2,35 +2,51 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.book import Line
 from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience
+from insurance_monitor.metrics import POWERS
+from insurance_monitor.modelling.sampling import sampling_weights
 from insurance_monitor.modelling.training import LOSSES, MIN_CLAIMS, fit_rate, predict_rate
 from insurance_monitor.validation.book import book_schedule, book_span
 from insurance_monitor.validation.folds import FEWEST_FOLDS, Fold, few_folds
-from insurance_monitor.validation.outcomes import Outcomes, Target, Viewpoint
-from insurance_monitor.validation.scores import Comparison, score
+from insurance_monitor.validation.outcomes import Outcomes, Target
+from insurance_monitor.validation.scores import Comparison, Scores
 
-POWERS: dict[Target, float] = {"frequency": 1.0, "cost": 1.5}
-SHUFFLED_FOLDS, MOST_FOLDS = 5, 8
-MOST_CLAIMANTS, MOST_OTHERS = 50_000, 100_000
-LEAST_DEVELOPED = 0.5
+SHUFFLED_FOLDS = 5  # the usual k
+MOST_FOLDS = 8  # a size cap
+MOST_ROWS = 50_000, 100_000  # size caps: training rows with and without a claim
+LEAST_DEVELOPED = 0.5  # a judgement: a younger test says more of the pattern than of the model
+
+
+@dataclass(frozen=True)
+class ScoredFold(Fold):
+    fold: int
+    train_rows: int
+    train_claims: int
+    train_level_error: float
+    test_rows: int
+    test_claims: int
+    test_share_developed: float
+    walk_forward: Scores
+    shuffled: Scores
 
 
 @dataclass(frozen=True)
 class TargetBacktest:
-    """Each fold's dates, sizes and both sets of scores, then a comparison of each score over the folds."""
+    """The ``summary`` compares each score over the folds."""
 
-    folds: list[dict[str, Any]]
+    folds: list[ScoredFold]
     summary: dict[str, Comparison]
 
 
@@ -55,29 +71,41 @@ def backtest(
     Each fold's model knows only the claims and the development pattern of its cut-off. The shuffled models
     know the whole book as it stands, less a random fifth of the policies. Both are scored on the same rows.
     """
-    now = Viewpoint.of(experience, development)
+    now = ActualExpected(experience, develop_book(experience, development))
     folds, cautions = _folds(experience, line, buffer_months), []
-    targets = [target for target in POWERS if target == "frequency" or experience.has_amounts]
-    scored: dict[Target, list[dict[str, Any]]] = {target: [] for target in targets}
+    targets: list[Target] = ["frequency", "cost"] if experience.has_amounts else ["frequency"]
+    scored: dict[Target, list[ScoredFold]] = {target: [] for target in targets}
     shuffled: dict[Target, Floats] = {}
     for number, fold in enumerate(folds, 1):
         progress(f"Fold {number} of {len(folds)}: testing {fold.test_start} to {fold.test_end}")
-        then = Viewpoint.of(experience.rewind(fold.cut_off), development)
+        known = experience.rewind(fold.cut_off)
+        then = ActualExpected(known, develop_book(known, development))
         for target in targets:
             try:
                 train, test = _sides(then, now, target, fold)
-                predicted = _fit_and_predict(experience, train, target, test.covers, parameters)
+                covers, actual, exposure = (column.to_numpy() for column in test.rows)
+                predicted = _fit_and_predict(experience, train.rows, target, covers, parameters)
                 if target not in shuffled:
                     progress(f"Shuffled {SHUFFLED_FOLDS}-fold on {target}")
                     shuffled[target] = _out_of_fold(now, target, parameters)
             except TooLittleDataError as reason:
                 cautions.append(f"Fold {number} is left out for {target}. {reason}")
                 continue
-            rates = {"walk_forward": predicted, "shuffled": shuffled[target][test.covers]}
-            scores = {
-                way: score(test.totals, rate, test.exposure, POWERS[target]) for way, rate in rates.items()
-            }
-            scored[target].append({"fold": number, **asdict(fold), **_sizes(train, test), **scores})
+            scored[target].append(
+                ScoredFold(
+                    *fold.train,
+                    *fold.test,
+                    fold=number,
+                    train_rows=train.rows.height,
+                    train_claims=train.claims,
+                    train_level_error=train.level_error,
+                    test_rows=test.rows.height,
+                    test_claims=test.claims,
+                    test_share_developed=test.share_developed,
+                    walk_forward=Scores.of(actual, predicted, exposure, POWERS[target]),
+                    shuffled=Scores.of(actual, shuffled[target][covers], exposure, POWERS[target]),
+                )
+            )
     results = {target: _summarised(rows) for target, rows in scored.items() if rows}
     if not results:
         raise TooLittleDataError(f"No fold can be scored. {cautions[0]}")
@@ -86,9 +114,8 @@ def backtest(
             "The book has only final amounts, so training knew what each reported claim would cost."
         )
     cautions += few_folds(min(len(result.folds) for result in results.values()))
-    return Backtest(
-        experience.as_of, book_schedule(experience, line, buffer_months).buffer_months, results, cautions
-    )
+    buffer_months = book_schedule(experience, line, buffer_months).buffer_months
+    return Backtest(experience.as_of, buffer_months, results, cautions)
 
 
 def _folds(experience: Experience, line: Line, buffer_months: int | None) -> list[Fold]:
@@ -96,48 +123,43 @@ def _folds(experience: Experience, line: Line, buffer_months: int | None) -> lis
     span = book_span(experience)
     for months in (12, 6):
         with suppress(TooLittleDataError):
-            if (
-                len(folds := book_schedule(experience, line, buffer_months, months).folds(*span))
-                >= FEWEST_FOLDS
-            ):
+            folds = book_schedule(experience, line, buffer_months, months).folds(*span)
+            if len(folds) >= FEWEST_FOLDS:
                 return folds[-MOST_FOLDS:]
     return book_schedule(experience, line, buffer_months, 3).folds(*span)
 
 
-def _sides(then: Viewpoint, now: Viewpoint, target: Target, fold: Fold) -> tuple[Outcomes, Outcomes]:
-    train, test = then.outcomes(target, *fold.train), now.outcomes(target, *fold.test)
+def _sides(
+    then: ActualExpected, now: ActualExpected, target: Target, fold: Fold
+) -> tuple[Outcomes, Outcomes]:
+    train, test = Outcomes.of(then, target, *fold.train), Outcomes.of(now, target, *fold.test)
     if train.claims < MIN_CLAIMS:
         raise TooLittleDataError(f"Training has {train.claims} claims and a model needs {MIN_CLAIMS}.")
     if test.share_developed < LEAST_DEVELOPED:
         raise TooLittleDataError(f"Its test period is only {test.share_developed:.0%} developed.")
-    if test.totals.sum() <= 0:
+    if test.rows["actual"].to_numpy().sum() <= 0:
         raise TooLittleDataError("Its test period's claims total zero or less.")
     return train, test
 
 
 def _fit_and_predict(
-    experience: Experience, train: Outcomes, target: Target, covers: np.ndarray, parameters: dict[str, Any]
+    experience: Experience, train: pl.DataFrame, target: Target, covers: Ints, parameters: dict[str, Any]
 ) -> Floats:
-    """A large book is sampled, and each row kept stands for those left out."""
-    claimed = train.totals != 0
-    shares = [
-        min(1, most / max(rows.sum(), 1))
-        for most, rows in ((MOST_CLAIMANTS, claimed), (MOST_OTHERS, ~claimed))
-    ]
-    chance = np.where(claimed, *shares)
-    kept = np.random.default_rng(1).random(len(chance)) < chance
-    totals, exposure = (train.totals / chance)[kept], (train.exposure / chance)[kept]
+    cover, actual, exposure = (column.to_numpy() for column in train)
+    weights = sampling_weights(actual != 0, exposure, MOST_ROWS)
+    kept = weights > 0
+    features = _features(experience, cover[kept])
     model = fit_rate(
-        _features(experience, train.covers[kept]), totals, exposure, LOSSES[target], **parameters
+        features, (actual * weights)[kept], (exposure * weights)[kept], LOSSES[target], **parameters
     )
     return predict_rate(model, _features(experience, covers))
 
 
-def _features(experience: Experience, covers: np.ndarray) -> pl.DataFrame:
+def _features(experience: Experience, covers: Ints) -> pl.DataFrame:
     return experience.features[covers] if experience.features.width else experience.features
 
 
-def _out_of_fold(now: Viewpoint, target: Target, parameters: dict[str, Any]) -> Floats:
+def _out_of_fold(now: ActualExpected, target: Target, parameters: dict[str, Any]) -> Floats:
     """Each cover's rate from the shuffled model that left it out."""
     book = now.experience
     whole = now.outcomes(target, *book_span(book))
@@ -145,29 +167,18 @@ def _out_of_fold(now: Viewpoint, target: Target, parameters: dict[str, Any]) -> 
     rates = np.empty(book.covers.height)
     for left_out in range(SHUFFLED_FOLDS):
         covers = np.flatnonzero(part == left_out)
-        rates[covers] = _fit_and_predict(
-            book, whole.only(part[whole.covers] != left_out), target, covers, parameters
-        )
+        train = whole.filter(part[whole["cover"]] != left_out)
+        rates[covers] = _fit_and_predict(book, train, target, covers, parameters)
     return rates
 
 
-def _sizes(train: Outcomes, test: Outcomes) -> dict[str, float]:
-    return {
-        "train_rows": len(train.covers),
-        "train_claims": train.claims,
-        "train_level_error": float(np.sqrt(np.square(train.totals).sum()) / train.totals.sum()),
-        "test_rows": len(test.covers),
-        "test_claims": test.claims,
-        "test_share_developed": test.share_developed,
-    }
-
-
-def _summarised(folds: list[dict[str, Any]]) -> TargetBacktest:
-    test_to_train = float(np.mean([fold["test_claims"] / fold["train_claims"] for fold in folds]))
+def _summarised(folds: list[ScoredFold]) -> TargetBacktest:
+    test_to_train = float(np.mean([fold.test_claims / fold.train_claims for fold in folds]))
     # Luck in the training claims shifts the level of every later fold alike.
-    shared = {"actual_to_expected": float(np.mean([fold["train_level_error"] for fold in folds]))}
+    shared = {"actual_to_expected": float(np.mean([fold.train_level_error for fold in folds]))}
     summary = {}
-    for name in folds[0]["shuffled"]:
-        honest, shuffled = ([fold[way][name] for fold in folds] for way in ("walk_forward", "shuffled"))
-        summary[name] = Comparison.of(honest, shuffled, test_to_train, shared.get(name, 0))
+    for name in vars(folds[0].shuffled):
+        forward = [getattr(fold.walk_forward, name) for fold in folds]
+        shuffled = [getattr(fold.shuffled, name) for fold in folds]
+        summary[name] = Comparison.of(forward, shuffled, test_to_train, shared.get(name, 0))
     return TargetBacktest(folds, summary)

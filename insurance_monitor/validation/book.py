@@ -1,8 +1,8 @@
 """Time splits of a book, in which a cover counts in each period for the part earned there."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -22,6 +22,18 @@ By = Literal["month", "accident-year", "policy-year"]
 
 
 @dataclass(frozen=True)
+class SizedFold(Fold):
+    fold: int
+    gap_days: int
+    train_rows: int
+    train_exposure: float
+    train_claims: int
+    test_rows: int
+    test_exposure: float
+    test_claims: int
+
+
+@dataclass(frozen=True)
 class BookSplits:
     """``buffer_months`` is the gap in a split by month, and the development asked of each year otherwise."""
 
@@ -30,7 +42,7 @@ class BookSplits:
     min_train_months: int
     share_developed: float | None
     recommended_buffer_months: int | None
-    folds: list[dict[str, Any]]
+    folds: list[SizedFold]
     cautions: list[str]
 
 
@@ -83,35 +95,26 @@ def split_book(
         schedule.min_train_months,
         share_developed(buffer) if share_developed else None,
         recommended_buffer(share_developed) if share_developed else None,
-        [{"fold": n, **_described(experience, fold, by)} for n, fold in enumerate(folds, 1)],
+        [_sized(experience, fold, n, by) for n, fold in enumerate(folds, 1)],
         cautions + few_folds(len(folds)),
     )
 
 
 def _runs_past_year_end(experience: Experience) -> bool:
-    return experience.covers.select(
-        (pl.col("end_date").dt.year() > pl.col("start_date").dt.year()).any()
-    ).item()
+    covers = experience.covers
+    return (covers["end_date"].dt.year() > covers["start_date"].dt.year()).any()
 
 
-def _described(experience: Experience, fold: Fold, by: By) -> dict[str, Any]:
-    described = asdict(fold) | {"gap_days": (fold.test_start - fold.train_end).days}
-    for side, period in (("train", fold.train), ("test", fold.test)):
+def _sized(experience: Experience, fold: Fold, number: int, by: By) -> SizedFold:
+    def sizes(first: date, last: date) -> tuple[int, float, int]:
         if by == "policy-year":
-            written = experience.covers["start_date"].is_between(*period)
-            exposure, claims = (
-                experience.covers["exposure"].filter(written),
-                written.gather(experience.claims["cover"]),
-            )
+            written = experience.covers["start_date"].is_between(first, last)
+            exposure = experience.covers["exposure"].filter(written)
+            claims = written.gather(experience.claims["cover"])
         else:
-            exposure, claims = (
-                experience.earned(*period)["exposure"],
-                experience.claims["accident_date"].is_between(*period),
-            )
-        sizes = {
-            "rows": len(exposure),
-            "exposure": float(exposure.to_numpy().sum()),
-            "claims": int(claims.sum()),
-        }
-        described |= {f"{side}_{name}": size for name, size in sizes.items()}
-    return described
+            exposure = experience.earned(first, last)["exposure"]
+            claims = experience.claims["accident_date"].is_between(first, last)
+        return len(exposure), float(exposure.to_numpy().sum()), int(claims.sum())
+
+    gap = (fold.test_start - fold.train_end).days
+    return SizedFold(*fold.train, *fold.test, number, gap, *sizes(*fold.train), *sizes(*fold.test))

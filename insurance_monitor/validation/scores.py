@@ -10,16 +10,23 @@ from scipy.special import ndtri, stdtrit
 from insurance_monitor.arrays import Floats
 from insurance_monitor.metrics import actual_to_expected, deviance, gini
 
-CONFIDENCE = 0.95
+CONFIDENCE = 0.95  # the usual convention
 
 
-def score(actual: Floats, predicted: Floats, exposure: Floats, power: float) -> dict[str, float]:
-    """Deviance is not defined below zero, so it alone floors net recoveries."""
-    return {
-        "deviance": deviance(np.maximum(actual, 0), predicted, exposure, power),
-        "gini": gini(actual, predicted, exposure).value,
-        "actual_to_expected": actual_to_expected(actual, predicted, exposure).value,
-    }
+@dataclass(frozen=True)
+class Scores:
+    deviance: float
+    gini: float
+    actual_to_expected: float
+
+    @classmethod
+    def of(cls, actual: Floats, predicted: Floats, exposure: Floats, power: float) -> Self:
+        """Deviance is not defined below zero, so it alone floors net recoveries."""
+        return cls(
+            deviance(np.maximum(actual, 0), predicted, exposure, power),
+            gini(actual, predicted, exposure).value,
+            actual_to_expected(actual, predicted, exposure),
+        )
 
 
 @dataclass(frozen=True)

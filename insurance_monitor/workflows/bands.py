@@ -1,16 +1,15 @@
 """Supervised bands of a book's features against claim frequency."""
 
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
-from insurance_monitor.development import develop_book
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.errors import ConfigError
-from insurance_monitor.experience import Experience
 from insurance_monitor.modelling.bands import Outcome, fit_bands
 from insurance_monitor.pipeline.books import OpenBook
+from insurance_monitor.workflows.walk_forward import experience_before_training
 
 
 def band_book(book: OpenBook, as_of: date | None = None) -> list[dict[str, Any]]:
@@ -18,11 +17,13 @@ def band_book(book: OpenBook, as_of: date | None = None) -> list[dict[str, Any]]
     settings = book.settings
     if not settings.policies.features:
         raise ConfigError("[policies] features is empty. List the columns to band.")
-    fitted = all((book.folder / name).is_file() for name in settings.model.files.values())
-    experience = replace(book, unfitted=not fitted).experience(as_of)
-    counts = np.bincount(experience.claims["cover"].to_numpy(), minlength=experience.covers.height)
-    reported = _reported_exposure(experience, develop_book(experience, settings.development).counts.shares)
-    outcome = Outcome.of(counts, "frequency", reported, experience.covers["start_date"])
+    experience = experience_before_training(book, as_of)
+    table = ActualExpected(experience, develop_book(experience, settings.development))
+    rows = table.outcomes("frequency", experience.covers["start_date"][0], experience.as_of)
+    counts, developed = (
+        np.bincount(rows["cover"], rows[name], experience.covers.height) for name in ("actual", "exposure")
+    )
+    outcome = Outcome.of(counts, "frequency", developed, experience.covers["start_date"])
     earned = experience.covers["exposure"].to_numpy()
 
     documents = []
@@ -36,15 +37,3 @@ def band_book(book: OpenBook, as_of: date | None = None) -> list[dict[str, Any]]
         ]
         documents.append(document)
     return documents
-
-
-def _reported_exposure(experience: Experience, shares: np.ndarray) -> np.ndarray:
-    """Each cover's exposure in each year, times the share of that year's claims reported so far.
-
-    Reported claims over this estimate the ultimate frequency, and owe nothing to the model's relativities.
-    """
-    exposure = np.zeros(experience.covers.height)
-    for year, share in zip(experience.accident_years, shares, strict=True):
-        units = experience.units([year])
-        exposure[units["cover"].to_numpy()] += share * units["exposure"].to_numpy()
-    return exposure

@@ -12,14 +12,14 @@ from insurance_monitor.validation.book import BookSplits, By, split_book
 
 
 def book_splits(book: OpenBook, as_of: date | None, by: By) -> BookSplits:
-    settings, experience = book.settings, _experience(book, as_of)
+    settings, experience = book.settings, experience_before_training(book, as_of)
     share_developed = develop_book(experience, settings.development).share_developed
     return split_book(experience, settings.line, by, settings.checks.buffer_months, share_developed)
 
 
 def book_backtest(book: OpenBook, as_of: date | None, progress: Progress = silently) -> Backtest:
     """No split protects against a feature that holds the outcome, so one that does is the first caution."""
-    settings, experience = book.settings, _experience(book, as_of)
+    settings, experience = book.settings, experience_before_training(book, as_of)
     result = backtest(
         experience, settings.line, settings.checks.buffer_months, settings.development, progress
     )
@@ -28,7 +28,7 @@ def book_backtest(book: OpenBook, as_of: date | None, progress: Progress = silen
     return replace(result, cautions=leaks + result.cautions)
 
 
-def _experience(book: OpenBook, as_of: date | None) -> Experience:
-    """Validation comes before training, so the book's `.cbm` files need not exist yet."""
+def experience_before_training(book: OpenBook, as_of: date | None) -> Experience:
+    """The book's `.cbm` files need not exist yet."""
     fitted = all((book.folder / name).is_file() for name in book.settings.model.files.values())
     return replace(book, unfitted=not fitted).experience(as_of)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.pipeline.books import open_book
@@ -40,6 +41,17 @@ def test_a_new_segment_effect_replaces_the_frequency_model(decided):
     page = Path(decided["report"]).read_text()
     assert "Replace the model" in page
     assert "<b>motor" not in page
+
+
+def test_the_level_is_that_of_the_runs_own_table(book, decided):
+    experience = book.experience(YEAR_END)
+    table = ActualExpected(experience, develop_book(experience, book.settings.development))
+    assert set(decided["contests"]) == set(table.measures)
+    for measure, contest in decided["contests"].items():
+        level = table.level(measure, date(2023, 1, 1), YEAR_END, 0.99)
+        assert contest["level"] == {"factor": level.value, "lower": level.lower, "upper": level.upper}
+        champion = next(each for each in contest["entrants"] if each["name"] == "champion")
+        assert champion["balance"] == pytest.approx(level.value, rel=0.02)
 
 
 def test_the_candidate_works_as_the_books_model(book, decided):

@@ -9,17 +9,18 @@ from hypothesis import strategies as st
 from sklearn.metrics import mean_tweedie_deviance
 
 from insurance_monitor.config.bands import BandSettings
-from insurance_monitor.development import develop_book
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.errors import TooLittleDataError
+from insurance_monitor.metrics import POWERS
 from insurance_monitor.modelling.challenger.arms import CLASSES, Arm
 from insurance_monitor.modelling.challenger.candidate import as_candidate
 from insurance_monitor.modelling.challenger.classes import fit_classes
 from insurance_monitor.modelling.challenger.history import build_history
 from insurance_monitor.modelling.challenger.rows import Rows
-from insurance_monitor.modelling.challenger.scoring import POWERS, Contest
+from insurance_monitor.modelling.challenger.scoring import Contest
+from insurance_monitor.modelling.challenger.trainer import Design, Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import decide
-from insurance_monitor.modelling.challenger.workshop import Design, Workshop
 from insurance_monitor.simulation import Scenario, simulate
 from tests.books import YEAR_END, small_book
 
@@ -30,11 +31,11 @@ def rows_at(rate, rng):
     exposure = rng.uniform(0.05, 1, len(rate))
     claims = rng.poisson(rate * exposure).astype(float)
     table = pl.DataFrame({"exposure": exposure, "claims": claims, "amount": rng.gamma(claims, 100)})
-    return Rows(table.with_columns(stands_for=1.0), pl.DataFrame({"risk": rate}))
+    return Rows(table.with_columns(sampling_weight=1.0, amount_share=1.0), pl.DataFrame({"risk": rate}))
 
 
 def history_of(experience, trained_through=TRAINED_THROUGH):
-    return build_history(experience, develop_book(experience), trained_through)
+    return build_history(ActualExpected(experience, develop_book(experience)), trained_through)
 
 
 @given(st.integers(0, 1_000), st.sampled_from(list(POWERS)))
@@ -110,7 +111,7 @@ def test_a_true_model_balances_on_claims_that_are_far_from_ultimate(as_of):
     for fold in history.tests:
         for measure in history.measures:
             rows = history.rows.between(*fold.test).of(measure)
-            assert rows.balance(measure, rows.column(measure)) == pytest.approx(1, abs=0.07)
+            assert rows.ae_ratio(measure, rows.column(measure)) == pytest.approx(1, abs=0.07)
 
 
 def test_nothing_learnt_depends_on_the_test_year():
@@ -122,9 +123,9 @@ def test_nothing_learnt_depends_on_the_test_year():
     learnt = []
     for each in (history, replace(history, rows=Rows(spoilt, history.rows.features))):
         time_left = iter([True, True, False])
-        workshop = Workshop(each, [fold.train_end for fold in each.tuning], BandSettings())
-        designs, trials = tune(workshop, each.rows.between(*each.tuning[-1].test), time_left.__next__)
-        [refit] = Workshop(each, [each.tests[0].train_end], BandSettings()).refits(
+        trainer = Trainer(each, [fold.train_end for fold in each.tuning], BandSettings())
+        designs, trials = tune(trainer, each.rows.between(*each.tuning[-1].test), time_left.__next__)
+        [refit] = Trainer(each, [each.tests[0].train_end], BandSettings()).refits(
             Arm("cost", "Tweedie", True), designs["cost"], 0
         )
         learnt.append((trials, designs, refit.rates(history.rows.features).tolist()))
@@ -134,9 +135,7 @@ def test_nothing_learnt_depends_on_the_test_year():
 
 def test_a_finalist_that_is_no_plain_model_is_copied_closely():
     history = history_of(small_book().experience(YEAR_END))
-    refits = Workshop(history, [YEAR_END], BandSettings()).refits(
-        Arm("frequency", CLASSES, True), Design(), 0
-    )
+    refits = Trainer(history, [YEAR_END], BandSettings()).refits(Arm("frequency", CLASSES, True), Design(), 0)
     assert 0 < as_candidate(refits, history.rows).gap < 0.02
 
 

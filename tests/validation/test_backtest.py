@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.modelling.backtest import backtest
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.validation.book import split_book
-from insurance_monitor.validation.outcomes import Viewpoint
+from insurance_monitor.validation.outcomes import Outcomes
 from insurance_monitor.validation.scores import Comparison
 
 AS_OF = date(2023, 12, 31)
@@ -26,12 +27,13 @@ def counts_only(book):
 
 def test_immature_claims_over_developed_exposure_give_the_ultimate_rate():
     simulated = simulate(replace(SCENARIO, policies_per_year=20_000), seed=3)
-    now, truth = Viewpoint.of(simulated.experience(AS_OF), None), simulated.true_targets([2023])
+    book = simulated.experience(AS_OF)
+    now, truth = ActualExpected(book, develop_book(book)), simulated.true_targets([2023])
     for target, ultimate, tolerance in (("frequency", truth.counts(), 0.03), ("cost", truth.costs(), 0.1)):
-        seen = now.outcomes(target, date(2023, 1, 1), AS_OF)
-        assert seen.totals.sum() < 0.7 * ultimate.sum()
+        seen = Outcomes.of(now, target, date(2023, 1, 1), AS_OF).rows
+        assert seen["actual"].sum() < 0.7 * ultimate.sum()
         rate = ultimate.sum() / truth.units["exposure"].sum()
-        assert seen.totals.sum() / seen.exposure.sum() == pytest.approx(rate, rel=tolerance)
+        assert seen["actual"].sum() / seen["exposure"].sum() == pytest.approx(rate, rel=tolerance)
 
 
 def test_a_stable_book_is_predicted_without_bias():
@@ -63,12 +65,12 @@ def test_a_fold_is_trained_only_on_what_was_known_at_its_cut_off():
     )
     assert late.sum() > 20
     assert (
-        whole["train_claims"]
-        == pruned["train_claims"]
+        whole.train_claims
+        == pruned.train_claims
         == (book.claims["accident_date"].dt.year() == 2018).sum() - late.sum()
     )
-    assert whole["walk_forward"]["gini"] == pytest.approx(pruned["walk_forward"]["gini"], abs=1e-3)
-    assert whole["shuffled"]["gini"] != pruned["shuffled"]["gini"]
+    assert whole.walk_forward.gini == pytest.approx(pruned.walk_forward.gini, abs=1e-3)
+    assert whole.shuffled.gini != pruned.shuffled.gini
 
 
 def test_cost_is_left_out_where_amounts_were_not_yet_known():
@@ -78,8 +80,8 @@ def test_cost_is_left_out_where_amounts_were_not_yet_known():
     result = backtest(
         replace(BOOK, positions=positions, history_start=history_start), "motor_damage", **QUICK
     )
-    assert result.targets["frequency"].folds[0]["fold"] == 1
-    assert all(fold["test_start"] > history_start for fold in result.targets["cost"].folds)
+    assert result.targets["frequency"].folds[0].fold == 1
+    assert all(fold.test_start > history_start for fold in result.targets["cost"].folds)
     assert result.cautions[0].startswith("Fold 1 is left out for cost")
 
 
@@ -106,13 +108,13 @@ def test_the_noise_is_a_paired_t_margin():
 
 def test_a_books_folds_share_out_its_exposure_and_claims():
     folds = split_book(BOOK, "motor_bi", "accident-year").folds
-    assert [fold["test_end"].year for fold in folds] == [2020, 2021, 2022]
+    assert [fold.test_end.year for fold in folds] == [2020, 2021, 2022]
     for size in ("exposure", "claims"):
-        assert folds[0][f"train_{size}"] + folds[0][f"test_{size}"] == pytest.approx(
-            folds[1][f"train_{size}"]
+        assert getattr(folds[0], f"train_{size}") + getattr(folds[0], f"test_{size}") == pytest.approx(
+            getattr(folds[1], f"train_{size}")
         )
-    assert [fold["test_end"].year for fold in split_book(BOOK, "motor_bi", "policy-year").folds] == [
+    assert [fold.test_end.year for fold in split_book(BOOK, "motor_bi", "policy-year").folds] == [
         2020,
         2021,
     ]
-    assert split_book(BOOK.rewind(date(2023, 12, 5)), "motor_bi").folds[-1]["test_end"] == date(2023, 9, 30)
+    assert split_book(BOOK.rewind(date(2023, 12, 5)), "motor_bi").folds[-1].test_end == date(2023, 9, 30)

@@ -14,11 +14,10 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from insurance_monitor.arrays import Floats, Ints, divide, spread_rows
 from insurance_monitor.experience import Experience
 
-Counts = NDArray[np.int64]
 MOST_CLAIMANTS, MOST_OTHERS = 10_000, 50_000
 MOST_BANDS, CLAIMANTS_PER_BAND, MOST_LEVELS = 12, 40, 40
 # Cover lapses and people take care after a claim, so an honest second claim may come this much slower.
@@ -43,9 +42,9 @@ class Certainty:
 class Sample:
     """Covers with no claim, one claim and more, in that order. ``kept`` is the share sampled of each."""
 
-    covers: Counts
-    sizes: Counts
-    kept: NDArray[np.float64]
+    covers: Ints
+    sizes: Ints
+    kept: Floats
 
     @classmethod
     def from_each(cls, experience: Experience, first_covers: list[int]) -> list[Self]:
@@ -54,18 +53,19 @@ class Sample:
         return [cls._of(claims[first:], first) for first in first_covers]
 
     @classmethod
-    def _of(cls, counts: Counts, first_cover: int) -> Self:
-        rng, claimed = np.random.default_rng(0), np.flatnonzero(counts > 0)
-        drawn, drawn_share = _thinned(len(counts), MOST_OTHERS, rng)
-        chosen, chosen_share = _thinned(len(claimed), MOST_CLAIMANTS, rng)
-        claimants = claimed[chosen]
+    def _of(cls, counts: Ints, first_cover: int) -> Self:
+        claimed = np.flatnonzero(counts > 0)
+        drawn = spread_rows(0, len(counts), MOST_OTHERS)
+        claimants = claimed[spread_rows(0, len(claimed), MOST_CLAIMANTS)]
         groups = [
             drawn[counts[drawn] == 0],
             claimants[counts[claimants] == 1],
             claimants[counts[claimants] > 1],
         ]
-        sizes, kept = [len(group) for group in groups], [drawn_share, chosen_share, chosen_share]
-        return cls(np.concatenate(groups) + first_cover, np.array(sizes), np.array(kept))
+        kept = divide(
+            [len(drawn), len(claimants), len(claimants)], [len(counts), len(claimed), len(claimed)], 1.0
+        )
+        return cls(np.concatenate(groups) + first_cover, np.array([len(group) for group in groups]), kept)
 
     @property
     def claimants(self) -> int:
@@ -94,7 +94,7 @@ class Sample:
             float(_claim_share(found / self.kept)),
         )
 
-    def _evidence(self, table: Counts) -> tuple[float, Counts]:
+    def _evidence(self, table: Ints) -> tuple[float, Ints]:
         """The bands' evidence, and the covers in those that gave any."""
         excess = np.maximum(self._excess_of_single_claims(table) - BAND_ALLOWANCE, 0)
         return float(excess.sum()), table[excess > 0].sum(axis=0)
@@ -108,7 +108,7 @@ class Sample:
             odds = max(odds, SUSPECT_ODDS)
         return odds / (1 + odds)
 
-    def _excess_of_single_claims(self, table: Counts) -> NDArray[np.float64]:
+    def _excess_of_single_claims(self, table: Ints) -> Floats:
         """Each band's log likelihood ratio against the rate that fits it best, if it has too many single claims."""
         none = np.exp(-RATES)
         one = (np.exp(-SECOND_CLAIM_RATE * RATES) - none) / (1 - SECOND_CLAIM_RATE)
@@ -119,7 +119,7 @@ class Sample:
         ratio = (table * np.log(np.where(table > 0, shares, 1))).sum(axis=1) - fits.max(axis=1)
         return np.where(shares[:, 1] > honest[fits.argmax(axis=1), 1], ratio, 0.0)
 
-    def _by_band(self, values: pl.Series) -> Counts:
+    def _by_band(self, values: pl.Series) -> Ints:
         """Bands with equal shares of claimants. Each edge is a band too, so a common value stands alone."""
         numbers = values.cast(pl.Float32).fill_nan(None).fill_null(np.inf).to_numpy()
         bands = int(np.clip(self.claimants // CLAIMANTS_PER_BAND, 2, MOST_BANDS))
@@ -131,7 +131,7 @@ class Sample:
             columns.append(np.diff(cuts.ravel(), prepend=0, append=len(group)))
         return np.column_stack(columns)
 
-    def _by_level(self, values: pl.Series) -> Counts:
+    def _by_level(self, values: pl.Series) -> Ints:
         """The commonest levels, and the rest as one: a claim reference is rare, and still a leak."""
         codes = values.to_physical() if values.dtype == pl.Enum else values.cast(pl.String).rank("dense")
         level = (codes.cast(pl.Int64) + 1).fill_null(0).to_numpy()
@@ -142,11 +142,5 @@ class Sample:
         return np.vstack([table[:common], table[common:].sum(axis=0)])
 
 
-def _thinned(rows: int, most: int, rng: np.random.Generator) -> tuple[Counts, float]:
-    if rows <= most:
-        return np.arange(rows), 1.0
-    return np.sort(rng.choice(rows, most, replace=False)), most / rows
-
-
-def _claim_share(table: NDArray[np.float64]) -> NDArray[np.float64]:
+def _claim_share(table: Floats) -> Floats:
     return 1 - table[..., 0] / table.sum(axis=-1)

@@ -6,8 +6,9 @@ from functools import partial
 
 import polars as pl
 
+from insurance_monitor.arrays import divide
 from insurance_monitor.config.book import Line
-from insurance_monitor.experience import Experience, days_covered
+from insurance_monitor.experience import Experience, earned_exposure
 from insurance_monitor.findings import Finding, Status
 from insurance_monitor.validation.buffers import (
     ShareDeveloped,
@@ -28,14 +29,10 @@ def listed(years: Sequence[int]) -> str:
 
 def exposure_in(covers: pl.DataFrame, years: Sequence[int], through: date | pl.Expr = date.max) -> float:
     """What the covers earned in those accident years, up to a date that may differ by cover."""
-    total = 0.0
-    for year in years:
-        first, last = date(year, 1, 1), date(year, 12, 31)
-        on_risk = covers.filter(pl.col("start_date") <= last, pl.col("end_date") >= first)
-        span = pl.min_horizontal("end_date", last, through) - pl.max_horizontal("start_date", first)
-        earned = pl.col("exposure") * (span.dt.total_days() + 1).clip(0) / days_covered()
-        total += float(on_risk.select(earned).to_series().to_numpy().sum())
-    return total
+    earned = (
+        earned_exposure(date(year, 1, 1), pl.min_horizontal(date(year, 12, 31), through)) for year in years
+    )
+    return float(sum(covers.select(each).to_numpy().sum() for each in earned))
 
 
 def check_periods(
@@ -63,8 +60,9 @@ def _calibration_period(experience: Experience, trained_through: date, years: Se
                 "calibration period is used."
             )
         return finding("pass", message, figures=figures | {"straddling_covers": straddling})
-    whole = exposure_in(experience.covers, years)
-    share = exposure_in(experience.covers, years, trained_through) / whole if whole else 0.0
+    share = float(
+        divide(exposure_in(experience.covers, years, trained_through), exposure_in(experience.covers, years))
+    )
     status: Status = "fail" if share > MATERIAL else "warn"
     return finding(
         status,

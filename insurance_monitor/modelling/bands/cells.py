@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Floats, Ints, divide, spread_rows
 from insurance_monitor.coding import as_levels, place_numbers
 from insurance_monitor.errors import InputError
 from insurance_monitor.metrics import mid_ranks, quantile_edges
@@ -85,7 +85,7 @@ def level_cells(values: pl.Series, outcome: Outcome, order: Sequence[str] | None
 
 def _edges(finite: np.ndarray) -> list[float]:
     """Every distinct value after the least, or percentiles, rounded as far as keeps them apart."""
-    sample = finite if len(finite) <= SAMPLE else np.random.default_rng(0).choice(finite, SAMPLE)
+    sample = finite[spread_rows(0, len(finite), SAMPLE)]
     values = np.unique(sample)
     if len(values) <= MOST_CELLS:
         return [_round_down(str(value), str(below)) for below, value in pairwise(values)]
@@ -108,9 +108,8 @@ def _at_most(cells: int, weights: Floats) -> Ints:
     """Neighbours merged into cells of near-equal weight."""
     if len(weights) <= cells:
         return np.arange(len(weights))
-    return np.unique((mid_ranks(weights / (weights.sum() or 1.0)) * cells).astype(int), return_inverse=True)[
-        1
-    ]
+    cell = (mid_ranks(divide(weights, weights.sum())) * cells).astype(int)
+    return np.unique(cell, return_inverse=True)[1]
 
 
 def _coarsenings(by_value: Tallies) -> list[Ints]:

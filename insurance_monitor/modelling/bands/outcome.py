@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.section import suggest
+from insurance_monitor.development.large_losses import large_loss_cap
 from insurance_monitor.errors import InputError, TooLittleDataError
 from insurance_monitor.metrics import mid_ranks
 
 Kind = Literal["frequency", "binary", "ordered", "classes", "amount"]
 HELD_OUT = 0.3
-AMOUNT_CAP = 0.99
 MOST_CLASSES = 50
 
 
@@ -105,8 +105,8 @@ class Outcome:
         """Amounts are capped, so that one large claim cannot draw a band round itself."""
         rows = np.flatnonzero(self.values)
         values = self.values[rows]
-        if self.kind == "amount" and len(rows):
-            cap = np.quantile(np.abs(values), AMOUNT_CAP, method="lower")
+        if self.kind == "amount":
+            cap = large_loss_cap(values)
             values = np.clip(values, -cap, cap)
         return rows, values
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Floats, Ints, divide, spread_rows
 from insurance_monitor.modelling.bands.banding import Banding
 from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.tallies import Tallies
@@ -32,7 +32,7 @@ def rank_features(
     features: pl.DataFrame, outcome: Outcome, bandings: Sequence[Banding], redundancy: float = REDUNDANCY
 ) -> list[Ranked]:
     """Strongest first. A feature is redundant if a useful one's bands explain that share of its effect's variance."""
-    rows = np.random.default_rng(0).permutation(len(outcome.values))[:SAMPLE]
+    rows = spread_rows(0, len(outcome.values), SAMPLE)
     kept: dict[str, Ints] = {}
     ranking = []
     for banding in sorted(bandings, key=lambda each: -each.association):
@@ -54,4 +54,4 @@ def _explained(effect: Floats, groups: Ints) -> float:
     """The squared correlation ratio of a centred effect on the groups."""
     sizes = np.maximum(np.bincount(groups), 1)
     between = sum((np.square(np.bincount(groups, column)) / sizes).sum() for column in effect.T)
-    return float(between / (np.square(effect).sum() or 1.0))
+    return float(divide(between, np.square(effect).sum()))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from insurance_monitor.arrays import Floats, Ints
+from insurance_monitor.arrays import Floats, Ints, divide
 from insurance_monitor.metrics import mid_ranks
 from insurance_monitor.modelling.bands.outcome import Outcome
 
@@ -48,11 +48,10 @@ class Tallies:
     def excess(self, period: slice = BOTH) -> Floats:
         """Each group's score beyond what the period's mean would give it."""
         weights, scores = self.weight(period), self.totals[:, period].sum(axis=1) @ self.loadings
-        return scores - weights[:, None] * scores.sum(axis=0) / (weights.sum() or 1.0)
+        return scores - weights[:, None] * divide(scores.sum(axis=0), weights.sum())
 
     def effects(self, period: slice = BOTH) -> Floats:
-        weights = self.weight(period)
-        return self.excess(period) / np.where(weights > 0, weights, 1)[:, None]
+        return divide(self.excess(period), self.weight(period)[:, None])
 
     def chi_square(self) -> float:
         return float((self.excess() * self.effects()).sum())
@@ -65,9 +64,9 @@ class Tallies:
     def held_out_z(self) -> float:
         """How far the later period follows the earlier effects: standard normal if the feature has none."""
         weights, effects = self.weight(LATER), self.effects(EARLIER)
-        effects = effects - weights @ effects / (weights.sum() or 1.0)
+        effects = effects - divide(weights @ effects, weights.sum())
         variance = weights @ np.square(effects).sum(axis=1)
-        return float((effects * self.excess(LATER)).sum() / np.sqrt(variance)) if variance > 0 else 0.0
+        return float(divide((effects * self.excess(LATER)).sum(), np.sqrt(variance)))
 
     def steps_repeat(self) -> bool:
         """Whether each step from one group to the next goes the same way in both periods."""

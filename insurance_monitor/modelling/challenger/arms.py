@@ -102,7 +102,7 @@ class Refit:
     def updated(self, arm: Arm, recent: Rows, changed: list[str], seed: int) -> Self:
         """Corrected on the ``changed`` features, and balanced on the ``recent`` rows as the rebased champion is."""
         refit = self.boosted(PLAIN[arm.measure], recent, changed, seed, **UPDATING)
-        return replace(refit, level=refit.level * recent.balance(arm.measure, refit.rates(recent.features)))
+        return replace(refit, level=refit.level * recent.ae_ratio(arm.measure, refit.rates(recent.features)))
 
 
 def _varies(values: pl.Series) -> bool:

@@ -5,17 +5,18 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from insurance_monitor.config.book import BookSettings
-from insurance_monitor.development import develop_book
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.experience import Experience
+from insurance_monitor.metrics import Estimate
 from insurance_monitor.modelling.challenger.arms import ARMS, WARM, Arm
 from insurance_monitor.modelling.challenger.candidate import Candidate, as_candidate
 from insurance_monitor.modelling.challenger.contests import choose_finalist, entrants, hold_contests
-from insurance_monitor.modelling.challenger.history import History, build_history
+from insurance_monitor.modelling.challenger.history import History, build_history, tested_period
 from insurance_monitor.modelling.challenger.scoring import Contest
+from insurance_monitor.modelling.challenger.trainer import TRAINING_ROWS, Design, Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import Verdict, decide
-from insurance_monitor.modelling.challenger.workshop import TRAINING_ROWS, Design, Workshop
 
 SEEDS = 4
 Progress = Callable[[str], None]
@@ -40,9 +41,8 @@ def challenge(
     """Tuning stops early once ``has_time`` says no. ``arms`` must include the warm-started ones."""
     if not experience.features.width:
         raise ConfigError("[policies] features is empty. List the columns that a challenger may use.")
-    history = build_history(
-        experience, develop_book(experience, settings.development), settings.model.trained_through
-    )
+    table = ActualExpected(experience, develop_book(experience, settings.development))
+    history = build_history(table, settings.model.trained_through)
     arms = [
         arm
         for arm in arms
@@ -50,17 +50,20 @@ def challenge(
     ]
     designs, trials, finalists = _prepare(history, settings, arms, has_time, progress)
 
-    workshop = Workshop(history, [fold.train_end for fold in history.tests], settings.bands)
+    trainer = Trainer(history, [fold.train_end for fold in history.tests], settings.bands)
     contests = hold_contests(
-        workshop, history.tests, arms, designs, SEEDS, lambda arm: progress(f"Testing {SEEDS} seeds of {arm}")
+        trainer, history.tests, arms, designs, SEEDS, lambda arm: progress(f"Testing {SEEDS} seeds of {arm}")
     )
     results = {
-        measure: _result(contest, finalists[measure], history) for measure, contest in contests.items()
+        measure: _result(
+            contest, finalists[measure], table.level(measure, *tested_period(history.tests), 0.99)
+        )
+        for measure, contest in contests.items()
     }
     verdict = decide(results, settings.model.predictions, settings.drift.materiality)
 
     progress("Fitting the candidates on all the data")
-    final, candidates = Workshop(history, [history.tests[-1].test_end], settings.bands), {}
+    final, candidates = Trainer(history, [history.tests[-1].test_end], settings.bands), {}
     for measure in results:
         if measure in settings.model.predictions or measure in verdict.replace:
             finalist = next(each for each in entrants(arms, measure) if each.name == finalists[measure])
@@ -69,7 +72,7 @@ def challenge(
                 candidates[measure] = candidate
         results[measure] |= {
             "design": asdict(designs[measure]),
-            "features": [each.feature for each in workshop.rankings[measure][: designs[measure].features]],
+            "features": [each.feature for each in trainer.rankings[measure][: designs[measure].features]],
             "champion_errs_on": final.latest[0].changed[measure],
         }
     figures = {
@@ -94,20 +97,20 @@ def _prepare(
     if not (folds := history.tuning):
         return dict.fromkeys(history.measures, Design()), 0, finalists
     progress(f"Tuning on accidents from {folds[0].test_start} to {folds[-1].test_end}")
-    workshop = Workshop(history, [fold.train_end for fold in folds], settings.bands)
-    designs, trials = tune(workshop, history.rows.between(folds[0].test_start, folds[-1].test_end), has_time)
+    trainer = Trainer(history, [fold.train_end for fold in folds], settings.bands)
+    designs, trials = tune(trainer, history.rows.between(folds[0].test_start, folds[-1].test_end), has_time)
     if set(arms) <= set(WARM.values()):
         return designs, trials, finalists
-    heats = hold_contests(workshop, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
+    heats = hold_contests(trainer, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
     return designs, trials, finalists | {measure: choose_finalist(heat) for measure, heat in heats.items()}
 
 
-def _result(contest: Contest, finalist: str, history: History) -> dict[str, Any]:
+def _result(contest: Contest, finalist: str, level: Estimate) -> dict[str, Any]:
     scores = {name: contest.scores(name) for name in contest.rates}
     return {
         "finalist": finalist,
         "margins": scores[finalist]["margins"],
-        "level": contest.level(history.level_errors[contest.measure]),
+        "level": {"factor": level.value, "lower": level.lower, "upper": level.upper},
         "entrants": list(scores.values()),
         "double_lift": contest.double_lift(finalist),
     }

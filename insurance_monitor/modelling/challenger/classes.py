@@ -31,15 +31,15 @@ def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any
     """Classes are weighted by the inverse root of their share. The odds of k claims go as exposure to the k."""
     from catboost import CatBoostClassifier, Pool
 
-    claims, stands_for = rows.column("claims"), rows.column("stands_for")
+    claims, sampling_weight = rows.column("claims"), rows.column("sampling_weight")
     claims_or_more, label = np.unique(np.minimum(claims, 2), return_inverse=True)
-    sizes = np.bincount(label, stands_for)
+    sizes = np.bincount(label, sampling_weight)
     class_weights = np.sqrt(sizes.max() / sizes)
     typical = float(np.average(rows.column("exposure"), weights=rows.weights("frequency")))
     odds = (rows.column("exposure")[:, None] / typical) ** claims_or_more
-    log_odds = np.log(sizes / np.average(odds, axis=0, weights=stands_for))
+    log_odds = np.log(sizes / np.average(odds, axis=0, weights=sampling_weight))
 
-    frame, weights = catboost_frame(features), stands_for * class_weights[label]
+    frame, weights = catboost_frame(features), sampling_weight * class_weights[label]
     pool = Pool(
         frame,
         label,
@@ -61,4 +61,4 @@ def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any
         eval_set=pool.slice(np.flatnonzero(held_out)),
         early_stopping_rounds=20,
     )
-    return ClassModel(model, log_odds, np.bincount(label, claims * stands_for) / sizes, typical)
+    return ClassModel(model, log_odds, np.bincount(label, claims * sampling_weight) / sizes, typical)

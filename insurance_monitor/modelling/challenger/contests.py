@@ -9,7 +9,7 @@ import numpy as np
 from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.challenger.arms import PLAIN, WARM, Arm
 from insurance_monitor.modelling.challenger.scoring import BASELINES, CLEAR_LEAD, Contest
-from insurance_monitor.modelling.challenger.workshop import Design, Workshop
+from insurance_monitor.modelling.challenger.trainer import Design, Trainer
 from insurance_monitor.validation.folds import Fold
 
 
@@ -34,7 +34,7 @@ def entrants(arms: Sequence[Arm], measure: str) -> list[Entrant]:
 
 
 def hold_contests(
-    workshop: Workshop,
+    trainer: Trainer,
     folds: list[Fold],
     arms: Sequence[Arm],
     designs: Mapping[str, Design],
@@ -42,14 +42,14 @@ def hold_contests(
     progress: Callable[[str], None],
 ) -> dict[str, Contest]:
     """A contest for each measure that the champion predicts."""
-    history = workshop.history
+    history = trainer.history
     tests = [history.rows.between(*fold.test) for fold in folds]
     rows = history.rows.between(folds[0].test_start, folds[-1].test_end)
     rates: dict[Arm, Floats] = {}
     for n, arm in enumerate(arms, 1):
         progress(f"{arm.name} ({n} of {len(arms)})")
         walks = [
-            zip(workshop.refits(arm, designs[arm.measure], seed), tests, strict=True) for seed in range(seeds)
+            zip(trainer.refits(arm, designs[arm.measure], seed), tests, strict=True) for seed in range(seeds)
         ]
         rates[arm] = np.array(
             [np.concatenate([refit.rates(test.features) for refit, test in walk]) for walk in walks]
@@ -58,7 +58,7 @@ def hold_contests(
     contests = {}
     for measure in history.contested:
         scored = rows.column("claims") > 0 if measure == "severity" else slice(None)
-        baselines = workshop.baselines(measure, [test.of(measure) for test in tests])
+        baselines = trainer.baselines(measure, [test.of(measure) for test in tests])
         entered = {
             each.name: np.prod([rates[arm][:, scored] for arm in each.arms], axis=0)
             for each in entrants(arms, measure)

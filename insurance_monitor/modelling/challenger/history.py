@@ -1,27 +1,24 @@
 """A book's latest years as walk-forward folds of developed rows."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats, divide, sum_by
-from insurance_monitor.development import BookDevelopment
-from insurance_monitor.development.aggregation import Aggregator
-from insurance_monitor.development.book import claim_rate
-from insurance_monitor.development.projection import Projection
+from insurance_monitor.arrays import divide
+from insurance_monitor.development import ActualExpected
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import MIN_CLAIMS
-from insurance_monitor.periods import month_end, months_until
+from insurance_monitor.periods import month_end
 from insurance_monitor.validation.book import book_span
-from insurance_monitor.validation.folds import Fold, Schedule
+from insurance_monitor.validation.folds import DAY, Fold, Schedule
 
-DAY = timedelta(days=1)
-MOST_YEARS = 6
-PERIOD_ROWS = 50_000, 150_000
+MOST_YEARS = 6  # a size cap
+PERIOD_ROWS = 50_000, 150_000  # size caps: rows with and without a claim
+LEAST_AMOUNT_SHARE = 1e-3  # a floor, so that every row has a weight to divide by
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,19 @@ class History:
 
     Attributes:
         measures: Those of frequency, severity and cost that are modelled.
-        level_errors: For each, the relative standard error that development gives the tests' total.
+        contested: Those of them that the champion predicts.
     """
 
     rows: Rows
     tuning: list[Fold]
     tests: list[Fold]
     measures: list[str]
-    level_errors: dict[str, float]
-
-    @property
-    def contested(self) -> list[str]:
-        """The measures that the champion predicts."""
-        return [measure for measure in self.measures if measure in self.rows.table.columns]
+    contested: list[str]
 
 
-def build_history(experience: Experience, development: BookDevelopment, trained_through: date) -> History:
-    """Reported claims are set against exposure × the share reported, and amounts are scaled to match.
-
-    Rates are then at ultimate, and young periods weigh only what they have shown. Completed claims would not
-    do here: they place unreported claims by the champion's own predictions, and so would vote for it.
-    """
+def build_history(table: ActualExpected, trained_through: date) -> History:
+    """Rates are at ultimate, and young periods weigh only what they have shown."""
+    experience = table.experience
     months = 6 if experience.dated else 12
     folds = _folds(experience, months)
     tests = [fold for fold in folds[-12 // months :] if fold.test_start > trained_through]
@@ -59,19 +48,17 @@ def build_history(experience: Experience, development: BookDevelopment, trained_
             f"A challenge needs {months} whole months of claims after trained_through ({trained_through}), "
             "since a model flatters itself on its own training data. Try again when they have passed."
         )
-    calendar = _Calendar(experience, development)
+    measures = list(PREDICTIONS) if "cost" in table.measures else ["frequency"]
+    contested = [measure for measure in measures if measure in table.measures]
+    if not contested:
+        raise TooLittleDataError("The amounts cannot be developed yet. Give a [development] pattern.")
+    first = folds[0].train_start
     periods = [
-        (month_end(folds[0].train_start, n - 1) + DAY, month_end(folds[0].train_start, n + months - 1))
-        for n in range(0, 12, months)
+        (month_end(first, n - 1) + DAY, month_end(first, n + months - 1)) for n in range(0, 12, months)
     ]
-    parts = [
-        _period_rows(experience, calendar, *period) for period in periods + [fold.test for fold in folds]
-    ]
+    parts = [_period_rows(table, *period) for period in periods + [fold.test for fold in folds]]
     rows = Rows(pl.concat(part.table for part in parts), pl.concat(part.features for part in parts))
-    for first, last in [
-        (tests[0].test_start, tests[-1].test_end),
-        *(latest_year(fold.train_end) for fold in tests),
-    ]:
+    for first, last in [tested_period(tests), *(latest_year(fold.train_end) for fold in tests)]:
         if not _has_enough(rows.between(first, last)):
             raise TooLittleDataError(
                 f"A challenge needs {MIN_CLAIMS} claims, with any amounts, from {first} to {last}. There are fewer."
@@ -81,15 +68,13 @@ def build_history(experience: Experience, development: BookDevelopment, trained_
         for fold in folds[: -len(tests)][-12 // months :]
         if _has_enough(rows.between(*latest_year(fold.train_end)))
     ]
-    if tuning and not _has_enough(rows.between(tuning[0].test_start, tuning[-1].test_end)):
+    if tuning and not _has_enough(rows.between(*tested_period(tuning))):
         tuning = []
-    measures = list(PREDICTIONS if development.amounts and "cost" in experience.covers else PREDICTIONS[:1])
-    history = History(
-        rows, tuning, tests, measures, calendar.level_errors(tests[0].test_start, tests[-1].test_end)
-    )
-    if not history.contested:
-        raise TooLittleDataError("The amounts cannot be developed yet. Give a [development] pattern.")
-    return history
+    return History(rows, tuning, tests, measures, contested)
+
+
+def tested_period(folds: list[Fold]) -> tuple[date, date]:
+    return folds[0].test_start, folds[-1].test_end
 
 
 def latest_year(last: date) -> tuple[date, date]:
@@ -114,58 +99,17 @@ def _folds(experience: Experience, months: int) -> list[Fold]:
     return Schedule(12, months, months, 0).folds(month_end(last, -(span // months) * months) + DAY, last)
 
 
-class _Calendar:
-    """What each month has shown of an average month's claims and cost, given its age and its season."""
-
-    def __init__(self, experience: Experience, development: BookDevelopment) -> None:
-        self._first_year, self._development = experience.accident_years[0], development
-        self._expected = Aggregator(experience).expected(claim_rate(experience))
-        now, month = months_until(experience.as_of, self._first_year), np.arange(len(self._expected))
-        self._ages = now - (month + np.minimum(month + 1, now)) / 2
-        self.claims = self._shown(development.counts)
-        self.amounts = self._shown(development.amounts) if development.amounts else None
-
-    def mean(self, monthly: Floats, first: date, last: date) -> float:
-        months = slice(*(round(months_until(day, self._first_year)) for day in (first - DAY, last)))
-        return float(divide((monthly * self._expected)[months].sum(), self._expected[months].sum(), 1.0))
-
-    def level_errors(self, first: date, last: date) -> dict[str, float]:
-        def error(projection: Projection, shown: Floats) -> float:
-            errors = np.interp(self._ages, projection.pattern.ages, projection.pattern.errors)
-            return self.mean(errors * shown, first, last) / self.mean(shown, first, last)
-
-        errors = {"frequency": error(self._development.counts, self.claims)}
-        if self._development.amounts and self.amounts is not None:
-            errors |= dict.fromkeys(("severity", "cost"), error(self._development.amounts, self.amounts))
-        return errors
-
-    def _shown(self, projection: Projection) -> Floats:
-        """The pattern shapes each year, and the chain ladder's own share sets its level."""
-        seasonal, shares = self._development.counts.expected, projection.pattern.at(self._ages)
-        level = divide(projection.shares * sum_by(12, seasonal), sum_by(12, shares * seasonal), 1.0)
-        return shares * level[np.arange(len(shares)) // 12] * divide(seasonal, self._expected, 1.0)
-
-
-def _period_rows(experience: Experience, calendar: _Calendar, first: date, last: date) -> Rows:
-    earned = experience.earned(first, last).filter(pl.col("exposure") > 0)
-    cover, size = earned["cover"].to_numpy(), experience.covers.height
-    claims = experience.latest.filter(pl.col("accident_date").is_between(first, last))
-    shown = max(calendar.mean(calendar.claims, first, last), 1e-3)
-    table = (
-        experience.covers.select(pl.selectors.by_name(PREDICTIONS, require_all=False))[cover]
-        .cast(pl.Float64)
-        .with_columns(
-            start=pl.lit(first),
-            exposure=earned["exposure"] * shown,
-            claims=np.bincount(claims["cover"].to_numpy(), minlength=size)[cover].astype(np.float64),
-            stands_for=np.ones(len(cover)),
-        )
-    )
-    if calendar.amounts is not None:
-        reported = np.bincount(claims["cover"].to_numpy(), claims["incurred"].to_numpy(), size)[cover]
+def _period_rows(table: ActualExpected, first: date, last: date) -> Rows:
+    book, rows = table.experience, table.outcomes("frequency", first, last).rename({"actual": "claims"})
+    if "cost" in table.emergence:
+        cost = table.outcomes("cost", first, last).select("cover", amount="actual", developed="exposure")
+        rows = rows.join(cost, on="cover", how="left", maintain_order="left").fill_null(0)
         # A deviance takes no net recoveries, so they are spread over the other claims.
-        positive = np.maximum(reported, 0) * max(divide(reported.sum(), np.maximum(reported, 0).sum()), 0.0)
-        table = table.with_columns(
-            amount=positive * shown / max(calendar.mean(calendar.amounts, first, last), 1e-3)
+        positive = np.maximum(net := rows["amount"].to_numpy(), 0)
+        rows = rows.with_columns(
+            amount=positive * max(divide(net.sum(), positive.sum()), 0.0),
+            amount_share=(pl.col("developed") / pl.col("exposure")).clip(LEAST_AMOUNT_SHARE),
         )
-    return Rows(table, experience.features[cover]).sample(*PERIOD_ROWS, seed=first.toordinal())
+    champion = book.covers.select(table.measures)[rows["cover"]].cast(pl.Float64)
+    rows = rows.hstack(champion).with_columns(start=first, sampling_weight=1.0)
+    return Rows(rows, book.features[rows["cover"]]).sample(*PERIOD_ROWS, seed=first.toordinal())

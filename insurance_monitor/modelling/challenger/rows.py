@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Flags, Floats
+from insurance_monitor.metrics import actual_to_expected
+from insurance_monitor.modelling.sampling import sampling_weights
 
 
 @dataclass(frozen=True)
@@ -16,15 +16,15 @@ class Rows:
     """One row for each cover in each period.
 
     Attributes:
-        table: The period's ``start``; the row's ``exposure``, ``claims`` and ``amount``; how many rows it
-            ``stands_for`` in a sample; and the champion's ``frequency``, ``severity`` and ``cost``, as far
-            as it gives them.
+        table: The period's ``start``; the row's ``claims``, ``amount``, ``exposure`` that has had time to report,
+            and ``sampling_weight``; the ``amount_share`` of ultimate at which its reported claims stand; and
+            the champion's ``frequency``, ``severity`` and ``cost``, as far as it gives them.
     """
 
     table: pl.DataFrame
     features: pl.DataFrame
 
-    def where(self, kept: pl.Series | NDArray[np.bool_]) -> Self:
+    def where(self, kept: pl.Series | Flags) -> Self:
         return type(self)(self.table.filter(kept), self.features.filter(kept))
 
     def between(self, first: date, last: date) -> Self:
@@ -38,26 +38,21 @@ class Rows:
         return self.table[name].to_numpy()
 
     def totals(self, measure: str) -> Floats:
-        return self.column("claims" if measure == "frequency" else "amount") * self.column("stands_for")
+        return self.column("claims" if measure == "frequency" else "amount") * self.column("sampling_weight")
 
     def weights(self, measure: str) -> Floats:
-        return self.column("claims" if measure == "severity" else "exposure") * self.column("stands_for")
+        volume = self.column("claims" if measure == "severity" else "exposure") * self.column(
+            "sampling_weight"
+        )
+        return volume if measure == "frequency" else volume * self.column("amount_share")
 
-    def balance(self, measure: str, rates: Floats) -> float:
-        """Actual over expected."""
-        return float(self.totals(measure).sum() / (rates * self.weights(measure)).sum())
+    def ae_ratio(self, measure: str, rates: Floats | float) -> float:
+        return actual_to_expected(self.totals(measure), rates, self.weights(measure))
 
     def sample(self, claimed: int, free: int, seed: int = 0) -> Self:
-        """About that many rows with and without a claim, weighted up so that every total stays unbiased.
-
-        A claim-free row says little, and less the shorter it is, so it is drawn in proportion to exposure.
-        """
-        has_claim, exposure = self.column("claims") > 0, self.weights("frequency")
-        chance = np.where(has_claim, claimed / max(has_claim.sum(), 1), 1.0)
-        if (~has_claim).sum() > free:
-            chance[~has_claim] = free * exposure[~has_claim] / exposure[~has_claim].sum()
-        chance = np.minimum(chance, 1)
-        weighted = self.table.with_columns(stands_for=self.column("stands_for") / chance)
-        return type(self)(weighted, self.features).where(
-            np.random.default_rng([seed, len(chance)]).random(len(chance)) < chance
+        """Up to that many rows with and without a claim."""
+        weights = sampling_weights(
+            self.column("claims") > 0, self.weights("frequency"), (claimed, free), seed
         )
+        table = self.table.with_columns(sampling_weight=self.column("sampling_weight") * weights)
+        return type(self)(table, self.features).where(weights > 0)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from insurance_monitor.arrays import Floats
-from insurance_monitor.metrics import actual_to_expected, deviance, gini, lift_table
+from insurance_monitor.metrics import POWERS, deviance, gini, lift_table, row_deviances
 from insurance_monitor.modelling.challenger.rows import Rows
 
-POWERS = {"frequency": 1.0, "severity": 1.9, "cost": 1.5}
 BASELINES = ("constant", "champion", "rebased")
 # A lead of fewer standard errors is a draw.
 CLEAR_LEAD = 2.0
-LEVEL_CONFIDENCE, LEVEL_Z = 0.99, 2.576
+LEAST_RATE = np.finfo(np.float32).tiny  # a floor that keeps the deviance of a nil prediction finite
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Contest:
                 "deviance": deviance(totals, rates, weights, POWERS[self.measure]),
                 "gini": gini(totals, rates, weights).value,
                 "top_decile_lift": lift_table(totals, rates, weights)["lift"][-1],
-                "balance": self.rows.balance(self.measure, rates),
+                "balance": self.rows.ae_ratio(self.measure, rates),
             }
             for rates in self.rates[entrant]
         ]
@@ -69,41 +68,21 @@ class Contest:
         margins = {rival: self.margin(entrant, rival) for rival in BASELINES if rival != entrant}
         return {"name": entrant, "seeds": len(by_seed), **means, "margins": margins}
 
-    def level(self, development_error: float) -> dict[str, float]:
-        """The champion's actual over expected, with a 99% range for sampling and development."""
-        found = actual_to_expected(
-            self.rows.totals(self.measure),
-            self.rows.column(self.measure),
-            self.rows.weights(self.measure),
-            LEVEL_CONFIDENCE,
-        )
-        development = LEVEL_Z * development_error * found.value
-        return {
-            "factor": found.value,
-            "lower": max(found.value - float(np.hypot(found.value - found.lower, development)), 0.0),
-            "upper": found.value + float(np.hypot(found.upper - found.value, development)),
-        }
-
     def double_lift(self, entrant: str) -> list[dict[str, float]]:
         """Rates in tenths of the book, from where the entrant most undercuts the rebased champion."""
         totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
         ours, theirs = self.rates[entrant].mean(axis=0), self.rates["rebased"][0]
-        ratio = ours / np.maximum(theirs, np.finfo(np.float32).tiny)
+        ratio = ours / np.maximum(theirs, LEAST_RATE)
         columns = {"actual": totals, "challenger": ours * weights, "rebased": theirs * weights}
         tables = {name: lift_table(column, ratio, weights) for name, column in columns.items()}
         rates = {name: (table["actual"] / table["exposure"]).to_list() for name, table in tables.items()}
         return [dict(zip(rates, row, strict=True)) for row in zip(*rates.values(), strict=True)]
 
     def _losses(self, entrant: str) -> Floats:
-        """The part of each row's Tweedie deviance that depends on the prediction."""
-        totals, weights, power = (
-            self.rows.totals(self.measure),
-            self.rows.weights(self.measure),
-            POWERS[self.measure],
+        totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
+        return row_deviances(
+            totals, np.maximum(self.rates[entrant], LEAST_RATE), weights, POWERS[self.measure]
         )
-        rates = np.maximum(self.rates[entrant], np.finfo(np.float32).tiny)
-        fit = np.log(rates) if power == 1 else rates ** (1 - power) / (1 - power)
-        return 2 * (weights * rates ** (2 - power) / (2 - power) - totals * fit)
 
 
 def _sampling_noise(residuals: Floats, side: float) -> float:

@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from insurance_monitor.metrics import deviance
+from insurance_monitor.metrics import POWERS, deviance
 from insurance_monitor.modelling.challenger.arms import PLAIN
 from insurance_monitor.modelling.challenger.rows import Rows
-from insurance_monitor.modelling.challenger.scoring import POWERS
-from insurance_monitor.modelling.challenger.workshop import Design, Workshop
+from insurance_monitor.modelling.challenger.trainer import Design, Trainer
 
 MOST_TRIALS = 12
 
 
-def tune(workshop: Workshop, held_out: Rows, has_time: Callable[[], bool]) -> tuple[dict[str, Design], int]:
+def tune(trainer: Trainer, held_out: Rows, has_time: Callable[[], bool]) -> tuple[dict[str, Design], int]:
     """The best design for each measure, and the number of trials that each had. The first is the default."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    most = {measure: len(ranked) for measure, ranked in workshop.rankings.items()}
+    most = {measure: len(ranked) for measure, ranked in trainer.rankings.items()}
     studies = {}
     for measure in most:
         studies[measure] = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=5))
@@ -31,8 +30,8 @@ def tune(workshop: Workshop, held_out: Rows, has_time: Callable[[], bool]) -> tu
                 trial.suggest_int("depth", 1, 5),
                 trial.suggest_float("l2_leaf_reg", 3, 300, log=True),
             )
-            rates = workshop.shape(PLAIN[measure], design, seed=0).rates(rows.features)
-            rates *= rows.balance(measure, rates)  # the shape is judged: the level is set afresh anyway
+            rates = trainer.shape(PLAIN[measure], design, seed=0).rates(rows.features)
+            rates *= rows.ae_ratio(measure, rates)  # the shape is judged: the level is set afresh anyway
             study.tell(trial, deviance(rows.totals(measure), rates, rows.weights(measure), POWERS[measure]))
         trials += 1
     return {

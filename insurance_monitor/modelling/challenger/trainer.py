@@ -41,7 +41,7 @@ class Latest:
 
 
 @dataclass
-class Workshop:
+class Trainer:
     """Shapes are learnt up to the first of the ``cut_offs``, and brought up to date at each of them."""
 
     history: History
@@ -102,9 +102,9 @@ class Workshop:
         constant, champion, rebased = [], [], []
         for each, test in zip(self.latest, tests, strict=True):
             recent = each.rows.of(measure)
-            constant.append(np.full(test.table.height, recent.balance(measure, np.ones(1))))
+            constant.append(np.full(test.table.height, recent.ae_ratio(measure, 1.0)))
             champion.append(test.column(measure))
-            rebased.append(champion[-1] * recent.balance(measure, recent.column(measure)))
+            rebased.append(champion[-1] * recent.ae_ratio(measure, recent.column(measure)))
         return {
             "constant": np.concatenate(constant),
             "champion": np.concatenate(champion),
@@ -134,7 +134,7 @@ class Workshop:
         refit = self._frequencies.get((banded, seed)) or self.shape(
             PLAIN["frequency"]._replace(banded=banded), Design(), seed
         )
-        level = 1.0 if refit.stages else self.training.balance("frequency", np.ones(1))
+        level = 1.0 if refit.stages else self.training.ae_ratio("frequency", 1.0)
         return (
             np.abs(rows.column("claims") - rows.column("exposure") * level * refit.rates(rows.features))
             + 1e-6
