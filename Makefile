@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test e2e lint up
+.PHONY: demo test e2e benchmarks-smoke lint up
 
 demo: $(UV)
 	$(RUN) insurance-monitor demo
@@ -12,6 +12,9 @@ test: $(UV)
 
 e2e: $(UV)
 	$(RUN) pytest -m e2e
+
+benchmarks-smoke: $(UV)
+	$(RUN) --group peers python -m benchmarks run --smoke
 
 lint: $(UV)
 	$(RUN) ruff check

@@ -1,7 +1,7 @@
 """How often do the coverage and width tests alarm on a stable book, and how soon after a drift?
 
 Each month develops the claims, judges the year in progress under the calibration in force, recalibrates and
-compares, as a monthly run does. Books alternate between a long and a short tail.
+compares, as a monthly run does, but with no allowance for the season. Books alternate between a long and a short tail.
 """
 
 import sys
@@ -53,18 +53,14 @@ def failures(policies, seed, months, drifts=()):
     segments = plain_segments(book.experience(date.max).features)
     for as_of in month_ends(month_end(START, -1), month_end(START, months - 1)):
         experience = book.experience(as_of)
-        development = develop_book(experience)
-        developed = experience, development, DEVELOPMENT
+        developed = experience, develop_book(experience), DEVELOPMENT
         window = calibration_years(experience, SETTINGS, after=date(FIRST_YEAR, 12, 31))
         targets, _ = develop_targets(*developed, window, trend_to=month_end(as_of, 6), seed=as_of.toordinal())
         new = calibrate_book(experience, targets, SETTINGS)
         if in_force:
             judged, _ = develop_targets(*developed, [as_of.year], trend_to=None, seed=as_of.toordinal())
             history.append(compare(new, in_force, experience, targets, SETTINGS))
-            season = development.season[12 * (as_of.year - development.first_year) :][:12].mean() - 1
-            findings = coverage_findings(
-                judge(in_force, experience, judged, SETTINGS, segments=segments, season=season)
-            )
+            findings = coverage_findings(judge(in_force, experience, judged, SETTINGS, segments=segments))
             yield from ((as_of, f) for f in findings + width_findings(history) if f.status == "fail")
         in_force = new
 
@@ -88,7 +84,7 @@ def drifting(drift, policies, books, months):
 
 def run(smoke: bool) -> list[Table]:
     """Each size is policies a year, books and months."""
-    calm = [(3_000, 1, 2)] if smoke else [(10_000, 70, 36), (100_000, 20, 36)]
+    calm = [(3_000, 1, 2)] if smoke else [(10_000, 8, 36), (100_000, 2, 36)]
     moving = [(3_000, 1, 1)] if smoke else [(10_000, 6, 12), (100_000, 4, 12)]
     drifts = [[title, *drifting(drift, *size)] for title, drift in CASES.items() for size in moving]
     return [Table("stable", STABLE, [stable(*size) for size in calm]), Table("drifts", DRIFTS, drifts)]

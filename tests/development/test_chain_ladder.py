@@ -29,7 +29,9 @@ def test_textbook_triangles_match_to_the_unit(name, capsys):
 def test_assumption_tests_match_mack_1994():
     triangle = read_triangles(DATA / "textbook/raa.csv")[None]
     calendar, correlation = check_assumptions(triangle, triangle.links)
-    assert [calendar.statistic, calendar.expected, calendar.variance] == pytest.approx([14, 12.875, 3.9785], abs=1e-3)
+    assert [calendar.statistic, calendar.expected, calendar.variance] == pytest.approx(
+        [14, 12.875, 3.9785], abs=1e-3
+    )
     assert correlation.statistic == pytest.approx(0.070, abs=1e-3)
 
 
