@@ -33,14 +33,9 @@ def bands(
         write_whole(output, json.dumps(features, indent=2).encode(), mode=0o644)
     if as_json:
         return print_json(features)
+    forms = {"label": "", "exposure": ",.0f", "share": ".1%", "frequency": ".4f"}
     rows = [
-        [
-            None if n else each["feature"],
-            band["label"],
-            f"{band['exposure']:,.0f}",
-            f"{band['share']:.1%}",
-            f"{band['frequency']:.4f}",
-        ]
+        [None if n else each["feature"], *(format(band[key], form) for key, form in forms.items())]
         for each in features
         for n, band in enumerate(each["bands"])
     ]
@@ -55,27 +50,20 @@ def challenge(
 ) -> None:
     """Test whether a refit would beat the model: keep, rebase or replace."""
     from insurance_monitor.pipeline.books import open_book
-    from insurance_monitor.report.challenge import RIVALS, margin
+    from insurance_monitor.report.challenge import RIVALS, margin, next_steps, reason
     from insurance_monitor.workflows.challenge import challenge_book
 
-    result = challenge_book(open_book(book), as_of, progress, minutes=minutes)
+    recorded = challenge_book(open_book(book), as_of, progress, minutes=minutes)
     if as_json:
-        return print_json(result)
-    rows = [
-        [measure, contest["finalist"], *(margin(contest["margins"][rival]) for rival in RIVALS)]
-        for measure, contest in result["contests"].items()
-    ]
-    print_table(
+        return print_json(recorded.document())
+    result, headers = (
+        recorded.result,
         ["Measure", "Finalist", *(f"Against {name}" for name in RIVALS.values())],
-        rows,
-        "Margins, in multiples of their noise",
     )
-    return say(
-        "\n".join(
-            [
-                f"Verdict: {result['verdict']}. {result['reason']}",
-                *result["next_steps"],
-                f"Report: {result['report']}",
-            ]
-        )
-    )
+    rows = [
+        [measure, contest.finalist, *(margin(contest.margins[rival]) for rival in RIVALS)]
+        for measure, contest in result.figures.contests.items()
+    ]
+    print_table(headers, rows, "Margins, in multiples of their noise")
+    say(f"Verdict: {result.verdict.action}. {reason(result)}")
+    return say("\n".join([*next_steps(result, recorded.paths), f"Report: {recorded.report}"]))

@@ -1,8 +1,10 @@
-"""Fits CatBoost rate models that balance: their weighted total is the observed one."""
+"""Fits CatBoost rate models whose weighted total is the observed one."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,20 +13,18 @@ import polars as pl
 from insurance_monitor.arrays import Floats
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import Experience, Targets
+from insurance_monitor.metrics import POWERS, actual_to_expected
 from insurance_monitor.models.catboost_file import NULL_LABEL_KEY
 
 if TYPE_CHECKING:
     from catboost import CatBoostRegressor
 
 NULL_LABEL = "(missing)"
-LOSSES = {
-    "frequency": "Poisson",
-    "severity": "Tweedie:variance_power=1.9",
-    "cost": "Tweedie:variance_power=1.5",
-}
+LOSSES = {name: "Poisson" if p == 1 else f"Tweedie:variance_power={p}" for name, p in POWERS.items()}
+# Judgements: shallow, well-regularised trees suit noisy claims, and a fifth of the rows says when to stop.
 DEFAULTS = {"iterations": 600, "learning_rate": 0.08, "depth": 4, "l2_leaf_reg": 20, "one_hot_max_size": 64}
 HELD_OUT = 0.2
-MIN_CLAIMS = 30
+MIN_CLAIMS = 30  # a judgement: fewer leave even the level uncertain by a fifth
 
 
 def catboost_frame(features: pl.DataFrame) -> pl.DataFrame:
@@ -38,6 +38,27 @@ def _text(column: pl.Series) -> pl.Series:
     return (text.cast(pl.String) if column.name[:1] in "^*" else text).alias(column.name)
 
 
+def fit_trees(
+    model: Any,
+    frame: pl.DataFrame,
+    label: np.ndarray,
+    weights: Floats,
+    baseline: Floats | None = None,
+    patience: int = 40,
+) -> None:
+    """Stops when a seeded part of the rows has not improved for ``patience`` trees, which is a judgement."""
+    from catboost import Pool
+
+    text = [column.name for column in frame if not column.dtype.is_numeric()]
+    rows = Pool(frame, label, weight=weights / weights.mean(), baseline=baseline, cat_features=text)
+    held_out = np.random.default_rng(model.get_param("random_seed")).random(len(label)) < HELD_OUT
+    if label.dtype.kind == "i":  # every class must be trained on
+        held_out[np.unique(label, return_index=True)[1]] = False
+    model.set_params(allow_writing_files=False, verbose=False)
+    train, test = (rows.slice(np.flatnonzero(part)) for part in (~held_out, held_out))
+    model.fit(train, eval_set=test, early_stopping_rounds=patience)
+
+
 def fit_rate(
     features: pl.DataFrame, totals: Floats, weights: Floats, loss: str, seed: int = 0, **parameters: Any
 ) -> "CatBoostRegressor":
@@ -46,7 +67,7 @@ def fit_rate(
     The rate is fitted with the weight beside it, so exposure enters once. Targets are scaled to a mean
     of one, without which Tweedie fits stall, and the scale goes back in through the model's bias.
     """
-    from catboost import CatBoostRegressor, Pool
+    from catboost import CatBoostRegressor
 
     if totals.sum() <= 0:
         raise TooLittleDataError(
@@ -58,21 +79,8 @@ def fit_rate(
             "There is nothing to fit: no feature varies. List some under [policies] features."
         )
     rate = positive / weights / (positive.sum() / weights.sum())
-    text = [column.name for column in frame if not column.dtype.is_numeric()]
-    rows = Pool(frame, rate, weight=weights / weights.mean(), cat_features=text)
-    held_out = np.random.default_rng(seed).random(len(rate)) < HELD_OUT
-    model = CatBoostRegressor(
-        loss_function=loss,
-        random_seed=seed,
-        allow_writing_files=False,
-        verbose=False,
-        **DEFAULTS | parameters,
-    )
-    model.fit(
-        rows.slice(np.flatnonzero(~held_out)),
-        eval_set=rows.slice(np.flatnonzero(held_out)),
-        early_stopping_rounds=40,
-    )
+    model = CatBoostRegressor(loss_function=loss, random_seed=seed, **DEFAULTS | parameters)
+    fit_trees(model, frame, rate, weights)
     model.get_metadata()[NULL_LABEL_KEY] = NULL_LABEL
     rescale(model, totals.sum() / (predict_rate(model, features) @ weights))
     return model
@@ -85,6 +93,13 @@ def predict_rate(model: "CatBoostRegressor", features: pl.DataFrame) -> Floats:
 def rescale(model: "CatBoostRegressor", factor: float) -> None:
     scale, bias = model.get_scale_and_bias()
     model.set_scale_and_bias(scale, bias + np.log(factor))
+
+
+def model_bytes(model: "CatBoostRegressor") -> bytes:
+    """CatBoost saves only to a path."""
+    with TemporaryDirectory() as scratch:
+        model.save_model(path := f"{scratch}/model.cbm")
+        return Path(path).read_bytes()
 
 
 def fit_models(
@@ -102,20 +117,18 @@ def fit_models(
     models = {}
     if "frequency" in wanted:
         models["frequency"] = fit_rate(features, counts, exposure, LOSSES["frequency"], seed, **parameters)
+    if set(wanted) == {"frequency"}:
+        return models
+    costs, claimed = targets.costs().mean(axis=0), counts > 0
     if "cost" in wanted:
-        models["cost"] = fit_rate(
-            features, targets.costs().mean(axis=0), exposure, LOSSES["cost"], seed, **parameters
-        )
+        models["cost"] = fit_rate(features, costs, exposure, LOSSES["cost"], seed, **parameters)
     if "severity" in wanted:
-        costs, claimed = targets.costs().mean(axis=0), counts > 0
         severity = fit_rate(
             features.filter(claimed), costs[claimed], counts[claimed], LOSSES["severity"], seed, **parameters
         )
-        if "frequency" in models:  # each balances alone; the price is their product
-            expected = (
-                exposure * predict_rate(models["frequency"], features) * predict_rate(severity, features)
-            )
-            rescale(severity, costs.sum() / expected.sum())
+        if "frequency" in models:  # each has an A/E of one alone; the price is their product
+            rates = predict_rate(models["frequency"], features) * predict_rate(severity, features)
+            rescale(severity, actual_to_expected(costs, rates, exposure))
         models["severity"] = severity
     return models
 

@@ -116,5 +116,5 @@ def _sized(experience: Experience, fold: Fold, number: int, by: By) -> SizedFold
             claims = experience.claims["accident_date"].is_between(first, last)
         return len(exposure), float(exposure.to_numpy().sum()), int(claims.sum())
 
-    gap = (fold.test_start - fold.train_end).days
-    return SizedFold(*fold.train, *fold.test, number, gap, *sizes(*fold.train), *sizes(*fold.test))
+    gap, both = (fold.test_start - fold.train_end).days, sizes(*fold.train) + sizes(*fold.test)
+    return SizedFold(*fold.train, *fold.test, number, gap, *both)

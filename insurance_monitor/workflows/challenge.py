@@ -3,19 +3,51 @@
 import json
 import math
 import time
+from dataclasses import dataclass, field, replace
 from datetime import date
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from insurance_monitor.documents import digest, sha256, to_json
 from insurance_monitor.errors import InputError
 from insurance_monitor.modelling.challenger import Challenge, challenge
+from insurance_monitor.modelling.training import model_bytes
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
-from insurance_monitor.report.challenge import next_steps, render_challenge
+from insurance_monitor.report.challenge import next_steps, reason, render_challenge
 from insurance_monitor.store.objects import listed
 
-TUNING_MINUTES = 1.0
+TUNING_MINUTES = 1.0  # a size cap
+
+
+@dataclass(frozen=True)
+class RecordedChallenge:
+    """``files`` has each candidate's name in the store. Its ``paths`` and the ``report`` are known once stored."""
+
+    book: str
+    as_of: date
+    result: Challenge
+    files: dict[str, str]
+    paths: dict[str, str] = field(default_factory=dict)
+    report: str | None = None
+
+    def document(self) -> Any:
+        """As the command prints it. The stored copy has no paths, so that a store can move."""
+        verdict, candidates = self.result.verdict, {}
+        for measure, each in self.result.candidates.items():
+            candidates[measure] = {"file": self.files[measure], "gap": each.gap}
+            candidates[measure] |= {"path": self.paths[measure]} if self.report else {}
+        document = {
+            "book": self.book,
+            "as_of": self.as_of,
+            "verdict": verdict.action,
+            "reason": reason(self.result),
+            "replace": verdict.replace,
+            "factors": verdict.factors,
+            "candidates": candidates,
+            **vars(self.result.figures),
+        }
+        if self.report:
+            document |= {"next_steps": next_steps(self.result, self.paths), "report": self.report}
+        return to_json(document)
 
 
 def challenge_book(
@@ -25,11 +57,8 @@ def challenge_book(
     *,
     minutes: float = TUNING_MINUTES,
     actor: str | None = None,
-) -> dict[str, Any]:
-    """The result as JSON, with the paths of its ``report`` and ``candidates``. The book's model is untouched.
-
-    ``minutes`` is the most that tuning may take. The fits that follow come on top.
-    """
+) -> RecordedChallenge:
+    """The book's model is untouched. ``minutes`` is the most that tuning may take, and the fits come on top."""
     if not (math.isfinite(minutes) and minutes >= 0):
         raise InputError(f"minutes is {minutes:g}. Give zero or more.")
     progress("Reading the data")
@@ -38,12 +67,15 @@ def challenge_book(
     outcome = challenge(experience, book.settings, lambda: time.monotonic() < deadline, progress)
 
     models = {
-        measure: store.objects.put(_saved(each.model), ".cbm") for measure, each in outcome.candidates.items()
+        name: store.objects.put(model_bytes(each.model), ".cbm") for name, each in outcome.candidates.items()
     }
-    result = _result(book, as_of or experience.as_of, outcome, models)
-    page = render_challenge(result).encode()
+    recorded = RecordedChallenge(book.settings.name, as_of or experience.as_of, outcome, models)
+    result, page = (
+        recorded.document(),
+        render_challenge(recorded.book, recorded.as_of, outcome, models).encode(),
+    )
     # Named by content, so that a second challenge on the same date leaves the first one's files alone.
-    folder = f"challenge-{result['as_of']}-{digest([result, sha256(page)])[:10]}"
+    folder = f"challenge-{recorded.as_of}-{digest([result, sha256(page)])[:10]}"
     report = store.put_report(folder, "challenge.html", page)
     figures = store.put_report(folder, "challenge.json", json.dumps(result, indent=2).encode())
     with store.write(actor) as ledger:
@@ -55,31 +87,5 @@ def challenge_book(
             candidates=models,
             files=report | figures | listed(*models.values()),
         )
-    for measure, name in models.items():
-        result["candidates"][measure]["path"] = store.objects.location(name)
-    return result | {"next_steps": next_steps(result), "report": store.objects.location(next(iter(report)))}
-
-
-def _result(book: OpenBook, as_of: date, outcome: Challenge, models: dict[str, str]) -> dict[str, Any]:
-    verdict = outcome.verdict
-    return to_json(
-        {
-            "book": book.settings.name,
-            "as_of": as_of,
-            "verdict": verdict.action,
-            "reason": verdict.reason,
-            "replace": verdict.replace,
-            "factors": verdict.factors,
-            "candidates": {
-                measure: {"file": name, "gap": outcome.candidates[measure].gap}
-                for measure, name in models.items()
-            },
-            **outcome.figures,
-        }
-    )
-
-
-def _saved(model: Any) -> bytes:
-    with TemporaryDirectory() as scratch:
-        model.save_model(path := f"{scratch}/model.cbm")
-        return Path(path).read_bytes()
+    paths = {measure: store.objects.location(name) for measure, name in models.items()}
+    return replace(recorded, paths=paths, report=store.objects.location(next(iter(report))))

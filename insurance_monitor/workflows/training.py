@@ -3,14 +3,13 @@
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError
-from insurance_monitor.modelling.training import accidents_through, fit_models
+from insurance_monitor.modelling.training import accidents_through, fit_models, model_bytes
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.store.objects import write_whole
 
@@ -46,11 +45,7 @@ def train_book(
     )
 
     progress(f"Fitting on {targets.units['exposure'].sum():,.0f} years of cover")
-    fitted = {}
-    with TemporaryDirectory() as scratch:
-        for target, each in fit_models(experience, targets, paths).items():
-            each.save_model(file := f"{scratch}/{target}.cbm")
-            fitted[target] = Path(file).read_bytes()
+    fitted = {target: model_bytes(each) for target, each in fit_models(experience, targets, paths).items()}
     with book.store.write() as ledger:
         ledger.append(
             "model_trained",

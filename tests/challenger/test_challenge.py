@@ -69,7 +69,7 @@ def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
         tmp_path,
         edits=[('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")],
     )
-    first, second = (challenge_book(book, YEAR_END, minutes=minutes) for minutes in (0, 0.005))
+    first, second = (challenge_book(book, YEAR_END, minutes=minutes).document() for minutes in (0, 0.005))
     assert (first["verdict"], second["verdict"]) == ("keep", "keep")
     assert list(first["contests"]) == ["frequency"]
     assert first["report"] != second["report"]

@@ -16,9 +16,10 @@ from insurance_monitor.modelling.challenger.arms import CLASSES, Arm
 from insurance_monitor.modelling.challenger.candidate import as_candidate
 from insurance_monitor.modelling.challenger.classes import fit_classes
 from insurance_monitor.modelling.challenger.history import build_history
+from insurance_monitor.modelling.challenger.results import ContestResult, Design, Margin, RebasingFactor
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.challenger.scoring import Contest
-from insurance_monitor.modelling.challenger.trainer import Design, Trainer
+from insurance_monitor.modelling.challenger.trainer import Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import decide
 from insurance_monitor.simulation import Scenario, simulate
@@ -52,7 +53,7 @@ def test_a_margin_is_the_difference_in_scikit_learns_deviance(seed, measure):
         )
         for each in rates.values()
     )
-    assert Contest(measure, rows, rates).margin("a", "b")["saved"] == pytest.approx(b - a)
+    assert Contest(measure, rows, rates).margin("a", "b").saved == pytest.approx(b - a)
 
 
 def test_equally_good_models_have_a_margin_of_unit_noise():
@@ -61,7 +62,7 @@ def test_equally_good_models_have_a_margin_of_unit_noise():
         rng = np.random.default_rng(seed)
         rates = dict(zip("ab", 0.3 * rng.lognormal(0, 0.2, (2, 1, 3_000)), strict=True))
         multiples.append(
-            Contest("frequency", rows_at(np.full(3_000, 0.3), rng), rates).margin("a", "b")["multiple"]
+            Contest("frequency", rows_at(np.full(3_000, 0.3), rng), rates).margin("a", "b").multiple
         )
     assert np.std(multiples) == pytest.approx(1, abs=0.15)
 
@@ -71,7 +72,7 @@ def test_one_huge_claim_that_favours_the_leader_does_not_cost_it_the_lead():
     rows = rows_at(rate, np.random.default_rng(0))
     rows = Rows(rows.table.with_columns(rows.table["claims"].scatter(1, 40)), rows.features)
     contest = Contest("frequency", rows, {"true": rate[None], "flat": np.full((1, 400), 0.4)})
-    assert (contest.margin("true", "flat")["result"], contest.margin("flat", "true")["result"]) == (
+    assert (contest.margin("true", "flat").result, contest.margin("flat", "true").result) == (
         "win",
         "loss",
     )
@@ -82,8 +83,8 @@ def test_a_lead_that_depends_on_the_seed_is_a_draw():
     rows, flat = rows_at(rate, np.random.default_rng(0)), np.full_like(rate, 0.4)
     rates = {"steady": np.array([rate] * 4), "lucky": np.array([rate, rate, flat, flat]), "flat": flat[None]}
     contest = Contest("frequency", rows, rates)
-    assert [contest.margin(name, "flat")["result"] for name in rates] == ["win", "draw", "draw"]
-    assert contest.margin("steady", "flat")["worth"] == pytest.approx(0.5, abs=0.03)
+    assert [contest.margin(name, "flat").result for name in rates] == ["win", "draw", "draw"]
+    assert contest.margin("steady", "flat").worth == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_sample_keeps_the_totals():
@@ -152,16 +153,9 @@ def test_too_short_a_history_is_refused(as_of, trained_through, message):
 
 
 def result(multiple=0.0, factor=1.0, error=0.02, worth=0.1):
-    margin = {
-        "saved": multiple,
-        "worth": worth,
-        "multiple": multiple,
-        "result": "win" if multiple >= 2 else "draw",
-    }
-    return {
-        "margins": {"rebased": margin},
-        "level": {"factor": factor, "lower": factor - error, "upper": factor + error},
-    }
+    margin = Margin(multiple, worth, 1, 0, multiple, "win" if multiple >= 2 else "draw")
+    level = RebasingFactor(factor, factor - error, factor + error)
+    return ContestResult("finalist", {"rebased": margin}, level, [], [], Design(), [], [])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from insurance_monitor.modelling.challenger.classes import ClassModel, fit_class
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import LOSSES, fit_rate, predict_rate
 
+# Judgements, chosen for speed: a challenge makes hundreds of fits.
 BOOSTING = {
     "iterations": 300,
     "learning_rate": 0.15,
@@ -84,13 +85,11 @@ class Refit:
         inputs = self.inputs(rows.features)
         ignored = [n for n, values in enumerate(inputs) if values.name not in used or not _varies(values)]
         totals, expected = rows.totals(arm.measure), rows.weights(arm.measure) * self.rates(rows.features)
-        if len(ignored) == inputs.width or np.ptp(totals / expected) <= 1e-5 * np.mean(totals / expected):
+        rounding = 1e-5 * np.mean(totals / expected)  # derived: CatBoost holds targets as Float32
+        if len(ignored) == inputs.width or np.ptp(totals / expected) <= rounding:
             return self
-        parameters = (
-            BOOSTING
-            | parameters
-            | {"ignored_features": ignored or None, "thread_count": pl.thread_pool_size()}
-        )
+        parameters |= {"ignored_features": ignored or None, "thread_count": pl.thread_pool_size()}
+        parameters = BOOSTING | parameters
         if arm.method == CLASSES and not self.stages and np.ptp(np.minimum(rows.column("claims"), 2)):
             stage = fit_classes(inputs, rows, seed, **parameters)
         else:
@@ -100,7 +99,7 @@ class Refit:
         return replace(self, stages=(*self.stages, stage))
 
     def updated(self, arm: Arm, recent: Rows, changed: list[str], seed: int) -> Self:
-        """Corrected on the ``changed`` features, and balanced on the ``recent`` rows as the rebased champion is."""
+        """Corrected on the ``changed`` features, and rebased on the ``recent`` rows as the champion is."""
         refit = self.boosted(PLAIN[arm.measure], recent, changed, seed, **UPDATING)
         return replace(refit, level=refit.level * recent.ae_ratio(arm.measure, refit.rates(recent.features)))
 

@@ -40,6 +40,5 @@ def as_candidate(refits: Sequence[Refit], rows: Rows) -> Candidate | None:
         for key, value in first.stages[0].get_metadata().items():  # they name the loss, and so the scale
             model.get_metadata()[key] = value
         rescale(model, first.level)
-    return Candidate(
-        model, float(np.average(np.abs(predict_rate(model, features) / rates - 1), weights=weights))
-    )
+    gaps = np.abs(predict_rate(model, features) / rates - 1)
+    return Candidate(model, float(np.average(gaps, weights=weights)))

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.challenger.rows import Rows
-from insurance_monitor.modelling.training import DEFAULTS, HELD_OUT, catboost_frame
+from insurance_monitor.modelling.training import DEFAULTS, catboost_frame, fit_trees
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,11 @@ class ClassModel:
 
 
 def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any) -> ClassModel:
-    """Classes are weighted by the inverse root of their share. The odds of k claims go as exposure to the k."""
-    from catboost import CatBoostClassifier, Pool
+    """Classes are weighted by the inverse root of their share, a judgement.
+
+    The odds of k claims go as exposure to the k, as for Poisson counts.
+    """
+    from catboost import CatBoostClassifier
 
     claims, sampling_weight = rows.column("claims"), rows.column("sampling_weight")
     claims_or_more, label = np.unique(np.minimum(claims, 2), return_inverse=True)
@@ -39,26 +42,9 @@ def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any
     odds = (rows.column("exposure")[:, None] / typical) ** claims_or_more
     log_odds = np.log(sizes / np.average(odds, axis=0, weights=sampling_weight))
 
-    frame, weights = catboost_frame(features), sampling_weight * class_weights[label]
-    pool = Pool(
-        frame,
-        label,
-        weight=weights / weights.mean(),
-        baseline=np.log(odds * class_weights) + log_odds,
-        cat_features=[column.name for column in frame if not column.dtype.is_numeric()],
-    )
-    held_out = np.random.default_rng(seed).random(len(label)) < HELD_OUT
-    held_out[np.unique(label, return_index=True)[1]] = False  # every class must be trained on
-    model = CatBoostClassifier(
-        loss_function="MultiClass",
-        random_seed=seed,
-        allow_writing_files=False,
-        verbose=False,
-        **DEFAULTS | parameters,
-    )
-    model.fit(
-        pool.slice(np.flatnonzero(~held_out)),
-        eval_set=pool.slice(np.flatnonzero(held_out)),
-        early_stopping_rounds=20,
+    model = CatBoostClassifier(loss_function="MultiClass", random_seed=seed, **DEFAULTS | parameters)
+    baseline = np.log(odds * class_weights) + log_odds
+    fit_trees(
+        model, catboost_frame(features), label, sampling_weight * class_weights[label], baseline, patience=20
     )
     return ClassModel(model, log_odds, np.bincount(label, claims * sampling_weight) / sizes, typical)

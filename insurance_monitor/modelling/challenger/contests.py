@@ -8,8 +8,10 @@ import numpy as np
 
 from insurance_monitor.arrays import Floats
 from insurance_monitor.modelling.challenger.arms import PLAIN, WARM, Arm
+from insurance_monitor.modelling.challenger.history import tested_period
+from insurance_monitor.modelling.challenger.results import Design
 from insurance_monitor.modelling.challenger.scoring import BASELINES, CLEAR_LEAD, Contest
-from insurance_monitor.modelling.challenger.trainer import Design, Trainer
+from insurance_monitor.modelling.challenger.trainer import Trainer
 from insurance_monitor.validation.folds import Fold
 
 
@@ -44,7 +46,7 @@ def hold_contests(
     """A contest for each measure that the champion predicts."""
     history = trainer.history
     tests = [history.rows.between(*fold.test) for fold in folds]
-    rows = history.rows.between(folds[0].test_start, folds[-1].test_end)
+    rows = history.rows.between(*tested_period(folds))
     rates: dict[Arm, Floats] = {}
     for n, arm in enumerate(arms, 1):
         progress(f"{arm.name} ({n} of {len(arms)})")
@@ -55,7 +57,7 @@ def hold_contests(
             [np.concatenate([refit.rates(test.features) for refit, test in walk]) for walk in walks]
         )
 
-    contests = {}
+    contests: dict[str, Contest] = {}
     for measure in history.contested:
         scored = rows.column("claims") > 0 if measure == "severity" else slice(None)
         baselines = trainer.baselines(measure, [test.of(measure) for test in tests])
@@ -72,10 +74,10 @@ def hold_contests(
 def choose_finalist(heat: Contest) -> str:
     """The warm start, unless the plain arm leads by its noise or another beats the better of them clearly.
 
-    Those two are favoured because they can be saved exactly as tested.
+    Those two are favoured, by judgement, because they can be saved exactly as tested.
     """
     warm, plain = WARM[heat.measure].name, PLAIN[heat.measure].name
-    leader = plain if plain in heat.rates and heat.margin(plain, warm)["multiple"] > 1 else warm
+    leader = plain if plain in heat.rates and heat.margin(plain, warm).multiple > 1 else warm
     margins = {name: heat.margin(name, leader) for name in heat.rates if name not in BASELINES}
-    winners = [name for name, margin in margins.items() if margin["multiple"] >= CLEAR_LEAD]
-    return max(winners, key=lambda name: margins[name]["saved"], default=leader)
+    winners = [name for name, margin in margins.items() if margin.multiple >= CLEAR_LEAD]
+    return max(winners, key=lambda name: margins[name].saved, default=leader)

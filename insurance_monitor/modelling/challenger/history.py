@@ -8,6 +8,7 @@ import polars as pl
 
 from insurance_monitor.arrays import divide
 from insurance_monitor.development import ActualExpected
+from insurance_monitor.development.emergence import Quantity
 from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.modelling.challenger.rows import Rows
@@ -34,7 +35,7 @@ class History:
     tuning: list[Fold]
     tests: list[Fold]
     measures: list[str]
-    contested: list[str]
+    contested: list[Quantity]
 
 
 def build_history(table: ActualExpected, trained_through: date) -> History:

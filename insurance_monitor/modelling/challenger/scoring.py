@@ -1,18 +1,18 @@
 """How entrants did on rows that none was fitted on, and whether a lead is more than noise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
-from insurance_monitor.metrics import POWERS, deviance, gini, lift_table, row_deviances
+from insurance_monitor.arrays import Floats, divide
+from insurance_monitor.metrics import POWERS, lift_table, row_deviances
+from insurance_monitor.modelling.challenger.results import DecileRates, EntrantScores, Margin
 from insurance_monitor.modelling.challenger.rows import Rows
+from insurance_monitor.validation.scores import Scores
 
 BASELINES = ("constant", "champion", "rebased")
-# A lead of fewer standard errors is a draw.
-CLEAR_LEAD = 2.0
+CLEAR_LEAD = 2.0  # the usual two standard errors: a smaller lead is a draw
 LEAST_RATE = np.finfo(np.float32).tiny  # a floor that keeps the deviance of a nil prediction finite
 
 
@@ -24,12 +24,11 @@ class Contest:
     rows: Rows
     rates: Mapping[str, Floats]
 
-    def margin(self, entrant: str, rival: str) -> dict[str, Any]:
-        """The deviance saved per unit of weight, and that as a ``multiple`` of its noise.
+    def margin(self, entrant: str, rival: str) -> Margin:
+        """A paired test of mean deviance (Diebold and Mariano, 1995), with noise √(sampling² + seeds²).
 
-        Noise is √(sampling² + seeds²): the standard error of the row-by-row differences, and the standard
-        deviation between seeds. The latter is not divided by √seeds, since a user gets one model.
-        ``worth`` is the root-mean-square relative error in the rates that would cost as much deviance.
+        The first is the standard error of the row-by-row differences, and the second the standard deviation
+        between seeds. That is not divided by √seeds, since a user gets one model.
         """
         weights = self.rows.weights(self.measure)
         saved = (self._losses(rival) - self._losses(entrant)) / weights.sum()
@@ -37,46 +36,41 @@ class Contest:
         sampling = _sampling_noise(by_row - by_row.sum() * weights / weights.sum(), np.sign(by_row.sum()))
         seeds = float(by_seed.std(ddof=1)) if len(by_seed) > 1 else 0.0
         noise = float(np.hypot(sampling, seeds))
-        # Entrants that differ only by rounding would otherwise show a lead of nothing over nothing.
+        # Entrants that differ only by Float32 rounding would otherwise show a lead of nothing over nothing.
         same = np.allclose(self.rates[entrant], self.rates[rival], rtol=1e-6, atol=0)
-        multiple = 0.0 if same or not noise else float(by_seed.mean() / noise)
+        multiple = 0.0 if same else float(divide(by_seed.mean(), noise))
         scale = np.average(self.rates[rival] ** (2 - POWERS[self.measure]), axis=1, weights=weights).mean()
-        return {
-            "saved": float(by_seed.mean()),
-            "worth": float(np.sqrt(max(by_seed.mean(), 0) / scale)),
-            "sampling_noise": sampling,
-            "seed_noise": seeds,
-            "multiple": multiple,
-            "result": "win" if multiple >= CLEAR_LEAD else "loss" if multiple <= -CLEAR_LEAD else "draw",
-        }
+        return Margin(
+            saved=float(by_seed.mean()),
+            worth=float(np.sqrt(max(by_seed.mean(), 0) / scale)),
+            sampling_noise=sampling,
+            seed_noise=seeds,
+            multiple=multiple,
+            result="win" if multiple >= CLEAR_LEAD else "loss" if multiple <= -CLEAR_LEAD else "draw",
+        )
 
-    def scores(self, entrant: str) -> dict[str, Any]:
-        """Means over seeds. ``balance`` is actual over expected."""
+    def scores(self, entrant: str) -> EntrantScores:
         totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
         by_seed = [
-            {
-                "deviance": deviance(totals, rates, weights, POWERS[self.measure]),
-                "gini": gini(totals, rates, weights).value,
-                "top_decile_lift": lift_table(totals, rates, weights)["lift"][-1],
-                "balance": self.rows.ae_ratio(self.measure, rates),
-            }
+            (
+                *astuple(Scores.of(totals, rates, weights, POWERS[self.measure])),
+                lift_table(totals, rates, weights)["lift"][-1],
+            )
             for rates in self.rates[entrant]
         ]
-        means = {name: float(np.mean([each[name] for each in by_seed])) for name in by_seed[0]}
+        deviance, gini, ae_ratio, lift = np.mean(by_seed, axis=0).tolist()
         if entrant == "constant":  # it moves between folds, which ranks periods and not policies
-            means |= {"gini": 0.0, "top_decile_lift": 1.0}
+            gini, lift = 0.0, 1.0
         margins = {rival: self.margin(entrant, rival) for rival in BASELINES if rival != entrant}
-        return {"name": entrant, "seeds": len(by_seed), **means, "margins": margins}
+        return EntrantScores(entrant, len(by_seed), deviance, gini, lift, ae_ratio, margins)
 
-    def double_lift(self, entrant: str) -> list[dict[str, float]]:
-        """Rates in tenths of the book, from where the entrant most undercuts the rebased champion."""
+    def double_lift(self, entrant: str) -> list[DecileRates]:
+        """Rates by decile of the entrant's over the rebased champion's (Goldburd, Khare and Tevet, 2016)."""
         totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
         ours, theirs = self.rates[entrant].mean(axis=0), self.rates["rebased"][0]
         ratio = ours / np.maximum(theirs, LEAST_RATE)
-        columns = {"actual": totals, "challenger": ours * weights, "rebased": theirs * weights}
-        tables = {name: lift_table(column, ratio, weights) for name, column in columns.items()}
-        rates = {name: (table["actual"] / table["exposure"]).to_list() for name, table in tables.items()}
-        return [dict(zip(rates, row, strict=True)) for row in zip(*rates.values(), strict=True)]
+        tables = (lift_table(each, ratio, weights) for each in (totals, ours * weights, theirs * weights))
+        return list(map(DecileRates, *(table["actual"] / table["exposure"] for table in tables)))
 
     def _losses(self, entrant: str) -> Floats:
         totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
@@ -92,7 +86,7 @@ def _sampling_noise(residuals: Floats, side: float) -> float:
     the lead. The limit is from Hall's (1992) cubic transformation of the t statistic.
     """
     error = float(np.sqrt(np.square(residuals).sum()))
-    skew = side * ((residuals / (error or 1.0)) ** 3).sum()
-    if abs(skew) < 1e-6:
+    skew = side * (divide(residuals, error) ** 3).sum()
+    if abs(skew) < 1e-6:  # the formula tends to the plain error, and loses precision
         return error
     return float(error * 3 * (np.cbrt(1 + skew * (CLEAR_LEAD - skew / 6)) - 1) / skew / CLEAR_LEAD)

@@ -1,7 +1,7 @@
 """Everything that is learnt from the rows before a date: rankings, bands, and the arms themselves."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -14,22 +14,14 @@ from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands, rank_
 from insurance_monitor.modelling.bands.outcome import Kind
 from insurance_monitor.modelling.challenger.arms import COPYING, ERROR_WEIGHTED, PLAIN, WARM, Arm, Refit
 from insurance_monitor.modelling.challenger.history import History, latest_year
+from insurance_monitor.modelling.challenger.results import Design
 from insurance_monitor.modelling.challenger.rows import Rows
+from insurance_monitor.modelling.challenger.scoring import BASELINES
 
-TRAINING_ROWS = 40_000, 80_000
-RECENT_ROWS = 25_000, 50_000
-COPIED_ROWS = 3_000, 25_000
-MOST_FEATURES = 30
+# Size caps: rows with and without a claim, and the features that an update may use.
+RANKING_ROWS, TRAINING_ROWS = (120_000, 240_000), (40_000, 80_000)
+RECENT_ROWS, COPIED_ROWS = (25_000, 50_000), (3_000, 25_000)
 MOST_CHANGED = 8
-
-
-@dataclass(frozen=True)
-class Design:
-    """What tuning chooses for a measure. All of its arms share it."""
-
-    features: int = MOST_FEATURES
-    depth: int = 3
-    l2_leaf_reg: float = 20.0
 
 
 @dataclass(frozen=True)
@@ -59,22 +51,23 @@ class Trainer:
         """Useful features first. One that stays whole may still matter beside others, and a redundant one least."""
         rankings = {}
         for measure in self.history.measures:
-            rows = self.training.sample(*(3 * size for size in TRAINING_ROWS)).of(measure)
+            rows = self.training.sample(*RANKING_ROWS).of(measure)
             outcome = _outcome(rows, measure, 1.0, rows.table["start"])
             bandings = {each.feature: each for each in fit_bands(rows.features, outcome, self.settings)}
-            ranked = sorted(
-                rank_features(rows.features, outcome, list(bandings.values())),
-                key=lambda each: each.repeats is not None,
-            )
-            rankings[measure] = [bandings[each.feature] for each in ranked][:MOST_FEATURES]
+            ranked = rank_features(rows.features, outcome, list(bandings.values()))
+            ranked.sort(key=lambda each: each.repeats is not None)
+            rankings[measure] = [bandings[each.feature] for each in ranked][: Design.features]
         return rankings
 
     @cached_property
     def latest(self) -> list[Latest]:
         return [self._latest(cut_off) for cut_off in self.cut_offs]
 
+    def features(self, measure: str, design: Design) -> list[str]:
+        return [each.feature for each in self.rankings[measure][: design.features]]
+
     def shape(self, arm: Arm, design: Design, seed: int) -> Refit:
-        used = [each.feature for each in self.rankings[arm.measure][: design.features]]
+        used = self.features(arm.measure, design)
         start = (
             self._copy_of_champion(arm.measure)
             if arm in WARM.values()
@@ -105,11 +98,7 @@ class Trainer:
             constant.append(np.full(test.table.height, recent.ae_ratio(measure, 1.0)))
             champion.append(test.column(measure))
             rebased.append(champion[-1] * recent.ae_ratio(measure, recent.column(measure)))
-        return {
-            "constant": np.concatenate(constant),
-            "champion": np.concatenate(champion),
-            "rebased": np.concatenate(rebased),
-        }
+        return dict(zip(BASELINES, map(np.concatenate, (constant, champion, rebased)), strict=True))
 
     def _columns(self, measure: str, used: list[str]) -> tuple[Banding, ...]:
         """Those and the features that an update will need. One too weak to be ranked has no bands."""
@@ -120,11 +109,11 @@ class Trainer:
     def _copy_of_champion(self, measure: str) -> Refit:
         """Trees fitted to its latest predictions, so that a champion given as a column can be built on too."""
         if measure not in self._copies:
-            used = [each.feature for each in self.rankings[measure]]
+            used = self.features(measure, Design())
             rows = self.latest[0].rows.sample(*COPIED_ROWS)
             # Every policy has a predicted severity, whether or not it has claimed.
-            policies = Rows(
-                rows.table.with_columns(claims=pl.col(measure) * pl.col("exposure")), rows.features
+            policies = replace(
+                rows, table=rows.table.with_columns(claims=pl.col(measure) * pl.col("exposure"))
             )
             blank = Refit(self._columns(measure, used), banded=False)
             self._copies[measure] = blank.boosted(PLAIN["frequency"], policies, used, 0, **COPYING)
@@ -135,13 +124,12 @@ class Trainer:
             PLAIN["frequency"]._replace(banded=banded), Design(), seed
         )
         level = 1.0 if refit.stages else self.training.ae_ratio("frequency", 1.0)
-        return (
-            np.abs(rows.column("claims") - rows.column("exposure") * level * refit.rates(rows.features))
-            + 1e-6
-        )
+        expected = rows.column("exposure") * level * refit.rates(rows.features)
+        return np.abs(rows.column("claims") - expected) + 1e-6  # a floor, since a weight is divided by
 
     def _latest(self, cut_off: date) -> Latest:
-        year, changed = self.history.rows.between(*latest_year(cut_off)), {}
+        year = self.history.rows.between(*latest_year(cut_off))
+        changed: dict[str, list[str]] = {}
         for measure in self.history.contested:
             rows = year.of(measure)
             # Rows are held out at random, or a change late in the year would fail to hold in its start.
@@ -149,10 +137,8 @@ class Trainer:
             ranked = rank_features(rows.features, outcome, fit_bands(rows.features, outcome, self.settings))
             changed[measure] = [each.feature for each in ranked if each.useful][:MOST_CHANGED]
         anywhere = list(dict.fromkeys(name for names in changed.values() for name in names))
-        return Latest(
-            year.sample(*RECENT_ROWS),
-            dict.fromkeys(self.history.measures, anywhere) | changed | {"cost": anywhere},
-        )
+        changed = dict.fromkeys(self.history.measures, anywhere) | changed | {"cost": anywhere}
+        return Latest(year.sample(*RECENT_ROWS), changed)
 
 
 def _outcome(rows: Rows, measure: str, rates: Floats | float, time: object) -> Outcome:
