@@ -27,7 +27,7 @@ def challenge(params: Any = None) -> str:
 
     as_of = date.fromisoformat(params["as_of"]) if params["as_of"] else None
     with working_on(params["book"]) as path:
-        return str(challenge_book(open_book(path), as_of, print, actor=ACTOR)["verdict"])
+        return challenge_book(open_book(path), as_of, print, actor=ACTOR).result.verdict.action
 
 
 @dag(
