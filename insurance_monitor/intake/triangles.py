@@ -14,7 +14,7 @@ from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.files import header_key, read_grid
 from insurance_monitor.intake.period_labels import Period, read_periods
-from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
+from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers, refuse_mixed_currencies
 
 HEADERS = {
     "origin": ("origin", "accidentyear", "ay", "originyear", "originperiod"),
@@ -102,13 +102,14 @@ def _cells(grid: pl.DataFrame, by: str | None, decimal: str | None) -> list[Cell
     # Read as one column, so that either shows the other's decimal mark.
     numbers = _numbers(pl.concat([long["value"], long["exposure"]]), decimal)
     values, exposures = numbers[: long.height], numbers[long.height :]
-    if long.is_empty() or long["origin"].null_count() or long["development"].null_count():
-        raise InputError("every value needs an origin and a development, and there must be at least one.")
     origins, developments = _periods(long["origin"]), _periods(long["development"])
+    if long.is_empty() or origins.null_count() or developments.null_count():
+        raise InputError("every value needs an origin and a development, and there must be at least one.")
     return list(zip(long["group"], origins, developments, values, exposures, strict=True))
 
 
 def _numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
+    refuse_mixed_currencies([cells])
     numbers = parse_numbers(cells, decimal)
     if len(unread := cells.filter(numbers.is_null() & ~is_blank(cells))):
         raise InputError(f"'{unread[0]}' is not a number. Correct or clear it.")
