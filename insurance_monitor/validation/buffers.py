@@ -8,8 +8,8 @@ from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError
 
 ShareDeveloped = Callable[[int], float]
-DEVELOPED_ENOUGH = 0.9
-LONGEST_BUFFER = 240
+DEVELOPED_ENOUGH = 0.9  # a judgement
+LONGEST_BUFFER = 240  # a size cap, in months
 
 
 class LineDefaults(NamedTuple):
@@ -17,6 +17,7 @@ class LineDefaults(NamedTuple):
     min_train_months: int
 
 
+# Judgements, which give way to the book's own pattern where it has one.
 _DEFAULTS = {
     "motor_damage": LineDefaults(6, 12),
     "motor_bi": LineDefaults(12, 24),

@@ -8,8 +8,8 @@ from typing import Self
 from insurance_monitor.errors import InputError, TooLittleDataError
 from insurance_monitor.periods import month_end, prior_accident_year
 
-FEWEST_FOLDS = 4
-MOST_MONTHS = 1_200
+FEWEST_FOLDS = 4  # a judgement
+MOST_MONTHS = 1_200  # a size cap
 DAY = timedelta(days=1)
 
 
@@ -49,9 +49,8 @@ class Schedule:
     def __post_init__(self) -> None:
         for name, months in asdict(self).items():
             least = 0 if name == "buffer_months" else 1
-            if months is not None and not (
-                isinstance(months, Integral) and least <= int(months) <= MOST_MONTHS
-            ):
+            whole = isinstance(months, Integral)
+            if months is not None and not (whole and least <= months <= MOST_MONTHS):
                 raise InputError(f"{name} is {months!r}. Give a whole number from {least} to {MOST_MONTHS}.")
         if self.window_months and self.window_months < self.min_train_months:
             raise InputError(
@@ -94,7 +93,5 @@ def years_left_out(developed: int, latest: int, months: int) -> list[str]:
 def few_folds(count: int) -> list[str]:
     if count >= FEWEST_FOLDS:
         return []
-    folds = "1 fold" if count == 1 else f"{count} folds"
-    return [
-        f"There {'is' if count == 1 else 'are'} only {folds}. Under {FEWEST_FOLDS}, one odd period can decide the result."
-    ]
+    folds = "is only 1 fold" if count == 1 else f"are only {count} folds"
+    return [f"There {folds}. Under {FEWEST_FOLDS}, one odd period can decide the result."]

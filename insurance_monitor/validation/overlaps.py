@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 
 import polars as pl
 
@@ -35,7 +36,7 @@ FAULTS: dict[str, tuple[Status, str, str]] = {
         "Cut their exposure and claims at the end of training, or make the buffer as long as the cover.",
     ),
 }
-SHOWN = 20
+SHOWN = 20  # a size cap
 
 
 def check_folds(
@@ -51,7 +52,7 @@ def check_folds(
     ``policy_id`` and ``end_date`` are for a frame split on the start of cover. A renewal is not a leak; without
     ``end_date``, a policy's rows cannot be told from its renewals. Figures give the first rows at fault.
     """
-    findings = [_finding("periods", splits, lambda fold: _trained_too_late(splits, fold))]
+    findings = [_finding("periods", splits, partial(_trained_too_late, splits))]
     if not (claim_id or policy_id or end_date):
         return findings
     if frame is None or (policy_id and not end_date):
@@ -62,15 +63,13 @@ def check_folds(
     rows = pl.select(day=day).with_row_index("row")
     if claim_id:
         claims = _repeated(rows, column_of(frame, claim_id))
-        findings.append(
-            _finding("same_claim", splits, lambda fold: _tested_again(claims, fold, pl.lit(date.max)))
-        )
+        findings.append(_finding("same_claim", splits, partial(_tested_again, claims, pl.lit(date.max))))
     if end_date:
         rows = rows.with_columns(end=dates_of(frame, end_date))
         if policy_id:
             covers = _repeated(rows, column_of(frame, policy_id))
-            findings.append(_finding("same_cover", splits, lambda fold: _tested_again(covers, fold, END)))
-        findings.append(_finding("still_on_cover", splits, lambda fold: _running_on(rows, fold)))
+            findings.append(_finding("same_cover", splits, partial(_tested_again, covers, END)))
+        findings.append(_finding("still_on_cover", splits, partial(_running_on, rows)))
     return findings
 
 
@@ -94,7 +93,7 @@ def _repeated(rows: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
     return rows.with_columns(key=keys).filter(KEY.is_not_null(), KEY.is_duplicated())
 
 
-def _tested_again(rows: pl.DataFrame, fold: Fold, lasts_until: pl.Expr) -> pl.Series:
+def _tested_again(rows: pl.DataFrame, lasts_until: pl.Expr, fold: Fold) -> pl.Series:
     trained = rows.filter(DAY.is_between(*fold.train)).select(KEY, until=lasts_until)
     tested = rows.filter(DAY.is_between(*fold.test))
     return tested.join(trained.group_by(KEY).max(), on="key").filter(DAY <= pl.col("until"))["row"]

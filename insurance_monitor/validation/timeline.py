@@ -13,7 +13,7 @@ from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError, TooLittleDataError
 
 Frame = Any  # polars or pandas, which is not imported
-FIRST_YEAR, LAST_YEAR = 1900, 2200
+FIRST_YEAR, LAST_YEAR = 1900, 2200  # a judgement: dates beyond these are placeholders
 
 
 def column_of(frame: Frame, name: str) -> pl.Series:

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from insurance_monitor.checks.leakage.certainty import Certainty, Sample
+from insurance_monitor.arrays import divide
+from insurance_monitor.checks.leakage.target_leakage import CoverSample, TargetLeak
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.findings import Finding
 
-FEWEST_CLAIMANTS = 30
-MATERIAL_CLAIMANTS = 0.02
-SIZE_CORRELATION = 0.8
+# Judgements: the claimants that a test needs, the share of them that blocks, and a suspect rank correlation.
+FEWEST_CLAIMANTS, MATERIAL_CLAIMANTS, SIZE_CORRELATION = 30, 0.02, 0.8
+MOST_SIZES, MOST_NAMED = 2_000, 10  # size caps
 REMOVE = (
     "Remove it, or replace it with its value when cover began, and refit the model if it was an input. If it was "
     "really known then, name it with the reason under [checks.accepted_features]."
@@ -37,12 +38,11 @@ def check_outcomes(
     first_recent = max(
         first_unseen, int(starts.search_sorted(date(first_year_in_use or 1, 1, 1), side="left"))
     )
-    whole, unseen, recent = Sample.from_each(experience, [0, first_unseen, first_recent])
+    claims = np.bincount(experience.claims["cover"].to_numpy(), minlength=len(starts))
+    whole, unseen, recent = (CoverSample.of(claims, first) for first in (0, first_unseen, first_recent))
     predictions = experience.covers.select(name for name in PREDICTIONS if name in experience.covers)
-    leaks, priced = (
-        _foretelling(experience.features, [recent, whole]),
-        _foretelling(predictions, [recent, unseen]),
-    )
+    leaks = _foretelling(experience.features, [recent, whole])
+    priced = _foretelling(predictions, [recent, unseen])
     refused, mispriced = (
         {name: each[name] for name in each if name not in accepted} for each in (leaks, priced)
     )
@@ -58,10 +58,10 @@ def check_outcomes(
     return findings
 
 
-def _foretelling(columns: pl.DataFrame, samples: Sequence[Sample]) -> dict[str, Certainty]:
+def _foretelling(columns: pl.DataFrame, samples: Sequence[CoverSample]) -> dict[str, TargetLeak]:
     found = {}
     for column in columns:
-        if results := [result for sample in samples if (result := sample.certainty(column))]:
+        if results := [result for sample in samples if (result := sample.leak(column))]:
             found[column.name] = max(results, key=lambda result: result.claimants_found)
     return found
 
@@ -73,7 +73,9 @@ def _acceptance(name: str, reason: str, leaks: bool) -> Finding:
     )
 
 
-def _verdict(what: str, leaks: Mapping[str, Certainty], sample: Sample, excused: bool = False) -> Finding:
+def _verdict(
+    what: str, leaks: Mapping[str, TargetLeak], sample: CoverSample, excused: bool = False
+) -> Finding:
     finding = partial(Finding, "leakage", f"outcome_{what}")
     if not leaks and sample.claimants < FEWEST_CLAIMANTS:
         return finding(
@@ -89,22 +91,20 @@ def _verdict(what: str, leaks: Mapping[str, Certainty], sample: Sample, excused:
         f"'{name}', {worst.hit_rate:.0%} of policies have a claim, against {sample.claim_share:.0%} overall, "
         "and too few have a second for a high claim rate to be the cause."
     )
-    action = (
-        REMOVE
-        if what == "feature"
-        else "Use the predictions made when cover began, by a model with no such input."
-    )
+    repriced = "Use the predictions made when cover began, by a model with no such input."
     return finding(
         "fail" if worst.claimants_found >= MATERIAL_CLAIMANTS and not excused else "warn",
         message + " An accepted feature may explain this." * excused,
-        action=action,
+        action=REMOVE if what == "feature" else repriced,
         figures={f"{what}s": {name: asdict(leak) for name, leak in leaks.items()}},
     )
 
 
-def _following_claim_size(experience: Experience, columns: list[pl.Series], sample: Sample) -> list[Finding]:
+def _following_claim_size(
+    experience: Experience, columns: list[pl.Series], sample: CoverSample
+) -> list[Finding]:
     """Only a warning: where claims are total losses or fixed benefits, the sum insured does this honestly."""
-    single = pl.Series(sample.covers[sample.sizes[0] : sample.sizes[:2].sum()][-2_000:], dtype=pl.UInt32)
+    single = pl.Series(sample.covers[sample.sizes[0] : sample.sizes[:2].sum()][-MOST_SIZES:], dtype=pl.UInt32)
     claims = experience.latest.filter(pl.col("cover").is_in(single.implode()), pl.col("incurred") > 0)
     found = {}
     for column in columns:
@@ -122,15 +122,13 @@ def _following_claim_size(experience: Experience, columns: list[pl.Series], samp
 
 
 def _rank_correlation(values: pl.Series, sizes: pl.Series) -> float:
-    """Spearman's, or zero where it is not clear of chance by six standard errors."""
+    """Spearman's (1904) ρ, or zero where ρ √n is within six standard errors of chance: a judgement."""
     known = values.is_not_null()
     x, y = (column.filter(known).rank().to_numpy() - (known.sum() + 1) / 2 for column in (values, sizes))
-    spread = np.sqrt(np.square(x).sum() * np.square(y).sum())
-    correlation = float((x * y).sum() / spread) if spread else 0.0
+    correlation = float(divide((x * y).sum(), np.sqrt(np.square(x).sum() * np.square(y).sum())))
     return correlation if correlation**2 * len(x) > 36 else 0.0
 
 
 def _quoted(names: list[str]) -> str:
-    return ", ".join(f"'{name}'" for name in names[:10]) + (
-        f" and {len(names) - 10} more" if names[10:] else ""
-    )
+    more = f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else ""
+    return ", ".join(f"'{name}'" for name in names[:MOST_NAMED]) + more

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import divide
@@ -19,7 +20,7 @@ from insurance_monitor.validation.buffers import (
 )
 
 Judged = Sequence[tuple[Sequence[int], int]]
-# Even if the model had memorised this share of the rows, a 90% interval would lose half a point.
+# Derived: even if the model had memorised this share of the rows, a 90% interval would lose half a point.
 MATERIAL = 0.05
 
 
@@ -27,22 +28,22 @@ def listed(years: Sequence[int]) -> str:
     return ", ".join(map(str, years))
 
 
-def exposure_in(covers: pl.DataFrame, years: Sequence[int], through: date | pl.Expr = date.max) -> float:
-    """What the covers earned in those accident years, up to a date that may differ by cover."""
-    earned = (
-        earned_exposure(date(year, 1, 1), pl.min_horizontal(date(year, 12, 31), through)) for year in years
-    )
-    return float(sum(covers.select(each).to_numpy().sum() for each in earned))
+def share_earned(covers: pl.DataFrame, years: Sequence[int], through: date | pl.Expr) -> float:
+    """Of the exposure of those accident years, the share earned by a date that may differ by cover."""
+    totals = np.zeros(2)
+    for year in years:
+        first, last = date(year, 1, 1), date(year, 12, 31)
+        earned = (earned_exposure(first, end) for end in (pl.min_horizontal(last, through), last))
+        totals += [covers.select(each).to_numpy().sum() for each in earned]
+    return float(divide(*totals))
 
 
 def check_periods(
     experience: Experience, trained_through: date, years: Sequence[int], judged: Judged
 ) -> list[Finding]:
     """An overlap with the calibration blocks. One that only flatters a judged table warns."""
-    return [
-        _calibration_period(experience, trained_through, years),
-        *_judged_periods(trained_through, judged),
-    ]
+    calibration = _calibration_period(experience, trained_through, years)
+    return [calibration, *_judged_periods(trained_through, judged)]
 
 
 def _calibration_period(experience: Experience, trained_through: date, years: Sequence[int]) -> Finding:
@@ -60,9 +61,7 @@ def _calibration_period(experience: Experience, trained_through: date, years: Se
                 "calibration period is used."
             )
         return finding("pass", message, figures=figures | {"straddling_covers": straddling})
-    share = float(
-        divide(exposure_in(experience.covers, years, trained_through), exposure_in(experience.covers, years))
-    )
+    share = share_earned(experience.covers, years, trained_through)
     status: Status = "fail" if share > MATERIAL else "warn"
     return finding(
         status,

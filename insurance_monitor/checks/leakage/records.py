@@ -6,13 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from insurance_monitor.checks.leakage.periods import MATERIAL, Judged, exposure_in, listed
+from insurance_monitor.checks.leakage.periods import MATERIAL, Judged, listed, share_earned
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
+from insurance_monitor.validation.folds import DAY
 
-# Claims are a few of the rows but all of the misses, so a smaller share of them matters.
-MATERIAL_CLAIMS = 0.02
-FEWEST_CLAIMS = 5
+# Judgements. Claims are a few of the rows but all of the misses, so a smaller share of them matters.
+MATERIAL_CLAIMS, FEWEST_CLAIMS = 0.02, 5
 YEAR = pl.col("accident_date").dt.year()
 
 
@@ -63,8 +63,7 @@ def check_pricing_dates(
         if covers.filter(in_use, pl.col("priced_at").is_not_null()).is_empty():
             return finding("too_little_data", f"No policy on cover in {listed(watched)} has a pricing date.")
         return finding("pass", f"No policy on cover in {listed(watched)} was priced after its cover began.")
-    whole = exposure_in(covers, years)
-    share = exposure_in(late, years, pl.col("priced_at") - pl.duration(days=1)) / whole if whole else 0.0
+    share = share_earned(covers, years, pl.when(is_late).then(pl.col("priced_at") - DAY).otherwise(date.min))
     claims = experience.claims.filter(YEAR.is_in(list(years)))
     known = covers[claims["cover"]].filter(is_late, pl.col("priced_at") >= claims["report_date"]).height
     return finding(

@@ -1,7 +1,7 @@
 """One feature's fitted bands: how values are placed in them, and their saved form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from insurance_monitor.arrays import Ints
 from insurance_monitor.coding import as_levels, labelled, place_numbers
+from insurance_monitor.documents import to_json
 from insurance_monitor.errors import InputError
 
 MISSING, WHOLE, PRESENT = "(missing)", "all", "(present)"
@@ -75,7 +76,7 @@ class Banding:
         return labelled(self.feature, self.labels, self.codes(values))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return to_json(self)
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:

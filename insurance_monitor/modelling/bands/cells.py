@@ -17,13 +17,12 @@ from insurance_monitor.modelling.bands.labels import level_label, range_labels
 from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.tallies import EARLIER, Tallies
 
-MOST_CELLS = 100
-SAMPLE = 50_000
-RARE_ROWS, RARE_SHARE = 20, 0.005
+MOST_CELLS, SAMPLE = 100, 50_000  # size caps
+RARE_ROWS, RARE_SHARE = 20, 0.005  # judgements
 
 
 @dataclass(frozen=True)
-class Cells:
+class FeatureCells:
     """A feature's values are its levels, or narrow ranges of its numbers.
 
     Attributes:
@@ -41,7 +40,7 @@ class Cells:
     rare: Sequence[int] = ()
 
 
-def number_cells(values: pl.Series, outcome: Outcome) -> Cells:
+def number_cells(values: pl.Series, outcome: Outcome) -> FeatureCells:
     numbers = as_numbers(values)
     finite = numbers[np.isfinite(numbers)]
     edges = _edges(finite)
@@ -52,10 +51,10 @@ def number_cells(values: pl.Series, outcome: Outcome) -> Cells:
         labels = range_labels(cuts, finite.min(), whole_numbers=bool((finite == np.round(finite)).all()))
         return [Band(label, lower=cut) for label, cut in zip(labels, [None, *cuts], strict=True)]
 
-    return Cells(by_value, lambda _: np.arange(len(edges) + 1), _coarsenings(by_value), describe)
+    return FeatureCells(by_value, lambda _: np.arange(len(edges) + 1), _coarsenings(by_value), describe)
 
 
-def level_cells(values: pl.Series, outcome: Outcome, order: Sequence[str] | None) -> Cells:
+def level_cells(values: pl.Series, outcome: Outcome, order: Sequence[str] | None) -> FeatureCells:
     """Levels stand in their declared ``order``, or else in order of rate."""
     names, codes = as_levels(values)
     tallies = Tallies.of(outcome, codes, len(names) + 2)  # the levels, missing, and an empty row
@@ -71,15 +70,14 @@ def level_cells(values: pl.Series, outcome: Outcome, order: Sequence[str] | None
         return [Band(level_label(group, bool(order)), levels=group) for group in groups]
 
     if order:
-        return Cells(by_value, lambda _: _at_most(MOST_CELLS, weights), _coarsenings(by_value), describe)
+        return FeatureCells(
+            by_value, lambda _: _at_most(MOST_CELLS, weights), _coarsenings(by_value), describe
+        )
     rare = earlier <= min(RARE_ROWS * tallies.weights.sum() / len(codes), RARE_SHARE * earlier.sum())
     pool, blind = _pooling(rare), _pooling(weights < RARE_SHARE * weights.sum())
-    return Cells(
-        by_value,
-        lambda period: _by_rate(by_value.pooled(pool), period)[pool],
-        [blind],
-        describe,
-        np.flatnonzero(rare).tolist(),
+    pooled, rare_levels = by_value.pooled(pool), np.flatnonzero(rare).tolist()
+    return FeatureCells(
+        by_value, lambda period: _by_rate(pooled, period)[pool], [blind], describe, rare_levels
     )
 
 
@@ -93,7 +91,7 @@ def _edges(finite: np.ndarray) -> list[float]:
     for digits in range(3, 18):
         rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
         below = np.searchsorted(values, rounded.astype(values.dtype))
-        if len(np.unique(below[(below > 0) & (below < len(values))])) >= 0.9 * len(edges):
+        if len(np.unique(below[(below > 0) & (below < len(values))])) >= 0.9 * len(edges):  # a judgement
             break
     return np.unique(rounded[(below > 0) & (below < len(values))]).tolist()
 
@@ -113,7 +111,7 @@ def _at_most(cells: int, weights: Floats) -> Ints:
 
 
 def _coarsenings(by_value: Tallies) -> list[Ints]:
-    """A gentle slope shows best in few groups, and a spike in many."""
+    """A gentle slope shows best in few groups, and a spike in many. The numbers are judgements."""
     return [_at_most(groups, by_value.weight()[:-1]) for groups in (3, 8, 30)]
 
 
@@ -126,7 +124,7 @@ def _by_rate(levels: Tallies, period: slice) -> Ints:
     weights, excess, effects = levels.weight(period), levels.excess(period), levels.effects(period)
     spreads, axes = np.linalg.eigh(excess.T @ effects)
     position = effects @ (axes[:, -1] * np.sign(axes[-1, -1] or 1.0))
-    if len(weights) > MOST_CELLS:  # Bühlmann credibility keeps thin levels away from the ends
+    if len(weights) > MOST_CELLS:  # Bühlmann's (1967) credibility keeps thin levels away from the ends
         variance = max(spreads[-1] - len(weights), 1.0) / (weights.sum() or 1.0)
         position *= weights * variance / (weights * variance + 1)
     order = np.argsort(position, kind="stable")

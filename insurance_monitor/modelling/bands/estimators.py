@@ -36,12 +36,7 @@ class Bander(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, exposure: Any = None, time: Any = None) -> Self:
         """``time`` is each row's date or period. Bands must hold on the latest rows."""
-        given = {
-            "min_share": self.min_share,
-            "max_bands": self.max_bands,
-            "orders": _orders(X) | dict(self.orders or {}),
-        }
-        settings = validated(BandSettings, given, "Bander")
+        settings = _settings(self, X, min_share=self.min_share, max_bands=self.max_bands)
         self.bandings_ = fit_bands(_polars(X), Outcome.of(y, self.target, exposure, time), settings)
         return self
 
@@ -63,14 +58,9 @@ class Bander(TransformerMixin, BaseEstimator):
     def table(self) -> pl.DataFrame:
         """Every band, with its share and rate."""
         check_is_fitted(self)
+        shown = ("label", "exposure", "share", "rate")
         return pl.DataFrame(
-            {
-                "feature": each.feature,
-                "label": band.label,
-                "exposure": band.exposure,
-                "share": band.share,
-                "rate": band.rate,
-            }
+            {"feature": each.feature} | {name: getattr(band, name) for name in shown}
             for each in self.bandings_
             for band in each.bands
         )
@@ -105,7 +95,7 @@ class Selector(TransformerMixin, BaseEstimator):
                 f"most is {self.most} and redundancy is {self.redundancy}. Give 1 or more, and a share above 0 and up to 1."
             )
         features, outcome = _polars(X), Outcome.of(y, self.target, exposure, time)
-        settings = validated(BandSettings, {"orders": _orders(X) | dict(self.orders or {})}, "Selector")
+        settings = _settings(self, X)
         ranking = rank_features(features, outcome, fit_bands(features, outcome, settings), self.redundancy)
         self.ranking_ = pl.DataFrame([asdict(each) for each in ranking], infer_schema_length=None)
         self.selected_ = [each.feature for each in ranking if each.useful][: self.most]
@@ -117,6 +107,11 @@ class Selector(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.selected_, dtype=object)
+
+
+def _settings(estimator: Bander | Selector, frame: Any, **limits: float) -> BandSettings:
+    orders = _orders(frame) | dict(estimator.orders or {})
+    return validated(BandSettings, {"orders": orders, **limits}, type(estimator).__name__)
 
 
 def _require_frame(frame: Any) -> None:
@@ -133,11 +128,9 @@ def _columns(frame: Any, names: np.ndarray) -> Any:
     _require_frame(frame)
     if absent := [name for name in names if name not in frame.columns]:
         raise InputError(f"The column '{absent[0]}' was there at fitting and is missing now.")
-    return (
-        pl.DataFrame([frame[name] for name in names])
-        if isinstance(frame, pl.DataFrame)
-        else frame[list(names)]
-    )
+    if isinstance(frame, pl.DataFrame):
+        return pl.DataFrame([frame[name] for name in names])
+    return frame[list(names)]
 
 
 def _orders(frame: Any) -> dict[str, Sequence[str]]:

@@ -14,17 +14,15 @@ from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError
 from insurance_monitor.modelling.bands.banding import MISSING, PRESENT, WHOLE, Band, Banding
-from insurance_monitor.modelling.bands.cells import Cells, level_cells, number_cells
+from insurance_monitor.modelling.bands.cells import FeatureCells, level_cells, number_cells
 from insurance_monitor.modelling.bands.labels import distinct
 from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.search import best_cuts
 from insurance_monitor.modelling.bands.tallies import BOTH, EARLIER, Tallies
 
-CANDIDATES = 20
-# The χ² that one more band must add.
-PRICE_OF_A_BAND = 3.0
-SIGNIFICANCE = 0.01
-LEAST_HELD_OUT_Z = 1.0
+CANDIDATES = 20  # a size cap
+# Judgements: the χ² that one more band must add, the level of the test for a signal, and the held-out z to pass.
+PRICE_OF_A_BAND, SIGNIFICANCE, LEAST_HELD_OUT_Z = 3.0, 0.01, 1.0
 
 
 def fit_bands(
@@ -46,12 +44,8 @@ def fit_bands(
 
 
 def _fit_feature(values: pl.Series, outcome: Outcome, settings: BandSettings) -> Banding:
-    numeric = values.dtype.is_numeric()
-    cells = (
-        number_cells(values, outcome)
-        if numeric
-        else level_cells(values, outcome, settings.orders.get(values.name))
-    )
+    numeric, order = values.dtype.is_numeric(), settings.orders.get(values.name)
+    cells = number_cells(values, outcome) if numeric else level_cells(values, outcome, order)
     band_of = _group_values(cells, outcome, settings)
     count = band_of.max(initial=0) + 1
     tallies = cells.by_value.pooled(np.append(band_of, count))
@@ -63,17 +57,12 @@ def _fit_feature(values: pl.Series, outcome: Outcome, settings: BandSettings) ->
         bands, tallies = [Band(WHOLE)], tallies.cut((0,))
 
     labels, weights = distinct([band.label for band in bands]), tallies.weight()
+    shares, totals = (weights / weights.sum()).tolist(), tallies.totals.sum(axis=1)
     measured = tuple(
         replace(
-            band,
-            label=label,
-            exposure=weight,
-            share=float(weight / weights.sum()),
-            rate=outcome.rate(weight, totals),
+            bands[n], label=labels[n], exposure=weight, share=shares[n], rate=outcome.rate(weight, totals[n])
         )
-        for band, label, weight, totals in zip(
-            bands, labels, weights.tolist(), tallies.totals.sum(axis=1), strict=True
-        )
+        for n, weight in enumerate(weights.tolist())
         if weight
     )
     unseen = (
@@ -83,7 +72,7 @@ def _fit_feature(values: pl.Series, outcome: Outcome, settings: BandSettings) ->
     return Banding(values.name, numeric, measured, association if len(bands) > 1 else 0.0, int(unseen))
 
 
-def _group_values(cells: Cells, outcome: Outcome, settings: BandSettings) -> Ints:
+def _group_values(cells: FeatureCells, outcome: Outcome, settings: BandSettings) -> Ints:
     """Each value's band. The best grouping of the earlier rows that holds on the later settles how many.
 
     The cuts are then placed on all rows, as any model is refitted after validation, and must still hold.
@@ -101,7 +90,7 @@ def _group_values(cells: Cells, outcome: Outcome, settings: BandSettings) -> Int
 
 
 def _candidates(
-    cells: Cells, outcome: Outcome, period: slice, min_share: float, max_bands: int
+    cells: FeatureCells, outcome: Outcome, period: slice, min_share: float, max_bands: int
 ) -> Iterator[tuple[Ints, Tallies]]:
     """The best groupings of one period's rows, in order: each value's band, and the bands' tallies."""
     cell_of = cells.arrange(period)
@@ -119,7 +108,7 @@ def _candidates(
         yield np.searchsorted(starts, cell_of, side="right") - 1, row.cut(starts)
 
 
-def _has_signal(cells: Cells, leader: Tallies) -> bool:
+def _has_signal(cells: FeatureCells, leader: Tallies) -> bool:
     """Neither test is flattered by the search. The held-out one alone can see many thin levels."""
     blind = min(cells.by_value.pooled(groups).p_value() for groups in cells.blind_groupings)
     return min(blind * len(cells.blind_groupings), 2 * ndtr(-leader.held_out_z())) <= SIGNIFICANCE

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-LEVELS_NAMED = 4
+LEVELS_NAMED = 4  # a size cap
 
 
 def range_labels(cuts: Sequence[float], least: float, whole_numbers: bool) -> list[str]:

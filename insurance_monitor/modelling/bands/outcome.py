@@ -15,8 +15,8 @@ from insurance_monitor.errors import InputError, TooLittleDataError
 from insurance_monitor.metrics import mid_ranks
 
 Kind = Literal["frequency", "binary", "ordered", "classes", "amount"]
-HELD_OUT = 0.3
-MOST_CLASSES = 50
+HELD_OUT = 0.3  # a judgement, as is the 10% to 70% within which whole periods may miss it
+MOST_CLASSES = 50  # a size cap
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Outcome:
     def loadings(self) -> Floats:
         """Turns tallies into scores whose variance, if the feature has no effect, is the group's weight.
 
-        Σ |score|² / weight is then Pearson's χ² for counts and classes, and Kruskal and Wallis's H for
-        ordered classes. Counts that vary more than Poisson ones are scaled down to match.
+        Σ |score|² / weight is then Pearson's (1900) χ² for counts and classes, and Kruskal and Wallis's
+        (1952) H for ordered classes. Counts that vary more than Poisson ones are scaled down to match.
         """
         if self.classes:
             shares = np.bincount(self.values.astype(np.intp)) / len(self.values)

@@ -11,8 +11,8 @@ from insurance_monitor.modelling.bands.banding import Banding
 from insurance_monitor.modelling.bands.outcome import Outcome
 from insurance_monitor.modelling.bands.tallies import Tallies
 
-SAMPLE = 30_000
-REDUNDANCY = 0.8
+SAMPLE = 30_000  # a size cap
+REDUNDANCY = 0.8  # a judgement
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def rank_features(
 
 
 def _explained(effect: Floats, groups: Ints) -> float:
-    """The squared correlation ratio of a centred effect on the groups."""
+    """Pearson's (1905) squared correlation ratio: a centred effect's sum of squares between groups, over its total."""
     sizes = np.maximum(np.bincount(groups), 1)
     between = sum((np.square(np.bincount(groups, column)) / sizes).sum() for column in effect.T)
     return float(divide(between, np.square(effect).sum()))

@@ -57,7 +57,7 @@ class Tallies:
         return float((self.excess() * self.effects()).sum())
 
     def p_value(self) -> float:
-        """The chance of such differences by luck. The groups must have been drawn without seeing the target."""
+        """From χ². The groups must have been drawn without seeing the target."""
         freedom = (np.count_nonzero(self.weight()) - 1) * max(self.loadings.shape[1] - 1, 1)
         return float(chdtrc(freedom, self.chi_square())) if freedom > 0 else 1.0
 
@@ -74,7 +74,7 @@ class Tallies:
         return bool((self.weights > 0).all() and ((earlier * later).sum(axis=1) > 0).all())
 
     def cramers_v(self) -> float:
-        """√(χ² / (n (min(groups, classes) − 1))); for one score, the correlation ratio."""
+        """Cramér's (1946) √(χ² / (n (min(groups, classes) − 1))); for one score, the correlation ratio."""
         freedom = max(min(np.count_nonzero(self.weight()), self.loadings.shape[1]) - 1, 1)
         return float(np.sqrt(self.chi_square() / (self.weights.sum() * freedom)))
 

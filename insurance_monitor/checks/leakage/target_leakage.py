@@ -1,7 +1,7 @@
-"""Finds values of a column that foretell claims more surely than any claim rate can.
+"""Target leakage: values of a column that foretell claims more surely than any claim rate can.
 
 Whatever is known at inception, claims then arrive by chance. So among covers that share some values of an
-honest column, counts are a mixture of Poissons, and by Jensen's inequality on −p ln p
+honest column, counts are a mixture of Poissons, and by Jensen's (1906) inequality on −p ln p
 
     P(one claim) ≤ −P(none) ln P(none).
 
@@ -16,21 +16,20 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Floats, Ints, divide, spread_rows
-from insurance_monitor.experience import Experience
 
-MOST_CLAIMANTS, MOST_OTHERS = 10_000, 50_000
-MOST_BANDS, CLAIMANTS_PER_BAND, MOST_LEVELS = 12, 40, 40
+# Size caps, and the grid of claim rates over which a likelihood is maximised.
+MOST_CLAIMANTS, MOST_OTHERS, MOST_BANDS, MOST_LEVELS = 10_000, 50_000, 12, 40
+RATES = np.geomspace(1e-4, 40, 400)
+# The rest, inline ones too, are judgements. benchmarks/validation_leaks.py measures what they catch together.
+CLAIMANTS_PER_BAND, FEWEST_TO_POOL, SUSPECT_ODDS = 40, 10, 3.0
 # Cover lapses and people take care after a claim, so an honest second claim may come this much slower.
 SECOND_CLAIM_RATE = 0.8
 # In log likelihood ratios: what a band must show to count at all, and what a column's bands must add up to.
 BAND_ALLOWANCE, CONVINCING = 2.0, 14.0
-SUSPECT_ODDS = 3.0
-FEWEST_TO_POOL = 10
-RATES = np.geomspace(1e-4, 40, 400)
 
 
 @dataclass(frozen=True)
-class Certainty:
+class TargetLeak:
     """The values that foretell claims hold ``claimants_found`` of them, and ``hit_rate`` of such covers claim."""
 
     evidence: float
@@ -39,7 +38,7 @@ class Certainty:
 
 
 @dataclass(frozen=True)
-class Sample:
+class CoverSample:
     """Covers with no claim, one claim and more, in that order. ``kept`` is the share sampled of each."""
 
     covers: Ints
@@ -47,21 +46,14 @@ class Sample:
     kept: Floats
 
     @classmethod
-    def from_each(cls, experience: Experience, first_covers: list[int]) -> list[Self]:
-        """A sample of the covers from each of those on."""
-        claims = np.bincount(experience.claims["cover"].to_numpy(), minlength=experience.covers.height)
-        return [cls._of(claims[first:], first) for first in first_covers]
-
-    @classmethod
-    def _of(cls, counts: Ints, first_cover: int) -> Self:
+    def of(cls, claims: Ints, first_cover: int) -> Self:
+        """From the number of ``claims`` on every cover, a sample of those from ``first_cover`` on."""
+        counts = claims[first_cover:]
         claimed = np.flatnonzero(counts > 0)
         drawn = spread_rows(0, len(counts), MOST_OTHERS)
         claimants = claimed[spread_rows(0, len(claimed), MOST_CLAIMANTS)]
-        groups = [
-            drawn[counts[drawn] == 0],
-            claimants[counts[claimants] == 1],
-            claimants[counts[claimants] > 1],
-        ]
+        once = counts[claimants] == 1
+        groups = [drawn[counts[drawn] == 0], claimants[once], claimants[~once]]
         kept = divide(
             [len(drawn), len(claimants), len(claimants)], [len(counts), len(claimed), len(claimed)], 1.0
         )
@@ -75,7 +67,7 @@ class Sample:
     def claim_share(self) -> float:
         return float(_claim_share(self.sizes / self.kept))
 
-    def certainty(self, column: pl.Series) -> Certainty | None:
+    def leak(self, column: pl.Series) -> TargetLeak | None:
         """How far the column foretells claims, or None if chance and a high rate can explain it."""
         if not self.claimants:
             return None
@@ -88,11 +80,8 @@ class Sample:
         evidence, found = max(self._evidence(table), self._evidence(together), key=lambda each: each[0])
         if evidence < CONVINCING:
             return None
-        return Certainty(
-            round(evidence, 1),
-            float(found[1:].sum() / self.claimants),
-            float(_claim_share(found / self.kept)),
-        )
+        share_found = float(found[1:].sum() / self.claimants)
+        return TargetLeak(round(evidence, 1), share_found, float(_claim_share(found / self.kept)))
 
     def _evidence(self, table: Ints) -> tuple[float, Ints]:
         """The bands' evidence, and the covers in those that gave any."""
@@ -138,7 +127,7 @@ class Sample:
         cells = level * 3 + np.repeat(np.arange(3), self.sizes)
         table = np.bincount(cells, minlength=3 * (level.max() + 1)).reshape(-1, 3)
         table = table[np.argsort(-table.sum(axis=1), kind="stable")]
-        common = min(MOST_LEVELS, int((table.sum(axis=1) >= 10).sum()))
+        common = min(MOST_LEVELS, int((table.sum(axis=1) >= FEWEST_TO_POOL).sum()))
         return np.vstack([table[:common], table[common:].sum(axis=0)])
 
 
