@@ -10,12 +10,12 @@ from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.outliers import LARGEST_AMOUNT, TOO_LARGE
-from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
+from insurance_monitor.intake.row_validation import Reconciliation, RowValidator, is_placeholder
 
 Shape = Literal["positions", "transactions", "current", "final"]
 ACCIDENT, REPORT, VALUATION = pl.col("accident_date"), pl.col("report_date"), pl.col("valuation_date")
 AMOUNTS = ("incurred", "paid", "outstanding", "recovered")
-# How long after the as-of date an extract without history may have been taken.
+# A judgement: how long after the as-of date an extract without history may have been taken.
 EXTRACT_GRACE = timedelta(days=45)
 NO_HISTORY = (
     "{file} has no valuation history, so its claims cannot be developed and are not taken as ultimate. Under "
@@ -56,7 +56,8 @@ def _is_revalued(extract: Extract) -> bool:
     if "claim_id" not in extract or "valuation_date" not in extract:
         return False
     rows = pl.DataFrame([extract.key("claim_id").hash(), extract.dates("valuation_date", "end")]).drop_nulls()
-    return any(sample.n_unique() > sample["claim_id"].n_unique() for sample in (rows.head(10_000), rows))
+    samples = rows.head(10_000), rows  # a size cap: the first rows usually settle it
+    return any(sample.n_unique() > sample["claim_id"].n_unique() for sample in samples)
 
 
 def _holds_history(extract: Extract) -> bool:
@@ -84,38 +85,38 @@ def read_claims(
     known = [*known_by, _accident_column(extract)][0]
     later = extract.narrow((extract.dates(known, "end") <= as_of).fill_null(True))
     rows = _parsed(extract, known, with_amounts)
-    sieve = Sieve(extract, rows, "incurred", known="known")
+    validator = RowValidator(extract, rows, "incurred", known="known")
 
-    sieve.set_aside("no policy_id", pl.col("policy_id").is_null())
+    validator.set_aside("no policy_id", pl.col("policy_id").is_null())
     for name in [column for column in rows.columns if column.startswith("unreadable ")]:
-        sieve.set_aside(name, pl.col(name))
+        validator.set_aside(name, pl.col(name))
     for name in ("claim_id", "accident_date", *known_by[:1], "incurred"):
         if name in rows:
-            sieve.set_aside(f"no {name}", pl.col(name).is_null())
+            validator.set_aside(f"no {name}", pl.col(name).is_null())
     del rows
-    sieve.rows = sieve.rows.drop("^unreadable .*$")
-    sieve.set_aside("accident date is a placeholder", is_placeholder("accident_date", as_of))
-    if "report_date" in sieve.rows:
-        sieve.set_aside("reported before the accident", REPORT < ACCIDENT)
+    validator.rows = validator.rows.drop("^unreadable .*$")
+    validator.set_aside("accident date is a placeholder", is_placeholder("accident_date", as_of))
+    if "report_date" in validator.rows:
+        validator.set_aside("reported before the accident", REPORT < ACCIDENT)
     if "valuation_date" in known_by:
-        sieve.set_aside("valued before the accident", VALUATION < ACCIDENT)
-        if "report_date" in sieve.rows:
-            sieve.set_aside("valued before it was reported", VALUATION < REPORT)
-    sieve.set_aside("accident after the as-of date", ACCIDENT > as_of)
-    if "claim_id" in sieve.rows:
-        _order_and_set_aside_repeats(sieve, shape)
+        validator.set_aside("valued before the accident", VALUATION < ACCIDENT)
+        if "report_date" in validator.rows:
+            validator.set_aside("valued before it was reported", VALUATION < REPORT)
+    validator.set_aside("accident after the as-of date", ACCIDENT > as_of)
+    if "claim_id" in validator.rows:
+        _order_and_set_aside_repeats(validator, shape)
     if with_amounts:
-        if shape == "positions" and "claim_id" in sieve.rows:
-            mended = ~pl.col(TOO_LARGE).last().over("claim_id") if sieve.rows[TOO_LARGE].any() else False
-            sieve.set_aside(f"{TOO_LARGE}, since revalued", pl.col(TOO_LARGE) & mended)
-        sieve.set_aside(TOO_LARGE, pl.col(TOO_LARGE))
-        sieve.rows = sieve.rows.drop(TOO_LARGE)
-    if guessed := _set_aside_uninsured(sieve, policies, has_accident_dates(extract)):
+        if shape == "positions" and "claim_id" in validator.rows:
+            mended = ~pl.col(TOO_LARGE).last().over("claim_id") if validator.rows[TOO_LARGE].any() else False
+            validator.set_aside(f"{TOO_LARGE}, since revalued", pl.col(TOO_LARGE) & mended)
+        validator.set_aside(TOO_LARGE, pl.col(TOO_LARGE))
+        validator.rows = validator.rows.drop(TOO_LARGE)
+    if guessed := _set_aside_uninsured(validator, policies, has_accident_dates(extract)):
         extract.notes.append(
             f"{guessed:,} claims have only a year, in which their policy has several covers, so each went to the "
             "longest. Add columns to policy_id that tell the covers apart."
         )
-    return sieve.rows, sieve.reconcile(filtered_out, later)
+    return validator.rows, validator.reconcile(filtered_out, later)
 
 
 def _accident_column(extract: Extract) -> str:
@@ -123,13 +124,8 @@ def _accident_column(extract: Extract) -> str:
 
 
 def _refuse_hindsight(extract: Extract, column: str, as_of: date) -> None:
-    taken = (
-        extract.dates(column, "end")
-        .drop_nulls()
-        .to_frame()
-        .select(pl.first().quantile(0.995, "lower").cast(pl.Date))
-        .item()
-    )
+    latest = pl.first().quantile(0.995, "lower").cast(pl.Date)  # a judgement: a few future dates are slips
+    taken = extract.dates(column, "end").drop_nulls().to_frame().select(latest).item()
     if taken and taken > as_of + EXTRACT_GRACE:
         raise InputError(
             f"{extract.name} shows claims as they stood in {taken:%B %Y} or later and has no history, so it cannot "
@@ -170,7 +166,7 @@ def _status(extract: Extract) -> pl.Series:
     raw = extract.raw("status").cast(pl.String)
     status = values.parse_status(raw).alias("status")
     unknown = raw.filter(extract.unreadable(status))
-    if len(unknown) > 0.01 * len(raw) + 5:
+    if len(unknown) > 0.01 * len(raw) + 5:  # a judgement: fewer are slips, and are set aside
         spellings = ", ".join(repr(word) for word in unknown.unique().sort().head(5))
         raise InputError(
             f"{extract.name}: the status {spellings} is not known. Write each as open or closed."
@@ -178,28 +174,30 @@ def _status(extract: Extract) -> pl.Series:
     return status
 
 
-def _order_and_set_aside_repeats(sieve: Sieve, shape: Shape) -> None:
+def _order_and_set_aside_repeats(validator: RowValidator, shape: Shape) -> None:
     """One day's movements go by time stamp, then open before closed, then by amount: never by row."""
     timing = ["valuation_date", "order by valuation_date", "order by recorded_at"]
     content = ["open", "paid", "incurred", "accident_date", "report_date", "policy_id"]
-    order = [name for name in ("claim_id", *timing, *content) if name in sieve.rows]
+    order = [name for name in ("claim_id", *timing, *content) if name in validator.rows]
     descending = [name == "open" for name in order]
-    sieve.reorder(sieve.rows.select(pl.arg_sort_by(order, descending=descending)).to_series())
+    validator.reorder(validator.rows.select(pl.arg_sort_by(order, descending=descending)).to_series())
     if shape != "transactions":  # two equal payments on one day are both real
         same = [
             pl.col(name).eq_missing(pl.col(name).shift(1)) for name in order if name != "order by recorded_at"
         ]
-        sieve.set_aside("duplicate row", pl.all_horizontal(same))
-    if "valuation_date" not in sieve.rows:
-        sieve.set_aside("another row has this claim_id", pl.col("claim_id") == pl.col("claim_id").shift(-1))
+        validator.set_aside("duplicate row", pl.all_horizontal(same))
+    if "valuation_date" not in validator.rows:
+        validator.set_aside(
+            "another row has this claim_id", pl.col("claim_id") == pl.col("claim_id").shift(-1)
+        )
 
 
-def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) -> int:
+def _set_aside_uninsured(validator: RowValidator, policies: pl.DataFrame, exact_day: bool) -> int:
     """A claim belongs to the cover in force on its accident date, or for most of its accident year.
 
     Returns how many had more than one to choose from.
     """
-    rows = sieve.rows
+    rows = validator.rows
     changes = pl.any_horizontal(
         pl.col(name).ne_missing(pl.col(name).shift(1)) for name in ("policy_id", "accident_date")
     )
@@ -221,8 +219,8 @@ def _set_aside_uninsured(sieve: Sieve, policies: pl.DataFrame, exact_day: bool) 
     )
     matched = accidents.select("accident").join(candidates, on="accident", how="left", maintain_order="left")
     matched = matched[starts.cum_sum() - 1]
-    sieve.rows = rows.with_columns(matched["cover"], insured=matched["days"] >= 0)
+    validator.rows = rows.with_columns(matched["cover"], insured=matched["days"] >= 0)
     del rows
-    sieve.set_aside("no usable policy has this policy_id", pl.col("cover").is_null())
-    sieve.set_aside("accident outside the policy's cover", ~pl.col("insured"))
+    validator.set_aside("no usable policy has this policy_id", pl.col("cover").is_null())
+    validator.set_aside("accident outside the policy's cover", ~pl.col("insured"))
     return int(candidates["rival"].sum())

@@ -15,7 +15,10 @@ from insurance_monitor.findings import Finding
 
 @dataclass(frozen=True)
 class Rule:
-    """An expectation on one frame, and what to say if it is met and if it is not."""
+    """An expectation on one frame, and what to say if it is met and if it is not.
+
+    A rule on the frame "load" brings the one figure that it has ``observed``.
+    """
 
     check: str
     frame: str
@@ -23,8 +26,9 @@ class Rule:
     passed: str
     failed: str
     action: str
-    blocks: bool
+    blocks: bool = True
     acceptable: bool = True
+    observed: float | None = None
 
 
 def validate(
@@ -83,8 +87,6 @@ def _detail(result: Mapping[str, Any], rows: pl.DataFrame) -> str:
         return ", ".join(rows["feature"].gather(result["unexpected_index_list"])) + "."
     if "unexpected_count" in result:
         return f"{result['unexpected_count']:,} of {result['element_count']:,} new rows break it."
-    return (
-        "the new rows break it."
-        if result
-        else "it could not be evaluated. Check that it suits the column's type."
-    )
+    if not result:
+        return "it could not be evaluated. Check that it suits the column's type."
+    return "the new rows break it."

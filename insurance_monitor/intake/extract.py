@@ -12,10 +12,10 @@ from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
 from insurance_monitor.intake import values
-from insurance_monitor.intake.files import EXCEL, ROW, Table, explained
+from insurance_monitor.intake.files import EXCEL, ROW, RawTable, explained
 
 FEATURE = "feature:"
-MAX_LEVELS = 50_000
+MAX_LEVELS, DECIMAL_ROWS = 50_000, 5_000  # size caps
 KEY_JOINER = "\x1f"
 # A column that merely has one of these names may mean something else.
 ONLY_WHEN_MAPPED = ("claim_count", "priced_at", "recorded_at", "recovered")
@@ -30,7 +30,7 @@ class Extract:
     def __init__(
         self,
         section: str,
-        tables: Sequence[Table],
+        tables: Sequence[RawTable],
         source: PolicySource | ClaimSource,
         more: Mapping[str, str] | None = None,
     ) -> None:
@@ -86,9 +86,8 @@ class Extract:
         dropped = 0
         for header, kept in self.source.filter.items():
             found = self.key(f"filter:{header}").str.to_lowercase()
-            keep = found.is_in(values.parse_keys(pl.Series(kept)).str.to_lowercase().implode()).fill_null(
-                False
-            )
+            wanted = values.parse_keys(pl.Series(kept)).str.to_lowercase()
+            keep = found.is_in(wanted.implode()).fill_null(False)
             if len(keep) and not keep.any():
                 choices = found.drop_nulls().unique().sort().head(20).to_list()
                 raise InputError(
@@ -192,11 +191,8 @@ class Extract:
         written = None
         if kind == "category":
             written = raw.cast(pl.String)
-            written = (
-                (UNSPELLED + written).zip_with(tidy.is_not_null(), written)
-                if raw.dtype.is_float()
-                else written
-            )
+            if raw.dtype.is_float():
+                written = (UNSPELLED + written).zip_with(tidy.is_not_null(), written)
         elif kind == "number" and tidy.dtype.is_numeric() and tidy.has_nulls():
             number = (raw.str.strip_chars() if raw.dtype == pl.String else raw).cast(pl.Float32, strict=False)
             written = number.zip_with(number.is_infinite().fill_null(False), tidy)
@@ -216,7 +212,7 @@ class Extract:
         numbers = self._parse_numbers(spellings)
         if len(stray := spellings.filter(numbers.is_null() & ~blank)):
             stray_rows = int(text.is_in(stray.implode()).sum())
-            if numbers.count() <= 12 or stray_rows > 0.01 * len(text):
+            if numbers.count() <= 12 or stray_rows > 0.01 * len(text):  # judgements: these are levels
                 return None
             if kind == "either" and values.are_codes(spellings.filter(numbers.is_not_null()), stray):
                 return None
@@ -234,7 +230,7 @@ class Extract:
         with explained(self.name):
             first_rows = [
                 table.rows.select(pl.selectors.by_name({table.find(name) or name for name in numeric}))
-                .head(5_000)
+                .head(DECIMAL_ROWS)
                 .collect()
                 for table in self.tables
             ]

@@ -16,14 +16,14 @@ import polars as pl
 from insurance_monitor.errors import InputError, MissingFileError
 
 ROW = "\x00row"  # no header can collide with it
-MAX_COLUMNS = 5_000
-HEAD_ROWS = 50
+# Size caps, as are the slices of text below: the columns, and the rows searched for a header.
+MAX_COLUMNS, HEAD_ROWS = 5_000, 50
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Rows under the user's own headers, numbered in ``ROW`` as a spreadsheet would show them.
 
     ``usual_decimal`` is the decimal mark to assume when no value shows it: None for a file whose
@@ -55,12 +55,12 @@ def header_key(header: str) -> str:
 
 def read_file(
     path: Path, expected: Collection[str] = (), encoding: str = "utf-8", sheet: str | None = None
-) -> Table:
+) -> RawTable:
     """A table whose header is the early row that holds most of the ``expected`` names."""
     with explained(path.name, encoding):
         _require(path)
         if path.suffix.lower() in PARQUET:
-            table = Table(path.name, pl.scan_parquet(path, glob=False).with_row_index(ROW, 1))
+            table = RawTable(path.name, pl.scan_parquet(path, glob=False).with_row_index(ROW, 1))
         elif path.suffix.lower() in EXCEL:
             table = _read_excel(path, expected, sheet)
         else:
@@ -133,7 +133,7 @@ def _decode(path: Path, encoding: str) -> tuple[str, str]:
     return text, (dialect and dialect.delimiter) or ","
 
 
-def _read_csv(path: Path, expected: Collection[str], encoding: str) -> Table:
+def _read_csv(path: Path, expected: Collection[str], encoding: str) -> RawTable:
     text, separator = _decode(path, encoding)
     reader = csv.reader(io.StringIO(text[:2_000_000]), delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
@@ -158,16 +158,14 @@ def _read_csv(path: Path, expected: Collection[str], encoding: str) -> Table:
             f"Put quotes round any value that holds {separator!r}."
         )
     filled = pl.any_horizontal(pl.exclude(ROW).str.strip_chars().ne(""))
-    return Table(path.name, rows.drop(overflow).filter(filled).lazy(), "." if separator == "," else None)
+    return RawTable(path.name, rows.drop(overflow).filter(filled).lazy(), "." if separator == "," else None)
 
 
-def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> Table:
+def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> RawTable:
     workbook = fastexcel.read_excel(path)
+    load = partial(workbook.load_sheet, header_row=None)
     heads = {
-        name: workbook.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
-        .to_polars()
-        .fill_null("")
-        .rows()
+        name: load(name, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string").to_polars().fill_null("").rows()
         for name in ([sheet] if sheet else workbook.sheet_names)
     }
     fit = {name: max(_names_in(row, expected) for row in head) for name, head in heads.items() if head}
@@ -178,14 +176,7 @@ def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> Tab
             f"{path.name}: cannot tell which sheet holds the table. Set `sheet` to one of: {sheets}."
         )
     index = _header_index(heads[best[0]], expected)
-    load = partial(
-        workbook.load_sheet,
-        best[0],
-        header_row=None,
-        skip_rows=index + 1,
-        schema_sample_rows=None,
-        whitespace_as_null=True,
-    )
+    load = partial(load, best[0], skip_rows=index + 1, schema_sample_rows=None, whitespace_as_null=True)
     rows = load().to_polars()
     # Among numbers or flags the reader drops words such as NA, which may be a level.
     if gapped := [n for n, column in enumerate(rows) if column.dtype != pl.String and column.has_nulls()]:
@@ -195,7 +186,7 @@ def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> Tab
                 rows = rows.with_columns(exact.fill_null(words))
     rows.columns = _distinct(heads[best[0]][index])[: rows.width]
     filled = pl.any_horizontal(pl.exclude(ROW).is_not_null())
-    return Table(path.name, rows.with_row_index(ROW, index + 2).filter(filled).lazy())
+    return RawTable(path.name, rows.with_row_index(ROW, index + 2).filter(filled).lazy())
 
 
 def _names_in(row: Sequence[str], expected: Collection[str]) -> int:

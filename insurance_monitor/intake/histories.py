@@ -10,6 +10,7 @@ from insurance_monitor.intake.claims import Shape
 CLAIM, KNOWN = pl.col("claim"), pl.col("known")
 AMOUNTS = pl.col("^(incurred|paid)$")
 LAST_OF_CLAIM = CLAIM.ne_missing(CLAIM.shift(-1))
+CLAIM_COLUMNS = ("claim_id", "cover", "accident_date", "report_date", "notified_date", "first_accident_date")
 CLAIM_ORDER = ("report_date", "cover", "accident_date", "claim_id", "incurred", "paid", "open")
 
 
@@ -44,23 +45,14 @@ def build_histories(
         last_of_day = rows.filter(LAST_OF_CLAIM | KNOWN.ne(KNOWN.shift(-1)))
         renumbered = claims["claim"].arg_sort().gather(last_of_day["claim"])
         positions = last_of_day.select("open", AMOUNTS, claim=renumbered, valuation_date=KNOWN)
-    kept = [
-        name
-        for name in (
-            "claim_id",
-            "cover",
-            "accident_date",
-            "report_date",
-            "notified_date",
-            "first_accident_date",
-        )
-        if name in claims
-    ]
-    return claims.select(kept), in_claim_order(positions), history_start
+    claims = claims.select(name for name in CLAIM_COLUMNS if name in claims)
+    return claims, in_claim_order(positions), history_start
 
 
 def in_claim_order(positions: pl.DataFrame) -> pl.DataFrame:
-    key = CLAIM.cast(pl.Int64) * 2**20 + pl.col("valuation_date").to_physical()
+    key = (
+        CLAIM.cast(pl.Int64) * 2**20 + pl.col("valuation_date").to_physical()
+    )  # derived: 2²⁰ days is 2,870 years
     return positions.select("claim", "valuation_date", "open", AMOUNTS).sort(key)
 
 
@@ -75,19 +67,18 @@ def _claims(rows: pl.DataFrame, shape: Shape, history_start: date | None) -> pl.
         reported = (
             pl.when(pl.lit(first_known) == (history_start or date.min)).then(stated).fill_null(first_known)
         )
-    earliest = rows.group_by(CLAIM.set_sorted(), maintain_order=True).agg(pl.min("accident_date"))[
-        "accident_date"
-    ]
+    earliest = rows.group_by(CLAIM.set_sorted(), maintain_order=True).agg(pl.min("accident_date"))
     return claims.with_columns(
         report_date=pl.max_horizontal(reported, "accident_date"),
         notified_date=stated,
-        first_accident_date=earliest,
+        first_accident_date=earliest["accident_date"],
     )
 
 
 def _history_start(rows: pl.DataFrame, shape: Shape, as_of: date) -> date | None:
     if shape in ("final", "current") or rows.is_empty():
         return as_of if shape == "current" else None
+    # Judgements: the first valuation may trail reports by a month, and all but five accidents by about a year.
     first_known = rows.select(KNOWN.min()).item()
     if "report_date" in rows:
         earlier = rows.select((pl.col("report_date") < first_known - timedelta(days=31)).any()).item()
@@ -101,7 +92,7 @@ def _history_start(rows: pl.DataFrame, shape: Shape, as_of: date) -> date | None
 
 
 def refuse_doubtful_histories(rows: pl.DataFrame, *, shape_is_stated: bool) -> None:
-    """An id that is no key, or movements read as positions, would give plausible wrong totals."""
+    """An id that is no key, or movements read as positions, would give plausible wrong totals. The shares are judgements."""
     follows = pl.col("claim_id") == pl.col("claim_id").shift(1)
     falls = [pl.col("incurred") < 0] * ("incurred" in rows) + [pl.col("paid").diff() < 0] * ("paid" in rows)
     moves, moved_policy, fell = rows.select(

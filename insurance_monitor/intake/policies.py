@@ -11,7 +11,7 @@ from insurance_monitor.experience import PREDICTIONS, earned_exposure, exposure_
 from insurance_monitor.features import Kind
 from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
-from insurance_monitor.intake.sieve import Reconciliation, Sieve, is_placeholder
+from insurance_monitor.intake.row_validation import Reconciliation, RowValidator, is_placeholder
 
 START, END = pl.col("start_date"), pl.col("end_date")
 
@@ -50,26 +50,26 @@ def read_policies(
     extract.require(["policy_id"], ["start_date", "year"])
     filtered_out = extract.apply_filter()
     later = extract.narrow((read_cover(extract)["start_date"] <= as_of).fill_null(True))
-    sieve = Sieve(extract, _parsed(extract, as_of, features), "earned exposure", known="start_date")
+    validator = RowValidator(
+        extract, _parsed(extract, as_of, features), "earned exposure", known="start_date"
+    )
 
-    sieve.set_aside("no policy_id", pl.col("policy_id").is_null())
-    sieve.set_aside("start or end date missing or unreadable", START.is_null() | END.is_null())
-    sieve.set_aside("start date is a placeholder", is_placeholder("start_date", as_of))
-    sieve.set_aside("cover ends before it starts", END < START)
+    validator.set_aside("no policy_id", pl.col("policy_id").is_null())
+    validator.set_aside("start or end date missing or unreadable", START.is_null() | END.is_null())
+    validator.set_aside("start date is a placeholder", is_placeholder("start_date", as_of))
+    validator.set_aside("cover ends before it starts", END < START)
     for name in ("exposure", *PREDICTIONS):
-        if name in sieve.rows:
+        if name in validator.rows:
             what = name if name == "exposure" else f"predicted {name}"
-            sieve.set_aside(f"{what} missing or not positive", ~(pl.col(name) > 0).fill_null(False))
-    if "claim_count" in sieve.rows:
+            validator.set_aside(f"{what} missing or not positive", ~(pl.col(name) > 0).fill_null(False))
+    if "claim_count" in validator.rows:
         count = pl.col("claim_count")
-        sieve.set_aside(
-            "claim_count is not a whole number",
-            ~(count.is_between(0, 1e5) & (count % 1 == 0)).fill_null(False),
-        )
-    _set_aside_repeated_cover(sieve, extract.name)
+        whole = count.is_between(0, 1e5) & (count % 1 == 0)  # with a size cap, since each claim becomes a row
+        validator.set_aside("claim_count is not a whole number", ~whole.fill_null(False))
+    _set_aside_repeated_cover(validator, extract.name)
 
-    sieve.reorder(_canonical_order(sieve.rows))
-    return sieve.rows.drop("earned exposure"), sieve.reconcile(filtered_out, later)
+    validator.reorder(_canonical_order(validator.rows))
+    return validator.rows.drop("earned exposure"), validator.reconcile(filtered_out, later)
 
 
 def _canonical_order(rows: pl.DataFrame) -> pl.Series:
@@ -101,13 +101,13 @@ def earned_by(policies: pl.DataFrame, as_of: date) -> pl.DataFrame:
     return policies.select(START, cut).with_columns(exposure=exposure_from_dates())
 
 
-def _set_aside_repeated_cover(sieve: Sieve, file: str) -> None:
+def _set_aside_repeated_cover(validator: RowValidator, file: str) -> None:
     """Renewals and adjustments share an id, but no day may be covered twice."""
-    hashes = sieve.rows["policy_id"].hash().sort()
+    hashes = validator.rows["policy_id"].hash().sort()
     repeated = hashes.filter(hashes == hashes.shift(1))
     if repeated.is_empty():
         return
-    shared = sieve.rows.filter(sieve.rows["policy_id"].hash().is_in(repeated.implode()))
+    shared = validator.rows.filter(validator.rows["policy_id"].hash().is_in(repeated.implode()))
     content = [name for name in shared.columns if name not in ("index", "policy_id", "start_date")]
     shared = shared.sort("policy_id", "start_date", *content, "index")
     follows = pl.col("policy_id") == pl.col("policy_id").shift(1)
@@ -119,7 +119,7 @@ def _set_aside_repeated_cover(sieve: Sieve, file: str) -> None:
         overlap=follows & (START <= END.cum_max().over("policy_id").shift(1)),
         by_a_day=follows & (END.shift(1) == START),
     )
-    if verdicts["by_a_day"].sum() > max(verdicts["follows"].sum() / 2, 2):
+    if verdicts["by_a_day"].sum() > max(verdicts["follows"].sum() / 2, 2):  # a judgement: most, and not a few
         raise InputError(
             f"{file}: renewals start on the day that the cover before ends, so `end_date` seems to be the first day "
             "without cover. Set end_date_exclusive = true under [policies]."
@@ -128,4 +128,4 @@ def _set_aside_repeated_cover(sieve: Sieve, file: str) -> None:
         ("duplicate row", "copy"),
         ("overlaps other cover with the same policy_id", "overlap"),
     ):
-        sieve.set_aside(reason, pl.col("index").is_in(verdicts.filter(verdict)["index"].implode()))
+        validator.set_aside(reason, pl.col("index").is_in(verdicts.filter(verdict)["index"].implode()))

@@ -3,20 +3,27 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Floats, day_number
+from insurance_monitor.arrays import Floats, day_number, days, spread_rows
 from insurance_monitor.intake.pull import Pull
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.periods import month_end
 
-PERIODS = 37
-# Shares of the usual volume. Half a load is well below the first.
-LOWEST_VOLUME, LOWEST_WHEN_SLOW = 0.65, 0.45
-MODEST_FREQUENCY = 0.02
-HISTORY_ROWS = 200_000
+PERIODS, HISTORY_ROWS = (
+    37,
+    200_000,
+)  # size caps: three years of months before this one, and rows to compare with
+# Judgements, as are the inline thresholds below.
+LOWEST_VOLUME, LOWEST_WHEN_SLOW = (
+    0.65,
+    0.45,
+)  # shares of the usual volume: half a load is well below the first
+MODEST_FREQUENCY = 0.02  # assumed where the book predicts none
+COMPARABLE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,8 @@ class Profile:
 
     @cached_property
     def _of_policies(self) -> "Profile":
-        days = self.pull.snapshot.policies["start_date"].unique().dt.ordinal_day()
-        return Profile(self.pull, in_years=True) if (days == 1).all() else self
+        starts = self.pull.snapshot.policies["start_date"].unique().dt.ordinal_day()
+        return Profile(self.pull, in_years=True) if (starts == 1).all() else self
 
     @property
     def period(self) -> str:
@@ -45,24 +52,14 @@ class Profile:
         ends = [month_end(cut_off, -step * back) for back in range(PERIODS, -1, -1)]
         return ends if cut_off == ends[-1] else [end.replace(day=min(end.day, cut_off.day)) for end in ends]
 
-    def _running_count(self, days: pl.Series) -> Floats:
-        edges = pl.Series(self.ends).to_physical().to_numpy()
-        return (
-            np.bincount(
-                np.searchsorted(edges, days.drop_nulls().to_physical().to_numpy()), minlength=PERIODS + 2
-            )
-            .cumsum()[:-1]
-            .astype(float)
-        )
+    def _running_count(self, dates: pl.Series) -> Floats:
+        period = np.searchsorted(days(pl.Series(self.ends)), days(dates.drop_nulls()))
+        return np.bincount(period, minlength=PERIODS + 2).cumsum()[:-1].astype(float)
 
     @cached_property
     def _written(self) -> Floats:
-        return (
-            self.pull.snapshot.policies["start_date"]
-            .search_sorted(pl.Series(self.ends), "right")
-            .to_numpy()
-            .astype(float)
-        )
+        starts = self.pull.snapshot.policies["start_date"]
+        return starts.search_sorted(pl.Series(self.ends), "right").to_numpy().astype(float)
 
     @cached_property
     def volumes(self) -> dict[str, Floats]:
@@ -112,11 +109,10 @@ class Profile:
 
     def silence(self) -> tuple[int, int] | None:
         """Days since the last claim row, and the most that would be unremarkable."""
-        days = self.pull.claim_rows["known"].unique().sort().to_physical().to_numpy()[-730:]
-        if self.period == "year" or len(days) < 60 or self.in_force[-1] < 0.25 * self.in_force.max():
+        known = days(self.pull.claim_rows["known"].unique().sort())[-730:]
+        if self.period == "year" or len(known) < 60 or self.in_force[-1] < 0.25 * self.in_force.max():
             return None
-        today = day_number(self.ends[-1])
-        return int(today - days[-1]), max(10, 2 * int(np.diff(days).max()))
+        return int(day_number(self.ends[-1]) - known[-1]), max(10, 2 * int(np.diff(known).max()))
 
     def recent_accidents(self) -> tuple[int, float]:
         """Claims for the last year's accidents, and what earlier years at that age suggest for a book this size.
@@ -126,12 +122,9 @@ class Profile:
         """
         policies, claims = self.pull.snapshot.policies, self.pull.snapshot.claims
         cut_off, counts, sizes = self.ends[-1], [], []
-        for back in range(
-            min(cut_off.year - policies["start_date"][0].year + 1, 12) if policies.height else 0
-        ):
-            start, end = (
-                month_end(cut_off, -12 * n) - (month_end(cut_off) - cut_off) for n in (back + 1, back)
-            )
+        years = min(cut_off.year - policies["start_date"][0].year + 1, 12) if policies.height else 0
+        ends = [month_end(cut_off, -12 * back) - (month_end(cut_off) - cut_off) for back in range(years + 1)]
+        for end, start in pairwise(ends):
             counts.append(int(((claims["accident_date"] > start) & (claims["report_date"] <= end)).sum()))
             middle = start + (end - start) / 2
             sizes.append(int(((policies["start_date"] <= middle) & (policies["end_date"] >= middle)).sum()))
@@ -146,10 +139,9 @@ class Profile:
         if snapshot.claims.is_empty():
             past = snapshot.policies.filter(pl.col("end_date") <= snapshot.cut_off)
             return float(past["frequency"].sum()) if "frequency" in past else past.height * MODEST_FREQUENCY
-        ended = int((snapshot.policies["end_date"] < snapshot.claims["accident_date"].min()).sum())
-        long_before = snapshot.policies["start_date"][0] < month_end(
-            snapshot.claims.select(pl.min("accident_date")).item(), -11
-        )
+        first_accident = snapshot.claims.select(pl.min("accident_date")).item()
+        ended = int((snapshot.policies["end_date"] < first_accident).sum())
+        long_before = snapshot.policies["start_date"][0] < month_end(first_accident, -11)
         return long_before * ended * snapshot.claims.height / max(snapshot.policies.height - ended, 1)
 
     @cached_property
@@ -166,15 +158,14 @@ class Profile:
         claims = self.pull.claim_rows.select("known", "^incurred$").filter(
             pl.col("known").is_between(self.ends[-14], self.ends[-2], "right")
         )
-        return {"policies": policies.gather_every(1 + policies.height // HISTORY_ROWS), "claims": claims}
+        return {"policies": policies[spread_rows(0, policies.height, HISTORY_ROWS)], "claims": claims}
 
     def features(self) -> pl.DataFrame:
         """For each feature, how many more of the new rows lack it, and how many leave its past range."""
         new, earlier = (features_of(rows["policies"]) for rows in (self.new_rows, self.earlier_rows))
-        everything = self.pull.snapshot.features
-        comparable = min(new.height, earlier.height) >= 50
+        comparable = min(new.height, earlier.height) >= COMPARABLE_ROWS
         profile = []
-        for column in everything:
+        for column in self.pull.snapshot.features:
             now, before = new[column.name], earlier[column.name]
             rise = now.null_count() / len(now) - before.null_count() / len(before) if comparable else 0.0
             ranged = comparable and column.dtype.is_numeric() and before.count()

@@ -13,7 +13,7 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.features import Kind
 from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
 from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.files import Table
+from insurance_monitor.intake.files import RawTable
 from insurance_monitor.intake.histories import (
     add_counted_claims,
     build_histories,
@@ -22,7 +22,7 @@ from insurance_monitor.intake.histories import (
 )
 from insurance_monitor.intake.outliers import TOO_LARGE, outlying_claims
 from insurance_monitor.intake.policies import read_policies
-from insurance_monitor.intake.sieve import Reconciliation
+from insurance_monitor.intake.row_validation import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
 from insurance_monitor.periods import prior_accident_year
@@ -49,7 +49,7 @@ def book_sources(book: BookSettings) -> dict[str, PolicySource | ClaimSource]:
     return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
 
 
-def policy_extract(book: BookSettings, tables: list[Table], features: Mapping[str, Kind]) -> Extract:
+def policy_extract(book: BookSettings, tables: list[RawTable], features: Mapping[str, Kind]) -> Extract:
     more = book.model.columns | {FEATURE + name: name for name in features}
     return Extract("policies", tables, book.policies, more)
 
@@ -116,7 +116,7 @@ def pull_book(
 
 
 def _extracts(
-    book: BookSettings, tables: Mapping[str, list[Table]], features: Mapping[str, Kind]
+    book: BookSettings, tables: Mapping[str, list[RawTable]], features: Mapping[str, Kind]
 ) -> tuple[Extract, Extract | None]:
     """Both tables under their standard names, or one error for all the columns they lack."""
     problems = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,19 @@ import polars as pl
 
 from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.features import WRITTEN
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Finding, Status
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.snapshot import Snapshot, read_periods
 from insurance_monitor.store.objects import Objects
 
 COVER_KEY = ["policy_id", "start_date"]
-# Standard errors by which new prices must favour the policies that claimed before we call it hindsight.
+RESTATED = (
+    "Of the {rows} reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
+    "arrived late."
+)
+# A judgement: standard errors by which new prices must favour the policies that claimed before we call it hindsight.
 HINDSIGHT = 5
-# A median that moves by this factor is a change of units, not of risk: it is half the least decimal slip.
+# Derived: a median that moves by this factor is a change of units, not of risk: it is half the least decimal slip.
 UNIT_CHANGE = 5
 # Derived: rounding to whole units moves an amount of 50 or more by under this share.
 ROUNDING = 0.01
@@ -50,11 +55,9 @@ def restatements(
         }
         for table, periods in earlier["tables"].items()
     }
-    findings = (
-        list(_policies(objects, now, earlier, stale["policies"], then, rescorable_through))
-        if stale["policies"]
-        else []
-    )
+    findings: list[Finding] = []
+    if stale["policies"]:
+        findings += _policies(objects, now, earlier, stale["policies"], then, rescorable_through)
     if stale["claims"] or stale["positions"]:
         claims, positions = (
             read_periods(objects, earlier["tables"][name]) for name in ("claims", "positions")
@@ -75,34 +78,24 @@ def _policies(
     then: date,
     rescorable_through: date,
 ) -> Iterator[Finding]:
-    starts = [*sorted(earlier["tables"]["policies"]), date.max.isoformat()]
     numbered, joined = now.policies.with_row_index("cover"), []
-    for start in sorted(stale):  # a period at a time, to bound memory
-        within = pl.col("start_date").is_between(
-            date.fromisoformat(start), date.fromisoformat(starts[starts.index(start) + 1]), "left"
-        )
-        old, new = (
-            read_periods(objects, {start: stale[start]}),
-            numbered.filter(within, pl.col("start_date") <= then),
-        )
-        joined.append(_compared(old, new, then))
+    for start, end in pairwise([*sorted(earlier["tables"]["policies"]), date.max.isoformat()]):
+        if start in stale:  # a period at a time, to bound memory
+            within = pl.col("start_date").is_between(
+                date.fromisoformat(start), date.fromisoformat(end), "left"
+            )
+            new = numbered.filter(within, pl.col("start_date") <= then)
+            joined.append(_compared(read_periods(objects, {start: stale[start]}), new, then))
     rows = pl.concat(joined)
     gone, added = rows["earned"].is_null(), rows["earned before"].is_null()
     changed = int(rows["changed"].sum())
     if gone.any() or added.any() or changed:
         moved = float(rows["earned"].sum()) - float(rows["earned before"].sum())
-        figures = {
-            "vanished": int(gone.sum()),
-            "added": int(added.sum()),
-            "changed": changed,
-            "exposure": moved,
-        }
-        message = (
-            "Of the policies reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
-            "arrived late. Earned exposure moved by {exposure:+,.1f} years."
-        )
+        figures = {"vanished": int(gone.sum()), "added": int(added.sum()), "changed": changed}
+        message = RESTATED.format(rows="policies", then=then, **figures)
+        message += f" Earned exposure moved by {moved:+,.1f} years."
         yield Finding(
-            "data_quality", "policies_restated", "warn", message.format(then=then, **figures), figures=figures
+            "data_quality", "policies_restated", "warn", message, figures=figures | {"exposure": moved}
         )
     priced = rows.filter(~gone & ~added, pl.col("start_date") > rescorable_through)
     if priced.height > FEW_ROWS and abs(scale := np.median(priced["rescoring"])) > np.log(UNIT_CHANGE):
@@ -122,13 +115,9 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
     both = new.join(
         old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"
     )
-    facts = [
-        name
-        for name in alike
-        if name not in (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count", "priced_at")
-    ]
-    differs = [both[name].ne_missing(both[f"{name} before"]) for name in facts]
-    moved = (pl.col("earned") - pl.col("earned before")).abs() > 1e-9
+    not_facts = (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count", "priced_at")
+    differs = [both[name].ne_missing(both[f"{name} before"]) for name in alike if name not in not_facts]
+    moved = (pl.col("earned") - pl.col("earned before")).abs() > 1e-9  # beyond rounding
     ratios = [(pl.col(name) / pl.col(f"{name} before")).log() for name in PREDICTIONS if name in alike]
     return both.select(
         "cover",
@@ -147,7 +136,7 @@ def _rescoring(rescored: int, rows: pl.DataFrame, now: Snapshot) -> Finding:
     """A rebase or a refit moves prices for claimants and others alike. Hindsight raises the claimants'."""
     claimed = rows["cover"].is_in(now.claims["cover"].implode()).to_numpy()
     hindsight = False
-    if claimed.sum() >= 20:
+    if claimed.sum() >= 20:  # a judgement, as are the 1.5 and the 1% below
         # Within each month written, since newer business has had less time to claim.
         weight, month = pl.col("earned") * pl.col("prediction"), pl.col("start_date").dt.truncate("1mo")
         usual = ((pl.col("rescoring") * weight).sum() / weight.sum()).over(month)
@@ -178,23 +167,17 @@ def _claims(
     figures = {
         "vanished": int(-more.clip(upper_bound=0).sum()),
         "added": int(more.clip(lower_bound=0).sum()),
-        "changed": int(((more == 0) & (moved.abs() > 0.005)).sum()),
+        "changed": int(((more == 0) & (moved.abs() > 0.005)).sum()),  # half a penny
         "incurred": round(float(moved.sum()), 2),
     }
     if any(figures.values()):
-        message = (
-            "Of the claims reported up to {then}, {vanished:,} have vanished, {changed:,} have changed and {added:,} "
-            "arrived late. Incurred at that date moved by {incurred:+,.0f}."
-        ).format(then=then, **figures)
+        message = RESTATED.format(rows="claims", then=then, **figures)
+        message += f" Incurred at that date moved by {figures['incurred']:+,.0f}."
         lost = figures["vanished"] - figures["added"] > max(limit * claims.height, FEW_ROWS)
         action = "Load the whole extract again or, if they are rightly gone, add this month to [checks.accepted_months]."
+        status: Status = "fail" if lost else "warn"
         yield Finding(
-            "data_quality",
-            "claims_restated",
-            "fail" if lost else "warn",
-            message,
-            action=action * lost,
-            figures=figures,
+            "data_quality", "claims_restated", status, message, action=action * lost, figures=figures
         )
 
 
@@ -210,20 +193,15 @@ def _units(
             .with_columns(rank=pl.col("amount").rank("ordinal").over("accident_date") if "rank" in key else 0)
             for tables in ((claims, positions, then), (now.claims, now.positions, day))
         )
-        moves = (
-            new.join(old, on=key)
-            .select((pl.col("amount") / pl.col("amount_right")).log())
-            .to_series()
-            .to_numpy()
-        )
+        both = new.join(old, on=key)
+        moves = (both["amount"] / both["amount_right"]).log().to_numpy()
         if len(moved := moves[np.abs(moves) > ROUNDING]) <= FEW_ROWS:
             continue
         usual = np.quantile(moved, 0.5, method="lower")
         share = np.sum(np.abs(moved - usual) <= ROUNDING) / len(moves)
         # Standard reserves move together too, so a modest factor must move most of the book.
-        if share > (limit if abs(usual) > np.log(UNIT_CHANGE) else 0.5) or abs(np.median(moves)) > np.log(
-            UNIT_CHANGE
-        ):
+        large = np.log(UNIT_CHANGE)
+        if share > (limit if abs(usual) > large else 0.5) or abs(np.median(moves)) > large:
             yield _change_of_units("claims_units", f"claims' {name} amounts", np.exp(usual), then)
             return
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from insurance_monitor.config.tables import ClaimSource, PolicySource, Source
 from insurance_monitor.errors import MissingFileError
-from insurance_monitor.intake.files import ROW, Table, read_file
+from insurance_monitor.intake.files import ROW, RawTable, read_file
 
 
 def open_tables(
     sources: Mapping[str, PolicySource | ClaimSource], folder: Path, as_of: date, cache: Path | None = None
-) -> dict[str, list[Table]]:
+) -> dict[str, list[RawTable]]:
     """Each source's tables. Sources on one database are read in one transaction."""
     tables, connections = {}, {}
     with ExitStack() as transactions:
@@ -33,7 +33,7 @@ def open_tables(
             rows = fetch(
                 connections[url], source.source, as_of, source.columns.recorded_at, cache and cache / name
             )
-            tables[name] = [Table(f"the {name} query", rows.with_row_index(ROW, 1).lazy())]
+            tables[name] = [RawTable(f"the {name} query", rows.with_row_index(ROW, 1).lazy())]
     return tables
 
 

@@ -19,28 +19,29 @@ from insurance_monitor.errors import ConfigError
 from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.intake.claims import AMOUNTS
 from insurance_monitor.intake.expectations import Rule
-from insurance_monitor.intake.profile import Profile
+from insurance_monitor.intake.profile import COMPARABLE_ROWS, Profile
 from insurance_monitor.intake.pull import book_sources
-from insurance_monitor.intake.restatement import UNIT_CHANGE
-from insurance_monitor.intake.sieve import ROWS_OF, Reconciliation
+from insurance_monitor.intake.restatement import FEW_ROWS, UNIT_CHANGE
+from insurance_monitor.intake.row_validation import ROWS_OF, Reconciliation
 
 RELOAD = "Check the extract and load it again. If the {period} really was like this, add it to [checks.accepted_months]."
-BETWEEN = "expect_column_values_to_be_between"
+BETWEEN, ROW_COUNT = "expect_column_values_to_be_between", "expect_table_row_count_to_be_between"
+# Every threshold in this module is a judgement, set wide so that a broken extract trips it and a bad month does not.
 
 
 def build_suite(
     profile: Profile, book: BookSettings, folder: Path
 ) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
     """The frames to validate, which are the period's new rows and two small profiles, and their rules."""
-    load: dict[str, float] = {}
     rules: list[Rule] = []
     for reconciliation in profile.pull.reconciliations:
         own = profile.of(reconciliation.table)
-        rules += _set_aside(own, reconciliation, book.checks.max_set_aside, load)
+        rules += _set_aside(own, reconciliation, book.checks.max_set_aside)
         rules += _volume(own, reconciliation)
-    rules += _claim_gaps(profile, load)
+    rules += _claim_gaps(profile)
     rules += _scales(profile.of("policies"), "policies", PREDICTIONS)
     rules += _scales(profile, "claims", ["incurred"])
+    load = {rule.check: rule.observed for rule in rules if rule.frame == "load"}
     frames = {"load": pl.DataFrame([load]), "features": profile.of("policies").features()}
     rules += _features(profile.of("policies").period) if frames["features"].height else []
     for table, source in book_sources(book).items():
@@ -59,49 +60,34 @@ def _at_most(column: str, limit: float) -> dict[str, Any]:
     return {"type": BETWEEN, "column": column, "max_value": limit}
 
 
-def _set_aside(
-    profile: Profile, account: Reconciliation, limit: float, load: dict[str, float]
-) -> Iterator[Rule]:
+def _limit(
+    check: str, observed: float, limit: float, passed: str, failed: str, action: str, **options: Any
+) -> Rule:
+    """A rule on one figure of the whole load."""
+    return Rule(check, "load", _at_most(check, limit), passed, failed, action, observed=observed, **options)
+
+
+def _set_aside(profile: Profile, account: Reconciliation, limit: float) -> Iterator[Rule]:
     table, aside = account.table, account.set_aside
     recent = aside.filter(pl.col("known") > profile.ends[-2]).height
     reasons = "; ".join(f"{reason['reason']}: {reason['rows']:,}" for reason in account.reasons()[:4])
     action = "List the rows with `check --set-aside FILE`, mend them at the source, or raise [checks] max_set_aside."
-    tally = f"{aside.height:,} of {account.read:,} {ROWS_OF[table]} were set aside" + (
-        f" ({reasons})" if reasons else ""
-    )
-    load[name := f"{table}_set_aside"] = aside.height / max(account.read, 1)
-    yield Rule(
-        name,
-        "load",
-        _at_most(name, limit),
-        f"{tally}.",
-        f"{tally}: over the limit of {limit:.1%}.",
-        action,
-        True,
-        False,
-    )
+    tally = f"{aside.height:,} of {account.read:,} {ROWS_OF[table]} were set aside"
+    tally += f" ({reasons})" if reasons else ""
+    share, failed = aside.height / max(account.read, 1), f"{tally}: over the limit of {limit:.1%}."
+    yield _limit(f"{table}_set_aside", share, limit, f"{tally}.", failed, action, acceptable=False)
 
-    load[name := f"{table}_newly_set_aside"] = (
-        recent / (recent + profile.new_rows[table].height) if recent >= 10 else 0.0
-    )
+    share = recent / (recent + profile.new_rows[table].height) if recent >= FEW_ROWS else 0.0
     tally = f"{recent:,} of this {profile.period}'s {ROWS_OF[table]} were set aside"
-    yield Rule(
-        name,
-        "load",
-        _at_most(name, 3 * limit),
-        f"{tally}.",
-        f"{tally}, which is {load[name]:.0%} of them.",
-        action,
-        True,
-    )
+    failed = f"{tally}, which is {share:.0%} of them."
+    yield _limit(f"{table}_newly_set_aside", share, 3 * limit, f"{tally}.", failed, action)
 
     if account.amount_read:
         amount = float(aside["amount"].abs().sum())
-        load[name := f"{table}_amount_set_aside"] = amount / (amount + abs(account.amount_used))
-        tally = f"The {ROWS_OF[table]} set aside hold {load[name]:.2%} of the {account.measure}."
-        yield Rule(
-            name, "load", _at_most(name, limit), tally, f"{tally} The results leave it out.", action, False
-        )
+        share = amount / (amount + abs(account.amount_used))
+        tally = f"The {ROWS_OF[table]} set aside hold {share:.2%} of the {account.measure}."
+        failed = f"{tally} The results leave it out."
+        yield _limit(f"{table}_amount_set_aside", share, limit, tally, failed, action, blocks=False)
 
 
 def _volume(profile: Profile, account: Reconciliation) -> Iterator[Rule]:
@@ -113,71 +99,43 @@ def _volume(profile: Profile, account: Reconciliation) -> Iterator[Rule]:
     run_off = table == "policies" and not rows
     tally = f"This {period} has {rows:,} new {ROWS_OF[table]}, where about {usual:,.0f} are usual"
     failed = f"{tally}. {'The book may be closed to new business' if run_off else 'The extract looks part-loaded'}."
-    expectation = {"type": "expect_table_row_count_to_be_between", "min_value": fewest}
-    yield Rule(
-        f"{table}_volume", table, expectation, f"{tally}.", failed, RELOAD.format(period=period), not run_off
-    )
+    expectation, action = {"type": ROW_COUNT, "min_value": fewest}, RELOAD.format(period=period)
+    yield Rule(f"{table}_volume", table, expectation, f"{tally}.", failed, action, blocks=not run_off)
     if rows > 1.8 * usual:
-        expectation = {
-            "type": "expect_table_row_count_to_be_between",
-            "max_value": int(1.5 * profile.volumes[table][:-1].max()),
-        }
-        yield Rule(
-            f"{table}_surge",
-            table,
-            expectation,
-            f"{tally}.",
-            f"{tally}.",
-            "Check that no rows were loaded twice.",
-            False,
-        )
+        expectation = {"type": ROW_COUNT, "max_value": int(1.5 * profile.volumes[table][:-1].max())}
+        action = "Check that no rows were loaded twice."
+        yield Rule(f"{table}_surge", table, expectation, f"{tally}.", f"{tally}.", action, blocks=False)
 
 
-def _claim_gaps(profile: Profile, load: dict[str, float]) -> Iterator[Rule]:
+def _claim_gaps(profile: Profile) -> Iterator[Rule]:
     reload = RELOAD.format(period=profile.period)
     if silence := profile.silence():
-        load["days_without_claims"], longest = silence
         tally = f"The last claim row is {silence[0]} days before the as-of date."
         failed = f"{tally} The claims extract seems to end early."
-        yield Rule(
-            "claims_recency", "load", _at_most("days_without_claims", longest), tally, failed, reload, True
-        )
+        yield _limit("claims_recency", *silence, tally, failed, reload)
     recent, usual = profile.recent_accidents()
-    if usual >= 50:
-        load["recent_accidents_short"] = 1 - recent / usual
+    if usual >= COMPARABLE_ROWS:
         tally = f"The last year's accidents have {recent:,} claims, where earlier years suggest {usual:,.0f}."
         failed = f"{tally} The claims extract seems to be cut short."
-        yield Rule(
-            "recent_accidents", "load", _at_most("recent_accidents_short", 0.75), tally, failed, reload, True
-        )
+        yield _limit("recent_accidents", 1 - recent / usual, 0.75, tally, failed, reload)
     if (missing := profile.claims_missing_at_start()) > 1:
-        load["claims_missing_at_start"] = missing
         failed = (
             f"The claims extract lacks the first years of cover, which should have had about {missing:,.0f}."
         )
-        action = "Extract both tables for the same years."
-        passed = "Claims and policies begin together."
-        yield Rule(
-            "claims_start",
-            "load",
-            _at_most("claims_missing_at_start", 50),
-            passed,
-            failed,
-            action,
-            True,
-            False,
-        )
+        passed, action = "Claims and policies begin together.", "Extract both tables for the same years."
+        yield _limit("claims_start", missing, 50, passed, failed, action, acceptable=False)
     for table in profile.volumes:
         if gaps := profile.of(table).empty_periods(table):
-            load[name := f"{table}_gaps"] = len(gaps)
             failed = f"There are no {ROWS_OF[table]} for {', '.join(gaps)}."
-            yield Rule(name, "load", _at_most(name, 0), "", failed, "Check that no file is missing.", False)
+            yield _limit(
+                f"{table}_gaps", len(gaps), 0, "", failed, "Check that no file is missing.", blocks=False
+            )
 
 
 def _scales(profile: Profile, table: str, columns: Sequence[str]) -> Iterator[Rule]:
     for column in columns:
         new, earlier = profile.new_rows[table], profile.earlier_rows[table]
-        if column not in new or min(new.height, earlier.height) < 50:
+        if column not in new or min(new.height, earlier.height) < COMPARABLE_ROWS:
             continue
         lowest, usual, highest = (float(earlier[column].quantile(q) or 0) for q in (0.3, 0.5, 0.7))
         if lowest > 0:
@@ -185,30 +143,18 @@ def _scales(profile: Profile, table: str, columns: Sequence[str]) -> Iterator[Ru
             tally = f"The new rows' median {name} is {new[column].quantile(0.5):,.6g}, against {usual:,.6g} before."
             bounds = {"min_value": lowest / UNIT_CHANGE, "max_value": highest * UNIT_CHANGE}
             expectation = {"type": "expect_column_median_to_be_between", "column": name} | bounds
-            failed = f"{tally} Its units seem to have changed."
-            yield Rule(
-                f"{column}_scale",
-                table,
-                expectation,
-                tally,
-                failed,
-                RELOAD.format(period=profile.period),
-                True,
-            )
+            failed, action = f"{tally} Its units seem to have changed.", RELOAD.format(period=profile.period)
+            yield Rule(f"{column}_scale", table, expectation, tally, failed, action)
 
 
 def _features(period: str) -> Iterator[Rule]:
     action = "Check how the extract fills them."
-    passed, failed = (
-        "No feature is missing more often than before.",
-        "Always missing, or far more often than before:",
-    )
-    yield Rule("feature_nulls", "features", _at_most("missing", 0.15), passed, failed, action, False)
-    passed, failed = (
-        "Features stay within their past ranges.",
-        f"Outside their past range in much of this {period}:",
-    )
-    yield Rule("feature_ranges", "features", _at_most("outside", 0.2), passed, failed, action, False)
+    passed = "No feature is missing more often than before."
+    failed = "Always missing, or far more often than before:"
+    yield Rule("feature_nulls", "features", _at_most("missing", 0.15), passed, failed, action, blocks=False)
+    passed = "Features stay within their past ranges."
+    failed = f"Outside their past range in much of this {period}:"
+    yield Rule("feature_ranges", "features", _at_most("outside", 0.2), passed, failed, action, blocks=False)
 
 
 def _as_users_know_it(profile: Profile, table: str, source: PolicySource | ClaimSource) -> pl.DataFrame:
@@ -278,12 +224,7 @@ def _users_own(table: str, expectations: list[dict[str, Any]], columns: pl.Schem
             expectation = {name: _as_moment(value, zone) for name, value in expectation.items()}
         subject = f"Your {expectation.get('type')} on {column or table}"
         blocks = expectation.get("severity", "critical") == "critical"
+        passed, failed = f"{subject} is met.", f"{subject} is not met:"
         yield Rule(
-            f"{table}_expectation_{number}",
-            table,
-            expectation,
-            f"{subject} is met.",
-            f"{subject} is not met:",
-            "Check the data.",
-            blocks,
+            f"{table}_expectation_{number}", table, expectation, passed, failed, "Check the data.", blocks
         )

@@ -11,17 +11,8 @@ from insurance_monitor.errors import InputError
 
 NULL_WORDS = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "\\n", "-", "–", "—", ".", "?"]
 OPEN_WORDS = [
-    "open",
-    "o",
-    "opened",
-    "reopened",
-    "reopen",
-    "ro",
-    "r",
-    "active",
-    "outstanding",
-    "pending",
-    "current",
+    *("open", "o", "opened", "reopened", "reopen", "ro", "r"),
+    *("active", "outstanding", "pending", "current"),
 ]
 CLOSED_WORDS = [
     *("closed", "c", "close", "reclosed", "settled", "s", "finalised", "finalized", "final", "paid"),
@@ -33,7 +24,7 @@ _SIGNS = {"£": "GBP", "€": "EUR", "¥": "JPY", "₹": "INR", "kr": "SEK NOK D
 _SIGNS |= {"US$": "USD", "A$": "AUD", "AU$": "AUD", "C$": "CAD", "CA$": "CAD", "NZ$": "NZD"}
 _TIME = r"[T\s]+(\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?)\s*(?i:([AP]M))?\s*(?:Z|UTC|[+-]\d{2}(?::?\d{2})?)?$"
 _NUMERIC_DATE = r"^(\d{1,2})-(\d{1,2})-(?:\d{2}|\d{4})$"
-_EXCEL_EPOCH = date(1899, 12, 30)
+_EXCEL_EPOCH = date(1899, 12, 30)  # derived: Excel's day 0, allowing for its false 29 February 1900
 
 
 def parse_text(values: pl.Series) -> pl.Series:
@@ -174,12 +165,11 @@ def shows_day_first(columns: Iterable[pl.Series]) -> bool | None:
     if not spellings:
         return None
     text = pl.concat(spellings)
-    first, second = (text.str.extract(_NUMERIC_DATE, n).cast(pl.Int32) for n in (1, 2))
+    first, second = _day_and_month(text)
     day_first, month_first = (
-        int(((first > 12) & (second <= 12)).sum()),
-        int(((second > 12) & (first <= 12)).sum()),
+        int(((a > 12) & (b <= 12)).sum()) for a, b in ((first, second), (second, first))
     )
-    if min(day_first, month_first) > 0.05 * max(day_first, month_first):
+    if min(day_first, month_first) > 0.05 * max(day_first, month_first):  # a judgement: fewer are slips
         raise InputError(
             "some dates are day-first (13/01/2024) and others month-first (01/13/2024). "
             "Export them in one format, such as 2024-01-13."
@@ -198,9 +188,8 @@ def parse_dates(
     text = _date_part(parse_keys(spellings))
     if day_first is None:
         day_first = shows_day_first([text])
-    unclear = text.str.extract(_NUMERIC_DATE, 1).cast(pl.Int32) != text.str.extract(_NUMERIC_DATE, 2).cast(
-        pl.Int32
-    )
+    first, second = _day_and_month(text)
+    unclear = first != second
     if day_first is None and unclear.any():
         raise InputError(
             f"column '{values.name}': '{spellings.filter(unclear).min()!s}' could be day-first or month-first. "
@@ -220,6 +209,11 @@ def time_of_day(values: pl.Series) -> pl.Series | None:
     half = values.str.extract(_TIME, 2).str.to_uppercase()
     twelve_hour = (clock + half).str.to_time("%I:%M:%S%.f%p", strict=False)
     return twelve_hour.fill_null(clock.str.to_time("%H:%M:%S%.f", strict=False))
+
+
+def _day_and_month(text: pl.Series) -> list[pl.Series]:
+    """In the order written, which may be either."""
+    return [text.str.extract(_NUMERIC_DATE, n).cast(pl.Int32) for n in (1, 2)]
 
 
 def _date_part(text: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Sets bad rows aside with a reason, and accounts for every row that was read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,7 +10,7 @@ import polars as pl
 
 from insurance_monitor.intake.extract import Extract
 
-MAX_HISTORY_YEARS = 60
+MAX_HISTORY_YEARS = 60  # a judgement: older dates are placeholders
 ROWS_OF = {"policies": "policy rows", "claims": "claim rows"}
 
 
@@ -33,11 +34,8 @@ class Reconciliation:
     notes: tuple[str, ...]
 
     def reasons(self) -> list[dict[str, Any]]:
-        totals = (
-            self.set_aside.sort("amount")
-            .group_by("reason")
-            .agg(rows=pl.len(), amount=pl.sum("amount").round(2))
-        )
+        by_reason = self.set_aside.sort("amount").group_by("reason")
+        totals = by_reason.agg(rows=pl.len(), amount=pl.sum("amount").round(2))
         return totals.sort("rows", "reason", descending=[True, False]).to_dicts()
 
     def to_json(self) -> dict[str, Any]:
@@ -56,7 +54,7 @@ class Reconciliation:
         }
 
 
-class Sieve:
+class RowValidator:
     """Holds the rows still in use. A row is set aside once, for the first rule it breaks."""
 
     def __init__(self, extract: Extract, rows: pl.DataFrame, measure: str, known: str) -> None:
@@ -69,24 +67,23 @@ class Sieve:
         return _total(self.rows[self._measure]) if self._measure in self.rows else 0.0
 
     def set_aside(self, reason: str, broken: pl.Expr | pl.Series) -> None:
-        mask = (self.rows.select(broken).to_series() if isinstance(broken, pl.Expr) else broken).fill_null(
-            False
-        )
+        mask = self.rows.select(broken).to_series().fill_null(False)
         amount = pl.col(self._measure).fill_null(0.0) if self._measure in self.rows else pl.lit(0.0)
         aside = self.rows.lazy().filter(mask)
         self._parts.append(
             aside.select("index", reason=pl.lit(reason), amount=amount, known=self._known).collect()
         )
         if mask.any():
-            # One column at a time, so that a large table is never held twice.
-            columns, self.rows = self.rows.get_columns(), pl.DataFrame()
-            self.rows = pl.DataFrame([columns.pop(0).filter(~mask) for _ in range(len(columns))])
+            self._change(lambda column: column.filter(~mask))
 
     def reorder(self, order: pl.Series) -> None:
-        if order.is_sorted():
-            return
+        if not order.is_sorted():
+            self._change(lambda column: column.rechunk().gather(order))
+
+    def _change(self, change: Callable[[pl.Series], pl.Series]) -> None:
+        """One column at a time, so that a large table is never held twice."""
         columns, self.rows = self.rows.get_columns(), pl.DataFrame()
-        self.rows = pl.DataFrame([columns.pop(0).rechunk().gather(order) for _ in range(len(columns))])
+        self.rows = pl.DataFrame([change(columns.pop(0)) for _ in range(len(columns))])
 
     def reconcile(self, filtered_out: int, later: int) -> Reconciliation:
         aside = pl.concat(self._parts).sort("index")
