@@ -2,10 +2,10 @@
 
 from pydantic import Field, field_validator
 
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 
 
-class BandSettings(Section):
+class BandSettings(Settings):
     """Limits on each feature's bands. The band for missing values is exempt from both.
 
     Attributes:

@@ -11,16 +11,16 @@ from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
 
 Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
 Reason = Annotated[str, Field(min_length=1)]
-SectionT = TypeVar("SectionT", bound=Section)
+SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
-class ModelSettings(Section):
+class ModelSettings(Settings):
     """Each prediction is a policy column or a CatBoost `.cbm` file."""
 
     frequency: str | None = None
@@ -59,7 +59,7 @@ class ModelSettings(Section):
         return bool(self.severity or self.cost)
 
 
-class CheckSettings(Section):
+class CheckSettings(Settings):
     """What blocks a run, and the exceptions that someone has answered for."""
 
     max_set_aside: float = Field(0.05, ge=0, le=1)
@@ -68,17 +68,17 @@ class CheckSettings(Section):
     accepted_features: dict[str, Reason] = {}
 
 
-class StoreSettings(Section):
+class StoreSettings(Settings):
     folder: str = "store"
     database: str | None = None
     checkpoints: str | None = None
 
 
-class AlertSettings(Section):
+class AlertSettings(Settings):
     urls_from: str = Field("INSURANCE_MONITOR_ALERT_URLS", pattern=r"^\w+$")
 
 
-class BookAddress(Section):
+class BookAddress(Settings):
     """As much of a book as is needed to find its store."""
 
     name: str = Field(pattern=r"^[^\x00-\x1f]+$", max_length=100)
@@ -120,7 +120,7 @@ def load_address(path: Path) -> BookAddress:
     )
 
 
-def validated(section: type[SectionT], document: dict[str, Any], origin: str) -> SectionT:
+def validated(section: type[SettingsT], document: dict[str, Any], origin: str) -> SettingsT:
     """Settings from a document, or one error that lists every problem."""
     try:
         return section.model_validate(document)

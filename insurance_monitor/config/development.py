@@ -4,20 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 
 Grain = Literal["year", "quarter", "month"]
 HIGHEST_SHARE = 1.5
 
 
-class Link(Section):
+class Link(Settings):
     """An accident year's movement in the twelve months after ``age``, counted from its 1 January."""
 
     accident_year: int
     age: int = Field(ge=0)
 
 
-class DevelopmentSettings(Section):
+class DevelopmentSettings(Settings):
     """Selections for the chain ladder, and how its totals become calibration targets.
 
     Attributes:

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 
 
-class DriftSettings(Section):
+class DriftSettings(Settings):
     """Each materiality is a share: 0.05 is 5%.
 
     Attributes:

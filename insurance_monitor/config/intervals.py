@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 
 Method = Literal["distributional", "split", "locally_weighted", "parametric"]
 Score = Literal["absolute", "pearson", "tweedie", "deviance", "anscombe"]
 
 
-class IntervalSettings(Section):
+class IntervalSettings(Settings):
     """How intervals are calibrated and judged.
 
     Attributes:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 
-class Section(BaseModel):
+class Settings(BaseModel):
     """Frozen settings that refuse an unknown key and suggest the one that was meant."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)

@@ -4,12 +4,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from insurance_monitor.config.section import Section
+from insurance_monitor.config.section import Settings
 
 MAX_FEATURES = 1_000
 
 
-class PolicyColumns(Section):
+class PolicyColumns(Settings):
     """The user's header for each standard column. A key may be several headers."""
 
     policy_id: str | list[str] | None = None
@@ -22,7 +22,7 @@ class PolicyColumns(Section):
     recorded_at: str | None = None
 
 
-class ClaimColumns(Section):
+class ClaimColumns(Settings):
     """The user's header for each standard column. A key may be several headers."""
 
     policy_id: str | list[str] | None = None
@@ -39,7 +39,7 @@ class ClaimColumns(Section):
     recorded_at: str | None = None
 
 
-class Spelling(Section):
+class Spelling(Settings):
     """How a file is written, for the cases that its contents cannot settle."""
 
     encoding: str = "utf-8"

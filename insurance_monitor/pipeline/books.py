@@ -14,7 +14,7 @@ from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.intake.outliers import describe
 from insurance_monitor.intake.pull import Pull, pull_book
-from insurance_monitor.intake.sieve import ROWS_OF
+from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.catboost_file import PricingModel, model_inputs, predict
 from insurance_monitor.periods import month_end

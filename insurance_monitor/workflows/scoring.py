@@ -17,9 +17,9 @@ from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
 from insurance_monitor.features import Kind
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.files import ROW, Table, explained, read_file
+from insurance_monitor.intake.files import ROW, RawTable, explained, read_file
 from insurance_monitor.intake.policies import read_cover, read_rating
-from insurance_monitor.intake.sieve import MAX_HISTORY_YEARS
+from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
 from insurance_monitor.models.catboost_file import model_inputs, predict
@@ -127,7 +127,7 @@ def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:
     return kinds
 
 
-def _cover_only(source: PolicySource, table: Table) -> PolicySource:
+def _cover_only(source: PolicySource, table: RawTable) -> PolicySource:
     """Quotes need no id, and may give their cover in another form than the book does."""
     present = {
         name: header
