@@ -42,7 +42,7 @@ def challenged(options, kind, size, seed):
     )
     return (
         result.verdict.action,
-        result.figures["contests"]["frequency"]["margins"]["rebased"]["multiple"],
+        result.figures.contests["frequency"].margins["rebased"].multiple,
         time.monotonic() - start,
     )
 
