@@ -17,6 +17,7 @@ from insurance_monitor.errors import ConfigError
 
 Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
 Reason = Annotated[str, Field(min_length=1)]
+MODEL_SUFFIXES = (".cbm",)
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
@@ -48,7 +49,9 @@ class ModelSettings(Settings):
 
     @property
     def files(self) -> dict[str, str]:
-        return {target: name for target, name in self.predictions.items() if name.lower().endswith(".cbm")}
+        return {
+            target: name for target, name in self.predictions.items() if name.lower().endswith(MODEL_SUFFIXES)
+        }
 
     @property
     def columns(self) -> dict[str, str]:

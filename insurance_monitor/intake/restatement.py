@@ -24,6 +24,8 @@ RESTATED = (
 HINDSIGHT = 5
 # Derived: a median that moves by this factor is a change of units, not of risk: it is half the least decimal slip.
 UNIT_CHANGE = 5
+# A judgement: exchange rates and indexation move every amount by one factor too, but not by this much in a month.
+REVALUATION = 1.5
 # Derived: rounding to whole units moves an amount of 50 or more by under this share.
 ROUNDING = 0.01
 # A size cap: so few rows are corrections, and show nothing about the extract.
@@ -200,8 +202,8 @@ def _units(
         usual = np.quantile(moved, 0.5, method="lower")
         share = np.sum(np.abs(moved - usual) <= ROUNDING) / len(moves)
         # Standard reserves move together too, so a modest factor must move most of the book.
-        large = np.log(UNIT_CHANGE)
-        if share > (limit if abs(usual) > large else 0.5) or abs(np.median(moves)) > large:
+        large, modest = np.log(UNIT_CHANGE), abs(usual) > np.log(REVALUATION)
+        if (modest and share > (limit if abs(usual) > large else 0.5)) or abs(np.median(moves)) > large:
             yield _change_of_units("claims_units", f"claims' {name} amounts", np.exp(usual), then)
             return
 

@@ -1,7 +1,6 @@
-"""A book's predictions, from its columns and CatBoost files, always on the response scale."""
+"""A CatBoost file as a pricing model."""
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.errors import ConfigError, InputError
-from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
 from insurance_monitor.models.levels import Levels, training_levels
 
@@ -20,7 +18,7 @@ PREDICTION_TYPES = {"Poisson": "Exponent", "Tweedie": "Exponent"} | dict.fromkey
 )
 
 
-class PricingModel:
+class CatBoostFile:
     """A `.cbm` file. It is given no exposure, so one trained with an offset predicts the annual rate."""
 
     def __init__(self, name: str, content: bytes, null_label: str | None = None) -> None:
@@ -130,24 +128,3 @@ class PricingModel:
         if self._null_label is not None:
             matched = dict.fromkeys(written.filter(tidy.is_null()).unique(), self._null_label) | matched
         return written.cast(pl.String).replace(matched)
-
-
-def model_inputs(features: Mapping[str, Kind], models: Mapping[str, PricingModel]) -> dict[str, Kind]:
-    """Every column to read as a feature, and how. What a model takes as a category is read as one."""
-    inputs = dict(features)
-    for model in models.values():
-        inputs |= {name: kind for name, kind in model.inputs.items() if inputs.get(name) != "category"}
-    return inputs
-
-
-def predict(
-    policies: pl.DataFrame, features: pl.DataFrame, models: Mapping[str, PricingModel]
-) -> pl.DataFrame:
-    """``frequency``, ``severity`` and ``cost``, as far as the book's model gives them."""
-    columns = {name: policies[name] for name in PREDICTIONS if name in policies}
-    columns |= {name: pl.Series(model.predict(features, policies)) for name, model in models.items()}
-    if columns.keys() == {"frequency", "severity"}:
-        columns["cost"] = columns["frequency"] * columns["severity"]
-    elif columns.keys() == {"frequency", "cost"}:
-        columns["severity"] = columns["cost"] / columns["frequency"]
-    return pl.DataFrame({name: columns[name] for name in PREDICTIONS if name in columns})

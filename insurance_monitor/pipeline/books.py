@@ -16,7 +16,8 @@ from insurance_monitor.intake.outliers import describe
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
-from insurance_monitor.models.catboost_file import PricingModel, model_inputs, predict
+from insurance_monitor.models.files import PricingModel, load_model
+from insurance_monitor.models.predictions import model_inputs, predict
 from insurance_monitor.periods import month_end
 from insurance_monitor.store.store import Store
 from insurance_monitor.store.urls import redact
@@ -109,6 +110,6 @@ def open_book(path: Path | str) -> OpenBook:
 def load_models(settings: BookSettings, files: dict[str, bytes]) -> dict[str, PricingModel]:
     model = settings.model
     return {
-        target: PricingModel(model.files[target], content, model.null_label)
+        target: load_model(model.files[target], content, model.null_label)
         for target, content in files.items()
     }

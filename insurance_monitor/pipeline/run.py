@@ -18,7 +18,8 @@ from insurance_monitor.errors import TamperError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
-from insurance_monitor.models.catboost_file import PricingModel, predict
+from insurance_monitor.models.files import PricingModel
+from insurance_monitor.models.predictions import predict
 from insurance_monitor.pipeline.books import load_models
 from insurance_monitor.results.inputs import IssuedTerm, RunInputs
 from insurance_monitor.results.outputs import Figures, RunResult

@@ -8,7 +8,7 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.intake.pull import book_sources
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.suite import own_expectations
-from insurance_monitor.models.catboost_file import model_inputs
+from insurance_monitor.models.predictions import model_inputs
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import check_data, pull_month, set_aside_rows
 from insurance_monitor.pipeline.prior import next_version, prior_to

@@ -8,7 +8,7 @@ import polars as pl
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.pull import Pull
-from insurance_monitor.models.catboost_file import predict
+from insurance_monitor.models.predictions import predict
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import check_data, pull_month, recent_inputs, set_aside_rows

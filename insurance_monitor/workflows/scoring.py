@@ -22,7 +22,7 @@ from insurance_monitor.intake.policies import read_cover, read_rating
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
-from insurance_monitor.models.catboost_file import model_inputs, predict
+from insurance_monitor.models.predictions import model_inputs, predict
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.reading import read_inputs

@@ -92,7 +92,7 @@ def test_an_unexplained_jump_in_width_waits_for_a_person(monitored, factor):
 
 
 def test_a_jump_that_an_alert_or_a_new_model_explains_takes_force(monitored):
-    restate(monitored, 2)
+    restate(monitored, 1.45)
     summary = run_month(monitored, FEBRUARY)
     assert (
         "severity" in [alert["kind"] for alert in summary["alerts"]],

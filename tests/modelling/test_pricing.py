@@ -7,7 +7,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.modelling.training import fit_models, predict_rate
-from insurance_monitor.models.catboost_file import PricingModel
+from insurance_monitor.models.catboost_file import CatBoostFile
 from insurance_monitor.simulation import Scenario, simulate
 
 QUIET = {"verbose": False, "allow_writing_files": False, "iterations": 150, "depth": 2, "learning_rate": 0.2}
@@ -23,7 +23,7 @@ def rows():
 
 def reloaded(model, folder, null_label=None):
     model.save_model(str(folder / "model.cbm"))
-    return PricingModel("model.cbm", (folder / "model.cbm").read_bytes(), null_label)
+    return CatBoostFile("model.cbm", (folder / "model.cbm").read_bytes(), null_label)
 
 
 def test_a_model_trained_with_an_offset_predicts_the_annual_rate(rows, tmp_path):
@@ -68,7 +68,7 @@ def test_a_model_whose_output_is_no_rate_is_refused(rows, tmp_path):
     with pytest.raises(InputError, match="Logloss"):
         reloaded(CatBoostClassifier(cat_features=["area"], **QUIET).fit(features, counts > 0), tmp_path)
     with pytest.raises(InputError, match="not a CatBoost model"):
-        PricingModel("notes.cbm", b"hello")
+        CatBoostFile("notes.cbm", b"hello")
 
 
 def test_fitted_models_balance_and_find_the_true_rates(tmp_path):

@@ -196,7 +196,8 @@ def test_amounts_in_other_units_block_both_check_and_run_until_accepted(monitore
     ("change", "blocks"),
     [
         ((AMOUNTS / 1000).round(2), True),
-        ((AMOUNTS * 1.17).round(), True),
+        ((AMOUNTS * 1.9).round(), True),
+        ((AMOUNTS * 1.05).round(), False),
         (AMOUNTS * pl.when(pl.col("accident_date").dt.year() == 2021).then(100).otherwise(1), True),
         (AMOUNTS.round(), False),
         (AMOUNTS * pl.when(pl.col("claim_id").str.ends_with("7")).then(1.2).otherwise(1), False),
