@@ -116,5 +116,6 @@ def _sized(experience: Experience, fold: Fold, number: int, by: By) -> SizedFold
             claims = experience.claims["accident_date"].is_between(first, last)
         return len(exposure), float(exposure.to_numpy().sum()), int(claims.sum())
 
-    gap, both = (fold.test_start - fold.train_end).days, sizes(*fold.train) + sizes(*fold.test)
-    return SizedFold(*fold.train, *fold.test, number, gap, *both)
+    gap = (fold.test_start - fold.train_end).days
+    figures = number, gap, *sizes(*fold.train), *sizes(*fold.test)
+    return SizedFold(fold.train_start, fold.train_end, fold.test_start, fold.test_end, *figures)

@@ -73,6 +73,9 @@ def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
     assert (first["verdict"], second["verdict"]) == ("keep", "keep")
     assert list(first["contests"]) == ["frequency"]
     assert first["report"] != second["report"]
+    assert f"Verdict: keep. {first['reason']}" in cli(
+        "challenge", book.path, "--as-of", YEAR_END, "--minutes", 0
+    )
     cli("audit", "verify", book.path)
     Path(first["candidates"]["frequency"]["path"]).unlink()
     cli("audit", "verify", book.path, status=1)

@@ -48,6 +48,12 @@ def test_a_stable_book_is_predicted_without_bias():
     }
 
 
+def test_cost_is_backtested_on_a_book_with_no_model():
+    book = BOOK.rewind(date(2019, 12, 31))
+    book = replace(book, covers=book.covers.drop("frequency", "severity", "cost"))
+    assert list(backtest(book, "motor_damage", **QUICK).targets) == ["frequency", "cost"]
+
+
 def test_shuffling_hides_a_drift_that_walking_forward_shows():
     rising = tuple(Drift("frequency", date(year, 1, 1), 1.15) for year in range(2019, 2024))
     book = counts_only(simulate(replace(SCENARIO, drifts=rising), seed=2).experience(AS_OF))

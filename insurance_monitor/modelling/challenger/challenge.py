@@ -103,5 +103,9 @@ def _prepare(
     designs, trials = tune(trainer, history.rows.between(*tested_period(folds)), has_time)
     if set(arms) <= set(WARM.values()):
         return designs, trials, finalists
-    heats = hold_contests(trainer, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
-    return designs, trials, finalists | {measure: choose_finalist(heat) for measure, heat in heats.items()}
+    contests = hold_contests(trainer, folds, arms, designs, 1, lambda arm: progress(f"Trying {arm}"))
+    return (
+        designs,
+        trials,
+        finalists | {measure: choose_finalist(contest) for measure, contest in contests.items()},
+    )

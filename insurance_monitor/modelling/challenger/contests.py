@@ -71,13 +71,13 @@ def hold_contests(
     return contests
 
 
-def choose_finalist(heat: Contest) -> str:
+def choose_finalist(contest: Contest) -> str:
     """The warm start, unless the plain arm leads by its noise or another beats the better of them clearly.
 
     Those two are favoured, by judgement, because they can be saved exactly as tested.
     """
-    warm, plain = WARM[heat.measure].name, PLAIN[heat.measure].name
-    leader = plain if plain in heat.rates and heat.margin(plain, warm).multiple > 1 else warm
-    margins = {name: heat.margin(name, leader) for name in heat.rates if name not in BASELINES}
+    warm, plain = WARM[contest.measure].name, PLAIN[contest.measure].name
+    leader = plain if plain in contest.rates and contest.margin(plain, warm).multiple > 1 else warm
+    margins = {name: contest.margin(name, leader) for name in contest.rates if name not in BASELINES}
     winners = [name for name, margin in margins.items() if margin.multiple >= CLEAR_LEAD]
     return max(winners, key=lambda name: margins[name].saved, default=leader)
