@@ -49,7 +49,7 @@ def test_a_stable_book_is_predicted_without_bias():
 
 
 def test_cost_is_backtested_on_a_book_with_no_model():
-    book = BOOK.rewind(date(2019, 12, 31))
+    book = BOOK.rewind(date(2020, 12, 31))
     book = replace(book, covers=book.covers.drop("frequency", "severity", "cost"))
     assert list(backtest(book, "motor_damage", **QUICK).targets) == ["frequency", "cost"]
 
