@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 import polars as pl
-from insurance_monitor.models.files import PricingModel
 
 from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.features import Kind
+from insurance_monitor.models.files import PricingModel
 
 
 def model_inputs(features: Mapping[str, Kind], models: Mapping[str, PricingModel]) -> dict[str, Kind]:
