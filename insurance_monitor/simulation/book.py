@@ -1,14 +1,17 @@
 """A simulated book: as extracts, as it stood on a date, and as it turns out."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import days
 from insurance_monitor.experience import Experience, Targets, exposure_from_dates, place_on_units
-from insurance_monitor.simulation.claims import simulate_accidents, simulate_positions
+from insurance_monitor.periods import month_end
+from insurance_monitor.simulation.claims import handled_on, simulate_accidents, simulate_positions
 from insurance_monitor.simulation.policies import FEATURES, simulate_policies
 from insurance_monitor.simulation.scenario import Scenario
 
@@ -30,7 +33,7 @@ class SimulatedBook:
             claim_id="C" + (pl.col("claim") + 10_000_000).cast(pl.String),
             policy_id=self.policies["policy_id"].gather(accidents["cover"]),
             accident_date=accidents["accident_date"],
-            report_date=accidents["report_date"],
+            report_date=accidents.get_column("notified_date", default=accidents["report_date"]),
             valuation_date="valuation_date",
             paid="paid",
             incurred="incurred",
@@ -48,8 +51,35 @@ class SimulatedBook:
             cost=pl.col("pred_frequency") * pl.col("pred_severity"),
         )
         features = self.policies.select(FEATURES).with_columns(pl.selectors.numeric().cast(pl.Float32))
-        claims = self.accidents.select("cover", "accident_date", "report_date")
+        claims = self.accidents.select("cover", "accident_date", "report_date", "^notified_date$")
         return Experience(date.max, covers, features, claims, self.positions).rewind(as_of)
+
+    def valued_on(self, dates: Sequence[date]) -> Self:
+        """The book seen only on some dates, in order. A claim is first seen on the one after its report."""
+        calendar = pl.Series([*dates, date(9999, 1, 1)])
+
+        def seen(column: pl.Series) -> pl.Series:
+            return calendar.gather(calendar.search_sorted(column, side="left"))
+
+        positions = self.positions.with_columns(valuation_date=seen(self.positions["valuation_date"]))
+        return replace(
+            self,
+            accidents=self.accidents.with_columns(
+                notified_date="report_date", report_date=seen(self.accidents["report_date"])
+            ),
+            positions=positions.unique(["claim", "valuation_date"], keep="last", maintain_order=True),
+        )
+
+    def mistyped(self, accident_year: int, day: date, amount: float) -> Self:
+        """The book with one settled claim of that year valued at ``amount`` on a day, and mended a month later."""
+        settled = (pl.col("accident_date").dt.year() == accident_year) & (pl.col("settlement_date") < day)
+        claim = self.accidents.with_row_index().filter(settled)["index"][0]
+        last = self.positions.filter(claim=claim).tail(1)
+        slip = last.with_columns(valuation_date=day, incurred=pl.lit(float(amount)))
+        mended = last.with_columns(valuation_date=month_end(day, 1))
+        return replace(
+            self, positions=pl.concat([self.positions, slip, mended]).sort("claim", "valuation_date")
+        )
 
     def true_targets(self, years: Iterable[int]) -> Targets:
         """What those accident years cost in the end."""
@@ -65,4 +95,11 @@ def simulate(scenario: Scenario | None = None, seed: int = 0) -> SimulatedBook:
     rng = np.random.default_rng(seed)
     policies = simulate_policies(scenario, rng)
     accidents = simulate_accidents(policies, scenario, rng)
-    return SimulatedBook(scenario, policies, accidents, simulate_positions(accidents, scenario, rng))
+    positions = simulate_positions(accidents, policies, scenario, rng)
+    settled = handled_on(days(accidents["settlement_date"]), days(accidents["report_date"]), scenario)
+    accidents = accidents.with_columns(settlement_date=pl.Series(settled).cast(pl.Date))
+    if scenario.priced_inflation:
+        middle = (days(policies["start_date"]) + days(policies["end_date"])) // 2
+        prices = (1 + scenario.inflation) ** scenario.years_in(middle)
+        policies = policies.with_columns(pl.col("pred_severity") * prices)
+    return SimulatedBook(scenario, policies, accidents, positions)

@@ -1,12 +1,12 @@
 """Simulated accidents, and the path each claim takes from report to settlement."""
 
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr, ndtri
 
-from insurance_monitor.arrays import EPOCH
+from insurance_monitor.arrays import EPOCH, days
 from insurance_monitor.experience import exposure_from_dates
 from insurance_monitor.simulation.scenario import Scenario
 
@@ -22,6 +22,7 @@ class _Tail:
 
 TAILS = {"short": _Tail(20, 70, 0.9, 0.9, 0.25), "long": _Tail(150, 380, 1.1, 0.52, 0.45)}
 DELAY_ELASTICITY = 0.25
+PARETO_SHARE = 0.05
 
 
 def simulate_accidents(policies: pl.DataFrame, scenario: Scenario, rng: np.random.Generator) -> pl.DataFrame:
@@ -30,11 +31,10 @@ def simulate_accidents(policies: pl.DataFrame, scenario: Scenario, rng: np.rando
     cover, day = _accident_days(policies, scenario, rng)
     count = len(cover)
     log_size = rng.normal(0, tail.size_spread, count)
-    years_in = (day - (date(scenario.first_year, 1, 1) - EPOCH).days) / 365.25
     size = (
         policies["pred_severity"].to_numpy()[cover]
-        * np.exp(log_size - tail.size_spread**2 / 2)
-        * (1 + scenario.inflation) ** years_in
+        * _relative_sizes(log_size, tail.size_spread, scenario.pareto_index)
+        * (1 + scenario.inflation) ** scenario.years_in(day)
         * scenario.multiplier("severity", day)
         / (1 - scenario.nil_share)
     )
@@ -52,6 +52,29 @@ def simulate_accidents(policies: pl.DataFrame, scenario: Scenario, rng: np.rando
             "ultimate": np.round(size * (rng.random(count) >= scenario.nil_share), 2),
         }
     ).with_columns(pl.col("^.*_date$").cast(pl.Date))
+
+
+def _relative_sizes(log_size: np.ndarray, spread: float, pareto_index: float | None) -> np.ndarray:
+    """Lognormal, or spliced to a Pareto tail, with a mean of 1."""
+    if pareto_index is None:
+        return np.exp(log_size - spread**2 / 2)
+    splice = -ndtri(PARETO_SHARE)
+    threshold, beyond = np.exp(spread * splice), ndtr(-log_size / spread) / PARETO_SHARE
+    mean = np.exp(spread**2 / 2) * ndtr(splice - spread)
+    mean += PARETO_SHARE * threshold * pareto_index / (pareto_index - 1)
+    return np.where(beyond < 1, threshold * beyond ** (-1 / pareto_index), np.exp(log_size)) / mean
+
+
+def handled_on(day: np.ndarray, reported: np.ndarray, scenario: Scenario) -> np.ndarray:
+    """When a step that would have been taken on ``day`` is taken, at the scenario's speed of handling."""
+    stretch = scenario.multiplier("new_settlement", reported) * (1 + scenario.slowdown) ** scenario.years_in(
+        reported
+    )
+    day = reported + (day - reported) * stretch
+    for drift in sorted(scenario.drifts, key=lambda drift: drift.start):
+        if drift.kind == "settlement":
+            day += np.maximum(day - np.maximum(reported, (drift.start - EPOCH).days), 0) * (drift.size - 1)
+    return np.round(day).astype(np.int32)
 
 
 def _accident_days(
@@ -84,7 +107,9 @@ def _accident_days(
     return cover[kept], day[kept]
 
 
-def simulate_positions(accidents: pl.DataFrame, scenario: Scenario, rng: np.random.Generator) -> pl.DataFrame:
+def simulate_positions(
+    accidents: pl.DataFrame, policies: pl.DataFrame, scenario: Scenario, rng: np.random.Generator
+) -> pl.DataFrame:
     """Case estimates that start low and noisy, and close in on the ultimate at each review."""
     tail = TAILS[scenario.tail]
     reported, settled = (accidents[n].to_physical().to_numpy() for n in ("report_date", "settlement_date"))
@@ -95,13 +120,17 @@ def simulate_positions(accidents: pl.DataFrame, scenario: Scenario, rng: np.rand
     jitter = np.where((step == 0) | closed, 0, rng.uniform(-0.45, 0.45, len(claim)))
     progress = (step + jitter) / (steps[claim] - 1)
     day = reported[claim] + np.floor(progress * (settled - reported)[claim]).astype(np.int32)
+    day = handled_on(day, reported[claim], scenario)
 
     first_error = rng.normal(np.log(tail.first_estimate_share), tail.estimate_spread, len(steps))
+    inflation = np.log1p(scenario.inflation) * scenario.years_in(days(accidents["accident_date"]))
+    standard = np.log(policies["pred_severity"].gather(accidents["cover"]) / accidents["size"]).to_numpy()
+    first_error += scenario.standard_reserves * (standard + inflation) - scenario.estimate_lag * inflation
     error = (first_error[claim] + rng.normal(0, 0.1, len(claim))) * (1 - progress)
     ultimate = accidents["ultimate"].to_numpy()[claim]
     estimate = accidents["size"].to_numpy()[claim] * np.exp(error)
     paid = np.minimum(ultimate, estimate) * 0.8 * progress**2
-    incurred = paid + (estimate - paid) * scenario.multiplier("reserving", day)
+    incurred = paid + (estimate - paid) * scenario.multiplier("reserving", day) * scenario.case_reserves
     return pl.DataFrame(
         {
             "claim": claim.astype(np.uint32),

@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from insurance_monitor.arrays import EPOCH
 
-DriftKind = Literal["frequency", "severity", "segment", "ranking", "mix", "reporting", "reserving"]
+DriftKind = Literal[
+    "frequency",
+    "severity",
+    "segment",
+    "ranking",
+    "mix",
+    "reporting",
+    "reserving",
+    "settlement",
+    "new_settlement",
+]
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,8 @@ class Drift:
 
     ``size`` multiplies: claim ``frequency``; claim ``severity``; the frequency of electric cars, 12% of
     the book (``segment``); the model's relativities, as a power (``ranking``: 0 leaves none true); the
-    share of new drivers under 25 (``mix``); the ``reporting`` delay; or case reserves (``reserving``).
+    share of new drivers under 25 (``mix``); the ``reporting`` delay; case reserves (``reserving``); or
+    the time that handling takes, on every open claim (``settlement``) or on new ones (``new_settlement``).
     """
 
     kind: DriftKind
@@ -28,7 +39,16 @@ class Drift:
 
 @dataclass(frozen=True)
 class Scenario:
-    """A long tail takes 150 days to report on average and a short one 20."""
+    """A long tail takes 150 days to report on average and a short one 20.
+
+    Attributes:
+        priced_inflation: Whether the model's severities keep up with ``inflation``.
+        estimate_lag: The share of inflation that first estimates miss.
+        slowdown: Yearly growth in the time that new claims take to handle.
+        standard_reserves: The weight, on the log scale, of a standard reserve in each first estimate.
+        pareto_index: If given, the largest 5% of claims have a Pareto tail of this index.
+        case_reserves: Without them, incurred is what has been paid.
+    """
 
     policies_per_year: int = 20_000
     first_year: int = 2017
@@ -41,6 +61,15 @@ class Scenario:
     nil_share: float = 0.10
     cancellation_share: float = 0.08
     drifts: tuple[Drift, ...] = ()
+    priced_inflation: bool = False
+    estimate_lag: float = 0.0
+    slowdown: float = 0.0
+    standard_reserves: float = 0.0
+    pareto_index: float | None = None
+    case_reserves: bool = True
+
+    def years_in(self, days: NDArray[np.int32]) -> NDArray[np.float64]:
+        return (days - (date(self.first_year, 1, 1) - EPOCH).days) / 365.25
 
     def multiplier(self, kind: DriftKind, days: NDArray[np.int32]) -> NDArray[np.float64]:
         """The combined size of the drifts of one kind on each day since 1970."""
