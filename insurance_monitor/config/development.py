@@ -7,6 +7,9 @@ from pydantic import Field, field_validator, model_validator
 from insurance_monitor.config.section import Settings
 
 Grain = Literal["year", "quarter", "month"]
+Method = Literal[
+    "auto", "incurred_chain_ladder", "paid_chain_ladder", "bornhuetter_ferguson", "counts_times_severity"
+]
 HIGHEST_SHARE = 1.5
 
 
@@ -27,10 +30,15 @@ class DevelopmentSettings(Settings):
         exclude_diagonals: Calendar years whose movements are left out.
         tail: A factor on amounts beyond the oldest age, or ``"curve"`` to fit one if it is needed.
         large_loss_cap: Develop each claim up to this amount, and load for the excess over all years.
+            By default it is set from the book's largest claims.
         pattern: The share of an accident year's ultimate incurred at 12, 24, ... months. It replaces the
             fitted pattern for amounts.
         targets: Complete each claim, scale amounts by the ``factor``, or calibrate on a ``mature`` year.
         trend: Yearly growth in claim size beyond what the model predicts. By default it is estimated.
+        frequency_trend: The same for the number of claims.
+        restate: Whether to correct the triangles for the changes in claims handling that a run finds.
+        method: Overrules the run's own selection of ultimate amounts.
+        ultimates: The reserving team's ultimate amounts, by whole accident year. They overrule any method.
     """
 
     grain: Grain | None = None
@@ -42,6 +50,10 @@ class DevelopmentSettings(Settings):
     pattern: tuple[float, ...] | None = Field(None, min_length=1)
     targets: Literal["completion", "factor", "mature"] = "completion"
     trend: float | None = Field(None, gt=-0.5, lt=1)
+    frequency_trend: float | None = Field(None, gt=-0.5, lt=1)
+    restate: bool = True
+    method: Method = "auto"
+    ultimates: dict[int, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
 
     @field_validator("pattern")
     @classmethod

@@ -16,6 +16,7 @@ from insurance_monitor.coding import as_levels
 from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.emergence import Quantity, valued
+from insurance_monitor.development.large_losses import spread_excess
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.metrics import Estimate
 
@@ -32,7 +33,7 @@ class Cells:
         actual: Claims, or their amounts with large losses capped.
         expected: Of ``actual`` by now, allowing for development, the season and the cap.
         expected_ultimate: The model's own total, at ultimate and uncapped.
-        volume: In proportion to the number of claims that should have been reported by now.
+        volume: In proportion to the number of claims that should have a value by now.
         variance: Of ``actual``, with the claims on one cover taken as a cluster (Liang and Zeger, 1986).
         cluster_variance: The part of it that comes from covers with very many claims.
     """
@@ -83,7 +84,8 @@ class ActualExpected:
     def load(self) -> Estimate:
         """Whole amounts over capped ones, with its standard error."""
         whole, cap = self.experience.latest["incurred"].to_numpy(), self.development.months.cap
-        excess = whole - whole.clip(-cap, cap)
+        excess = spread_excess(whole, cap)
+        whole = whole.clip(-cap, cap) + excess
         if min(whole.sum(), (whole - excess).sum()) <= 0:
             return Estimate.normal(1, 0)
         return Estimate.normal(
@@ -112,7 +114,9 @@ class ActualExpected:
                 part = divide(tally(row, self.month, claims.predicted, shape), ultimate)
             paced = part * self._pace(quantity, row, segments)
             paced = divide(paced, paced.sum(axis=0))
-        reported = self.emergence["frequency"].shares if quantity in ("frequency", "cost") else 1.0
+        reported = self.emergence["frequency"].shares
+        if quantity != "frequency":
+            reported = divide(self.development.months.with_amounts, 1.0 if quantity == "cost" else reported)
         clustered = in_cluster(self._cluster)
         return Cells(
             tally(row, self.month, 1.0 * (claims.value != 0), shape),
@@ -130,7 +134,8 @@ class ActualExpected:
         actual, expected, variance = (
             each[0, months] for each in (cells.actual, cells.expected, cells.variance)
         )
-        development = divide((self.emergence[measure].errors[months] * expected).sum(), expected.sum())
+        errors = np.hypot(self.emergence[measure].errors, self.emergence[measure].restatement_errors)
+        development = divide((errors[months] * expected).sum(), expected.sum())
         shared = np.hypot(development, 0 if measure == "frequency" else self.load.error / self.load.value)
         error = float(np.sqrt(divide(max(variance.sum(), 0), actual.sum() ** 2) + shared**2))
         ratio, reach = (

@@ -1,26 +1,36 @@
 """Develop a whole book: counts and amounts by accident year, with every selection recorded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from insurance_monitor.arrays import Floats, or_none
-from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.config.development import DevelopmentSettings, Method
 from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.calendar import Calendar
+from insurance_monitor.development.diagnostics import at_equal_age, large_losses
 from insurance_monitor.development.emergence import MonthlyDevelopment, develop_months
+from insurance_monitor.development.handling import Handling, Restatement, restatement_errors
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.measure import MONTHS_IN, Measure, yearly_triangle
-from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern, supplied_pattern
+from insurance_monitor.development.methods import Methods
+from insurance_monitor.development.pattern import FULLY_DEVELOPED
 from insurance_monitor.development.projection import Projection, project
-from insurance_monitor.development.ranges import ultimate_range
-from insurance_monitor.development.results import AccidentYear, DevelopmentResult, Projected, Selections
+from insurance_monitor.development.ranges import carried_errors, ultimate_range
+from insurance_monitor.development.results import (
+    AccidentYear,
+    AtEqualAge,
+    DevelopmentResult,
+    LargeLosses,
+    MethodResult,
+    Projected,
+    Selections,
+)
 from insurance_monitor.development.season import seasonal_index
-from insurance_monitor.development.trend import Trend, estimate_trend
+from insurance_monitor.development.trend import Trend, frequency_trend
 from insurance_monitor.experience import Experience
 
 # Judgements: a tail or a gap of this size matters, and so does this much movement over the older ages.
@@ -41,7 +51,9 @@ class BookDevelopment:
         amounts: None for a book without amounts, or with no way to develop them.
         paid: The same projection on payments, as a cross-check.
         yearly: The textbook chain ladder on accident years.
+        trend: In claim size. With ``frequency_trend``, it is the growth that the model does not predict.
         season: Each accident month's seasonal index.
+        method: The one selected. The reserving team's ultimates overrule it in the ``given`` years.
     """
 
     as_of: date
@@ -55,6 +67,19 @@ class BookDevelopment:
     season: Floats
     months: MonthlyDevelopment
     reporting_is_known: bool
+    frequency_trend: Trend
+    handling: Handling
+    method: Method
+    given: list[int]
+    methods: list[MethodResult]
+    at_equal_age: list[AtEqualAge]
+    large_losses: LargeLosses | None
+
+    def as_evidence(self) -> Self:
+        """With ultimates that give the pricing model no weight, and so may be used to judge it."""
+        return replace(
+            self, counts=self.counts.as_evidence(), amounts=self.amounts and self.amounts.as_evidence()
+        )
 
     @property
     def years(self) -> range:
@@ -92,19 +117,35 @@ class BookDevelopment:
         }
         selections = Selections(
             **dict(self.settings)
-            | {"grain": next(name for name, step in MONTHS_IN.items() if step == self.leading.pattern.step)},
+            | {
+                "grain": next(name for name, step in MONTHS_IN.items() if step == self.leading.pattern.step),
+                "method": self.method,
+            },
             pattern_source=None if not self.amounts else "supplied" if self.settings.pattern else "fitted",
             tail_factor=self.leading.pattern.tail,
         )
         triangles = {name: yearly_triangle(ladder) for name, ladder in self.yearly.items()}
         patterns = {name: each.pattern for name, each in projections.items() if each}
-        return DevelopmentResult(self.as_of, self._years(), triangles, patterns, self.trend, selections)
+        return DevelopmentResult(
+            self.as_of,
+            self._years(),
+            triangles,
+            patterns,
+            self.trend,
+            selections,
+            None,
+            self.frequency_trend,
+            list(self.handling.tests.values()),
+            self.at_equal_age,
+            self.methods,
+            self.large_losses,
+        )
 
     def _years(self) -> list[AccidentYear]:
         unknown = np.full(len(self.years), np.nan)
         amounts, incurred, paid = self.amounts, self.yearly.get("incurred"), self.yearly.get("paid")
         ultimates, errors = (amounts.ultimates, amounts.errors) if amounts else (unknown, unknown)
-        lower, upper = ultimate_range(ultimates, errors)
+        lower, upper = ultimate_range(ultimates, carried_errors(ultimates, errors, self.leading.shares != 1))
         whole = np.array([date(year, 12, 31) <= self.as_of for year in self.years])
         textbook = incurred.ultimates if amounts and incurred and incurred.factors.before.any() else unknown
         columns = {
@@ -133,9 +174,13 @@ class BookDevelopment:
     def _method(self, row: int) -> str:
         if "incurred" in self.yearly and not self.amounts:
             return "not developed"
+        if self.years[row] in self.given:
+            return "given by the reserving team"
+        if self.method != "auto":
+            return self.method.replace("_", " ")
         if self.leading.shares[row] == 1:
             return "as reported"
-        if self.leading.credibility[row] < 1:
+        if self.leading.credibility[row] < 1 - MATERIAL / max(abs(1 - self.leading.shares[row]), MATERIAL):
             return "blended with expected claims"
         return "supplied pattern" if self.amounts and self.settings.pattern else "chain ladder"
 
@@ -143,82 +188,53 @@ class BookDevelopment:
 def develop_book(experience: Experience, settings: DevelopmentSettings | None = None) -> BookDevelopment:
     """Take every accident year to ultimate, knowing only what ``experience`` holds."""
     settings, calendar = settings or DevelopmentSettings(), Calendar(experience)
-    book, now = Aggregator(calendar), calendar.now
+    restatement = Restatement(Aggregator(calendar), restate=settings.restate)
     instant = bool((experience.claims["report_date"] == experience.claims["accident_date"]).all())
 
-    def measure(column: str, cap: float | None = None) -> Measure:
-        values = experience.positions[column].fill_null(0.0).clip(upper_bound=cap).to_numpy()
-        return Measure(book.amounts(values), settings, settings.tail if column == "incurred" else "curve")
-
-    counted = Measure(book.counts(), settings)
+    counted, now = Measure(restatement.counts(), settings), calendar.now
     reporting = FULLY_DEVELOPED if instant else counted.pattern
-    claims, pattern = counted.movements.by_year, reporting or FULLY_DEVELOPED
+    movements, pattern = counted.movements, reporting or FULLY_DEVELOPED
     expected, season = calendar.earned(experience.claim_rate), np.ones(calendar.size)
-    if counted.movements.step == 1 and (instant or pattern.step == 1):
-        due = expected * pattern.by_month(calendar.size, now, now)[0]
-        season = seasonal_index(counted.movements.increments.sum(axis=1), due)
-    yearly: dict[Projected, ChainLadder] = {"count": counted.yearly(pattern)}
-    counts = project(pattern, claims, expected * season, now, claims).with_mack_errors(yearly["count"])
+    if movements.step == 1 and (instant or pattern.step == 1):
+        shares = pattern.by_month(calendar.size, now, now - movements.stale)[0] * movements.effect
+        season = seasonal_index(movements.reported, expected * shares)
+    yearly: dict[Projected, ChainLadder] = {
+        "count": Measure(restatement.book.counts(), settings).yearly(pattern)
+    }
+    counts = project(pattern, movements, expected * season, movements.by_year)
+    counts = counts.with_mack_errors(counted.yearly(pattern)).plus(
+        0.0, 0.0, restatement_errors(counts, movements)
+    )
+    in_counts = Trend(settings.frequency_trend or 0.0, "given")
+    if settings.frequency_trend is None:
+        # A cost model's one trend already holds that of frequency.
+        in_counts = frequency_trend(counts, int(now // 12)) if "frequency" in experience.covers else Trend()
 
-    amounts = paid = selected = None
-    trend = Trend() if settings.trend is None else Trend(settings.trend, "given")
+    methods = None
     if experience.has_amounts:
         rate = experience.predicted("cost")
-        cost, dispersion = (
-            (expected if rate is None else calendar.earned(rate)) * season,
-            _dispersion(experience),
-        )
-        develop = partial(project, expected=cost, now=now, claims=claims, dispersion=dispersion)
-        incurred = measure("incurred")
-        emergence = _amount_pattern(experience, incurred, instant)
-        yearly["incurred"] = incurred.yearly(emergence)
-        if emergence:
-            reported, selected = incurred.movements.by_year, (incurred, emergence)
-            if settings.trend is None:
-                untrended = develop(emergence, reported).with_mack_errors(yearly["incurred"])
-                per_claim = "frequency" in experience.covers.columns
-                trend = estimate_trend(untrended, counts, int(now // 12), dispersion, per_claim)
-            amounts = develop(emergence, reported, trend=trend.rate)
-            if settings.large_loss_cap:
-                capped = measure("incurred", settings.large_loss_cap)
-                below = _amount_pattern(experience, capped, instant) or emergence
-                amounts = amounts.loaded_from(develop(below, capped.movements.by_year, trend=trend.rate))
-            amounts = amounts.with_mack_errors(yearly["incurred"])
-        if "paid" in experience.positions.columns and not experience.final:
-            payments = measure("paid")
-            yearly["paid"] = payments.yearly(payments.pattern)
-            if payments.pattern:
-                paid = develop(payments.pattern, payments.movements.by_year, trend=trend.rate)
-
-    months, known = develop_months(book, settings, counted, pattern, selected), reporting is not None
+        cost = (expected if rate is None else calendar.earned(rate)) * season
+        methods = Methods(restatement, settings, counted, counts, cost)
+        yearly["incurred"] = methods.yearly()
+        if methods.payments:
+            yearly["paid"] = methods.payments.yearly(methods.paid and methods.paid.pattern)
     return BookDevelopment(
         experience.as_of,
         calendar.first_year,
         settings,
         counts,
-        amounts,
-        paid,
+        methods and methods.selected,
+        methods and methods.paid,
         yearly,
-        trend,
+        methods.trend if methods else Trend(),
         season,
-        months,
-        known,
+        develop_months(counted, pattern, methods),
+        reporting is not None,
+        in_counts,
+        restatement.handling,
+        methods.method if methods else "auto",
+        [calendar.first_year + row for row in methods.given] if methods and methods.selected else [],
+        methods.compared() if methods else [],
+        at_equal_age(restatement.book, methods.cap) if methods else [],
+        methods and large_losses(experience, methods.cap),
     )
-
-
-def _amount_pattern(experience: Experience, measure: Measure, instant: bool) -> Pattern | None:
-    if experience.as_of < (experience.history_start or date.min):
-        return None  # before the first valuation amounts are unknown, and no pattern can develop them
-    if experience.final and instant:
-        return FULLY_DEVELOPED
-    if not experience.final and measure.movements.increments.sum() < 0:
-        return None
-    if measure.settings.pattern:
-        return supplied_pattern(measure.settings.pattern)
-    return measure.pattern or (FULLY_DEVELOPED if experience.final else None)
-
-
-def _dispersion(experience: Experience) -> float:
-    """E[X²] / E[|X|]² of one claim."""
-    sizes = np.abs(experience.latest["incurred"].to_numpy())
-    return float(np.mean(sizes**2) / np.mean(sizes) ** 2) if sizes.any() else 1.0

@@ -1,11 +1,11 @@
 """A book's accident months, and the one way in which covers earn over them."""
 
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, Ints, day_number, days, divide, systematic_sample
+from insurance_monitor.arrays import EPOCH, Floats, Ints, day_number, days, divide, systematic_sample
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import month_end, months_until
 
@@ -32,6 +32,9 @@ class Calendar:
     def month_of(self, day: Ints) -> Ints:
         by_day = np.repeat(np.arange(self.size), np.diff(self.edges))
         return by_day.take(day - self.edges[0], mode="clip")
+
+    def start(self, month: int) -> date:
+        return EPOCH + timedelta(days=int(self.edges[month]))
 
     def months(self, first: date, last: date) -> slice:
         """Those from the one that holds ``first`` to the one that holds ``last``."""

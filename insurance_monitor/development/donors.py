@@ -7,7 +7,11 @@ import numpy as np
 
 from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days, divide
 from insurance_monitor.claim_sizes import point_masses
+from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.book import BookDevelopment
+from insurance_monitor.development.calendar import Calendar
+from insurance_monitor.development.reserving import Reserves
+from insurance_monitor.development.settlement import still_open
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import months_before
 
@@ -90,12 +94,12 @@ class ClaimHistory:
     def cohort(self, claims: Ints, years_back: Ints | int = 0) -> Cohort:
         """The claims as they stood that many years ago, trended by as many."""
         day = self._anniversaries[years_back]
-        keys, incurred, still_open = self._positions
+        keys, incurred, is_open = self._positions
         row = np.searchsorted(keys, _key(claims, day), side="right") - 1
         row = np.where(keys[row] >> 32 == claims, row, 0)
         severity = self.severity(self.cover[claims])
         size = incurred[row] / severity * (1 + self.development.trend.rate) ** years_back
-        return Cohort(size, still_open[row], day - self._reported[claims], severity)
+        return Cohort(size, is_open[row], day - self._reported[claims], severity)
 
     def donors(self, year: int) -> Donors:
         """From the nearest developed years, or failing that the oldest there are."""
@@ -147,13 +151,13 @@ class ClaimHistory:
     @cached_property
     def _positions(self) -> tuple[Ints, Floats, Flags]:
         """Sorted search keys, incurred and status. Row 0 stands for a claim not yet valued."""
-        positions = self.experience.positions
-        still_open = positions["open"]
-        if "paid" in positions.columns:
-            still_open = still_open.fill_null(positions["paid"] != positions["incurred"])
+        positions, bases = self.experience.positions, self.development.handling.bases
+        incurred = positions["incurred"].fill_null(0.0).to_numpy()
+        if bases:  # donors and the claims that follow them must be reserved alike
+            incurred = Reserves(Aggregator(Calendar(self.experience))).restated(bases)
         keys = _key(positions["claim"].to_numpy(), days(positions["valuation_date"]))
-        flags = np.append(True, still_open.fill_null(True).to_numpy()) & (not self.experience.final)
-        return np.append(-1, keys), np.append(0.0, positions["incurred"].fill_null(0.0).to_numpy()), flags
+        flags = np.append(True, still_open(positions)) & (not self.experience.final)
+        return np.append(-1, keys), np.append(0.0, incurred), flags
 
 
 def _key(claims: Ints, day: Ints) -> Ints:

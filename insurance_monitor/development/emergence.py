@@ -6,12 +6,13 @@ from typing import Literal
 import numpy as np
 
 from insurance_monitor.arrays import Floats, divide
-from insurance_monitor.config.development import DevelopmentSettings
-from insurance_monitor.development.aggregation import Aggregator, Movements
-from insurance_monitor.development.large_losses import large_loss_cap
+from insurance_monitor.development.aggregation import Movements
+from insurance_monitor.development.handling import RESTATEMENT_ERROR
 from insurance_monitor.development.measure import Measure
+from insurance_monitor.development.methods import Methods
 from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern
 from insurance_monitor.experience import Experience
+from insurance_monitor.periods import months_until
 
 # Typical severity is √(amount / predicted): it moves with every claim's size, and large claims cannot drown it.
 Quantity = Literal["frequency", "severity", "cost", "typical severity"]
@@ -22,29 +23,46 @@ class Emergence:
     """Each month's ``shares`` of ultimate, and their standard ``errors`` relative to them.
 
     For severity, the share is that of the claims which have been reported.
+
+    Attributes:
+        correction: The log of what changes in handling have multiplied the share by.
     """
 
     shares: Floats
     errors: Floats
+    correction: Floats
+
+    @property
+    def restatement_errors(self) -> Floats:
+        return RESTATEMENT_ERROR * self.correction
 
     def given(self, reported: "Emergence") -> "Emergence":
         """The noise in reporting is part of the noise in amounts, so its variance comes off."""
         errors = np.sqrt(np.maximum(self.errors**2 - reported.errors**2, 0))
-        return Emergence(divide(self.shares, reported.shares), errors)
+        return Emergence(divide(self.shares, reported.shares), errors, self.correction - reported.correction)
 
 
 @dataclass(frozen=True)
 class MonthlyDevelopment:
-    """``step`` is the months between valuations. Amounts are held within ± ``cap``."""
+    """``step`` is the months between valuations. Amounts are held within ± ``cap``.
+
+    Attributes:
+        with_amounts: The share of each month's claims that should have an amount by now. Where there
+            are no case reserves, it is far below the share reported.
+    """
 
     step: int
     cap: float
     emergence: dict[Quantity, Emergence]
+    with_amounts: Floats
 
 
-def valued(experience: Experience, quantity: Quantity, cap: float) -> tuple[Floats, Floats]:
+def valued(
+    experience: Experience, quantity: Quantity, cap: float, incurred: Floats | None = None
+) -> tuple[Floats, Floats]:
     """For each position: its value, and what the model expects of a claim that has been reported."""
-    capped = experience.positions["incurred"].fill_null(0.0).clip(-cap, cap).to_numpy()
+    incurred = experience.positions["incurred"].fill_null(0.0).to_numpy() if incurred is None else incurred
+    capped = incurred.clip(-cap, cap)
     if quantity == "cost" or (severity := experience.predicted("severity")) is None:
         return capped, np.zeros(len(capped))
     predicted = severity[experience.claims["cover"].to_numpy()][experience.positions["claim"].to_numpy()]
@@ -53,59 +71,55 @@ def valued(experience: Experience, quantity: Quantity, cap: float) -> tuple[Floa
     return np.sqrt(divide(np.maximum(capped, 0), predicted)), np.ones(len(capped))
 
 
-def develop_months(
-    book: Aggregator,
-    settings: DevelopmentSettings,
-    counts: Measure,
-    reporting: Pattern,
-    amounts: tuple[Measure, Pattern] | None,
-) -> MonthlyDevelopment:
+def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None) -> MonthlyDevelopment:
     """The book's own finest pattern gives the shape, and the selected one the level at each age that it has."""
-    experience, calendar = book.experience, book.calendar
-    finest = settings.model_copy(update={"grain": None})
+    finest, valuations = counts.settings.model_copy(update={"grain": None}), counts.movements.valuations
+    size, now = len(valuations), months_until(valuations[-1], valuations[0].year)
+    ages = now - np.arange(size) - 0.5
 
-    def own(movements: Movements, tail: float | Literal["curve"] = "curve") -> Pattern | None:
-        return (
-            FULLY_DEVELOPED
-            if experience.final and reporting is FULLY_DEVELOPED
-            else Measure(movements, finest, tail).pattern
-        )
+    def emerged(pattern: Pattern, movements: Movements) -> Emergence:
+        shares, errors = pattern.by_month(size, now, now - movements.stale)
+        effect = movements.effect * np.ones(size)
+        return Emergence(shares * effect, errors, np.log(effect))
 
-    def emerged(pattern: Pattern) -> Emergence:
-        return Emergence(*pattern.by_month(calendar.size, calendar.now, calendar.now))
-
-    ages = calendar.now - np.arange(calendar.size) - 0.5
-    claims = reporting if reporting is FULLY_DEVELOPED else own(counts.movements) or reporting
-    emergence: dict[Quantity, Emergence] = {}
-    emergence["frequency"] = replace(
-        emerged(claims), shares=emerged(claims).shares * _ratio(reporting, claims, ages)
+    fine = (
+        reporting if reporting is FULLY_DEVELOPED else Measure(counts.movements, finest).pattern or reporting
     )
-    if amounts is None:
-        return MonthlyDevelopment(counts.movements.step, 0.0, emergence)
+    claims = emerged(fine, counts.movements)
+    frequency = replace(claims, shares=claims.shares * _ratio(reporting, fine, ages))
+    emergence: dict[Quantity, Emergence] = {"frequency": frequency}
+    if not (methods and methods.pattern and methods.default and methods.selected):
+        return MonthlyDevelopment(counts.movements.step, 0.0, emergence, frequency.shares)
 
-    (incurred, selected), cap = (
-        amounts,
-        settings.large_loss_cap or large_loss_cap(experience.latest["incurred"].to_numpy()),
-    )
-    whole = own(incurred.movements, settings.tail)
-    ratio, selection_errors = _ratio(selected, whole or claims, ages), emerged(selected).errors
-    capped = emerged(
-        (whole and own(book.amounts(valued(experience, "cost", cap)[0]), settings.tail)) or claims
-    )
+    restatement, selected, cap, capped = methods.restatement, methods.pattern, methods.cap, methods.capped
+    experience = restatement.book.experience
+    own = selected if selected is FULLY_DEVELOPED else replace(capped, settings=finest).pattern
+
+    def developed(movements: Movements) -> Emergence | None:
+        pattern = own and (own if own is FULLY_DEVELOPED else Measure(movements, finest).pattern)
+        return pattern and emerged(pattern, movements)
+
+    cost, ratio = emerged(own, capped.movements) if own else claims, _ratio(selected, own or fine, ages)
     # With no history of amounts, how they move within a year is unknown.
-    errors = np.maximum(
-        selection_errors * (whole is not selected and bool(settings.pattern)), np.abs(1 - ratio) * (not whole)
+    errors = np.abs(1 - ratio) * (not own)
+    if finest.pattern:
+        errors = np.maximum(errors, selected.by_month(size, now, now)[1])
+        cost = replace(cost, shares=cost.shares / np.exp(cost.correction))
+    overruled = divide(methods.default.own, methods.selected.own, 1.0).repeat(12)[:size]
+    emergence["cost"] = replace(
+        cost, shares=cost.shares * ratio * overruled, errors=np.hypot(cost.errors, errors)
     )
-    emergence["cost"] = Emergence(capped.shares * ratio, np.hypot(capped.errors, errors))
     if experience.predicted("severity") is not None:
-        predicted = whole and own(book.amounts(valued(experience, "severity", cap)[1]))
-        emergence["severity"] = emergence["cost"].given(emerged(predicted or claims))
-        roots, each = (
-            whole and own(book.amounts(values)) for values in valued(experience, "typical severity", cap)
+        predicted = developed(restatement.of_claims(valued(experience, "severity", cap)[1]))
+        emergence["severity"] = emergence["cost"].given(predicted or claims)
+        roots = developed(
+            restatement.of_incurred(lambda each: valued(experience, "typical severity", cap, each)[0])
         )
-        if roots and each:
-            emergence["typical severity"] = emerged(roots).given(emerged(each))
-    return MonthlyDevelopment(int(np.lcm(counts.movements.step, incurred.movements.step)), cap, emergence)
+        if roots and (each := developed(restatement.of_claims(np.ones(experience.positions.height)))):
+            emergence["typical severity"] = roots.given(each)
+    with_amounts = developed(restatement.amounts(1.0 * (restatement.incurred != 0))) or frequency
+    step = int(np.lcm(counts.movements.step, capped.movements.step))
+    return MonthlyDevelopment(step, cap, emergence, np.minimum(with_amounts.shares, frequency.shares))
 
 
 def _ratio(selected: Pattern, fine: Pattern, ages: Floats) -> Floats:

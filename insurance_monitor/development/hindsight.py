@@ -44,7 +44,8 @@ def look_back(experience: Experience, development: BookDevelopment, previous: De
 
     # Those accidents' part of today's reserve: all of it, unless their year has earned more since.
     part = divide(np.bincount(month // 12, earned), np.bincount(month // 12, projection.expected), 1.0)
-    part *= divide(1 - projection.pattern.by_year(earned, then, now), 1 - projection.shares, 1.0)
+    by_year = projection.pattern.by_year
+    part *= divide(1 - by_year(earned, then, now), 1 - by_year(projection.expected, now, now), 1.0)
     reported = _reported_on(experience, since, on_amounts)[rows]
     ultimate = reported + (part * (projection.ultimates - projection.reported))[rows]
 

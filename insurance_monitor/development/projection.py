@@ -5,86 +5,115 @@ from typing import Self
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, divide, sum_by
+from insurance_monitor.arrays import Flags, Floats, divide, sum_by
+from insurance_monitor.development.aggregation import Movements
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.pattern import Pattern
+from insurance_monitor.periods import months_until
 
 # A judgement: how far a year's true level is taken to stray from its neighbours' before its own claims are seen.
 LEVEL_SPREAD = 0.1
-FEWEST_CLAIMS, LEAST_SHARE = 100, 0.1  # judgements: below either, a year is blended with its expected claims
+FEWEST_CLAIMS, LEAST_SHARE = 100, 0.1  # judgements: below either, a year cannot stand on its own claims
 FEWEST_LINKS = 3  # derived: Mack's σ² needs three link ratios to have two degrees of freedom
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Arrays have one entry an accident year, except the monthly ``expected``.
+    """Arrays have one entry an accident year, except the monthly ``expected`` and ``emerged``.
 
     Attributes:
-        shares: Of ultimate, already reported.
+        shares: Of ultimate, already reported. ``emerged`` is the same by month.
         credibility: The weight on a year's own claims; 1 is the chain ladder.
+        prior: What the rest of the weight goes to.
+        own: The ultimates with no weight on the model's expectation, which alone may be evidence about it.
     """
 
     pattern: Pattern
     expected: Floats
+    emerged: Floats
     reported: Floats
     shares: Floats
     credibility: Floats
+    prior: Floats
     ultimates: Floats
     errors: Floats
+    own: Floats
+    own_errors: Floats
+
+    def as_evidence(self) -> Self:
+        return replace(self, ultimates=self.own, errors=self.own_errors)
 
     def with_mack_errors(self, yearly: ChainLadder) -> Self:
-        """Take Mack's relative error wherever the yearly triangle supports one."""
+        """Mack's relative error, where the yearly triangle supports one, also holds what moves whole years."""
         if (yearly.factors.used.sum(axis=0) >= FEWEST_LINKS).sum() < 1:
             return self
-        relative = divide(yearly.standard_errors, np.abs(yearly.ultimates), np.nan)
-        supported = (self.credibility == 1) & np.isfinite(relative)
-        return replace(self, errors=np.where(supported, relative * np.abs(self.ultimates), self.errors))
+        relative = np.nan_to_num(divide(yearly.standard_errors, np.abs(yearly.ultimates)))
+        relative[-1] *= len(self.expected) % 12 == 0
+        leverage = self.credibility + (1 - self.credibility) * self.shares.clip(0, 1)
+        return replace(
+            self,
+            errors=np.maximum(self.errors, relative * leverage * np.abs(self.ultimates)),
+            own_errors=np.maximum(self.own_errors, relative * np.abs(self.own)),
+        )
 
-    def loaded_from(self, capped: "Projection") -> Self:
-        """Base what is still to come on the capped ultimate, times all years' ratio of whole to capped."""
-        load = divide(self.reported.sum(), (capped.ultimates * self.shares).sum(), 1.0)
-        return replace(self, ultimates=self.reported + (1 - self.shares) * load * capped.ultimates)
+    def plus(self, reported: Floats | float, to_come: Floats | float, errors: Floats) -> Self:
+        """With a further layer of claims, or a further source of error."""
+        return replace(
+            self,
+            reported=self.reported + reported,
+            ultimates=self.ultimates + reported + to_come,
+            own=self.own + reported + to_come,
+            errors=np.hypot(self.errors, errors),
+            own_errors=np.hypot(self.own_errors, errors),
+        )
 
 
 def project(
     pattern: Pattern,
-    reported: Floats,
+    movements: Movements,
     expected: Floats,
-    now: float,
     claims: Floats,
     dispersion: float = 1.0,
     trend: float = 0.0,
+    *,
+    blended: bool = False,
 ) -> Projection:
     """U = R + (1 − p) (Z R / p + (1 − Z) prior), for a year with R reported and share p developed.
 
-    Z is 1, the chain ladder, for a whole year with enough claims. Otherwise it is Bühlmann's (1967)
-    n / (n + dispersion / spread²), and the prior is the model's expectation at the level of nearby years
-    (the generalised Cape Cod of Gluck, 1997, each year away counting half).
+    Z is Bühlmann's (1967) n / (n + dispersion / spread²), which makes this Benktander's (1976) blend of the
+    chain ladder and Bornhuetter-Ferguson. The prior is ``expected`` at the level of the other years, each
+    year away counting half (the generalised Cape Cod of Gluck, 1997).
 
     Args:
-        now: The as-of date, in months from the first year's 1 January.
         claims: The number reported in each year.
         dispersion: E[X²] / E[X]² of one claim.
+        blended: Without it Z is 1, the chain ladder, for a whole year with enough claims.
     """
-    shares, base = pattern.by_year(expected, now, now), sum_by(12, expected)
+    now = months_until(movements.valuations[-1], movements.valuations[0].year)
+    emerged = pattern.by_month(len(expected), now, now - movements.stale)[0]
+    emerged, reported, base = emerged * movements.effect, movements.by_year, sum_by(12, expected)
+    shares = divide(sum_by(12, expected * emerged), base, 1.0)
+    shares[sum_by(12, emerged != 1) == 0] = 1  # exactly, whatever the rounding
     year = np.arange(len(reported))
     apart = year[:, None] - year
-    nearness = 0.5 ** np.abs(apart)
+    nearness = np.where(apart == 0, 1e-6, 0.5 ** np.abs(apart))  # a lone year has only itself
     level = divide((nearness * (1 + trend) ** apart * reported).sum(1), (nearness * shares * base).sum(1))
+    prior = np.maximum(level, 0) * base
 
-    solid = (12 * (year + 1) <= now) & (claims >= FEWEST_CLAIMS) & (shares >= LEAST_SHARE)
-    credibility = np.where(solid, 1.0, claims / (claims + dispersion / LEVEL_SPREAD**2))
+    solid: Flags = (12 * (year + 1) <= now) & (claims >= FEWEST_CLAIMS) & (shares >= LEAST_SHARE)
+    credibility = np.where(solid & (not blended), 1.0, claims / (claims + dispersion / LEVEL_SPREAD**2))
     credibility = np.where((shares > 0) & (reported > 0), credibility, 0.0)
-    whole = credibility * divide(reported, shares) + (1 - credibility) * np.maximum(level, 0) * base
-    ultimates = reported + (1 - shares) * whole
+    left, size = np.abs(1 - shares), dispersion * abs(reported.sum()) / max(claims.sum(), 1)
+    ages = now - movements.stale - (12 * year + np.minimum(12 * (year + 1), now)) / 2
 
-    # Where Mack's error is not to be had: compound Poisson noise, an uncertain level, an uncertain pattern.
-    left = np.abs(1 - shares)
-    size = dispersion * abs(reported.sum()) / max(claims.sum(), 1)
-    noise = size * left * whole * (1 + credibility * divide(credibility * left, shares))
-    level_variance = ((1 - credibility) * LEVEL_SPREAD * left * whole) ** 2
-    ages = now - (12 * year + np.minimum(12 * (year + 1), now)) / 2
-    leverage = whole * (credibility + (1 - credibility) * shares)
-    pattern_variance = (np.interp(ages, pattern.ages, pattern.errors) * leverage) ** 2
-    errors = np.sqrt(noise + level_variance + pattern_variance)
-    return Projection(pattern, expected, reported, shares, credibility, ultimates, errors)
+    def at(weight: Floats) -> tuple[Floats, Floats]:
+        """Errors are from compound Poisson noise, an uncertain level and an uncertain pattern."""
+        whole = weight * divide(reported, shares) + (1 - weight) * prior
+        noise = size * left * whole * (1 + weight * divide(weight * left, shares))
+        level_variance = ((1 - weight) * LEVEL_SPREAD * left * whole) ** 2
+        leverage = whole * (weight + (1 - weight) * shares)
+        pattern_variance = (np.interp(ages, pattern.ages, pattern.errors) * leverage) ** 2
+        return reported + (1 - shares) * whole, np.sqrt(noise + level_variance + pattern_variance)
+
+    estimates = *at(credibility), *at(1.0 * (credibility > 0))
+    return Projection(pattern, expected, emerged, reported, shares, credibility, prior, *estimates)

@@ -1,10 +1,11 @@
 """What a run keeps of a book's development."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from insurance_monitor.config.development import DevelopmentSettings
+from insurance_monitor.config.development import DevelopmentSettings, Method
+from insurance_monitor.development.changes import HandlingTest
 from insurance_monitor.development.pattern import Pattern
 from insurance_monitor.development.trend import Trend
 
@@ -41,6 +42,34 @@ class YearlyTriangle:
     factors: list[float | None]
     tail: float
     left_out: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """Each year's ultimate by one method, and its error on the newest year at earlier year ends, oldest first."""
+
+    method: Method
+    ultimates: list[float | None]
+    back_tests: list[float]
+
+
+@dataclass(frozen=True)
+class AtEqualAge:
+    """One accident year at the age that the latest whole year has now. Large losses are capped."""
+
+    accident_year: int
+    share_closed: float | None
+    average_reserve: float | None
+    paid_to_incurred: float | None
+
+
+@dataclass(frozen=True)
+class LargeLosses:
+    """How many ``claims`` have ever stood above the ``cap``, and today's total above it."""
+
+    cap: float
+    claims: int
+    excess: float
 
 
 class Selections(DevelopmentSettings):
@@ -80,3 +109,8 @@ class DevelopmentResult:
     trend: Trend
     selections: Selections
     look_back: LookBack | None = None
+    frequency_trend: Trend | None = None
+    handling: list[HandlingTest] = field(default_factory=list)
+    at_equal_age: list[AtEqualAge] = field(default_factory=list)
+    methods: list[MethodResult] = field(default_factory=list)
+    large_losses: LargeLosses | None = None

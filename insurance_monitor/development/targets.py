@@ -19,6 +19,7 @@ from insurance_monitor.periods import months_until
 
 # A judgement: a year is mature, and its outcome no longer provisional, with less than this share still to come.
 IMMATERIAL = 0.02
+NEAR_UNITS = 50  # a judgement: units this close in the order of expected claims are alike
 CLAIMS_WANTED, MOST_DRAWS = 40_000, 8  # size caps on the pooled draws
 
 
@@ -43,14 +44,16 @@ def develop_targets(
 ) -> tuple[Targets, TargetBasis]:
     """The outcome at ultimate of every unit in ``years``, and how it was made.
 
-    With ``trend_to``, for calibrating, amounts are at that date's prices, and the ``mature`` method
-    swaps ``years`` for the latest mature ones. Without it, for judging, both stay as they are.
+    With ``trend_to``, for calibrating, claims are trended to that date, and the ``mature`` method
+    swaps ``years`` for the latest mature ones. Without it, for judging, both stay as they are, and
+    the ultimates give the pricing model no weight.
     """
     years = list(years)
     if not years or not set(years) <= set(development.years):
         span = f"{development.years[0]} to {development.years[-1]}"
         raise InputError(f"Targets were asked for accident years {years}. Choose years from {span}.")
     method: str = settings.targets
+    development = development if trend_to else development.as_evidence()
     if method == "mature":
         mature = _mature_years(development, max(years))[-len(years) :] if trend_to else []
         years, method = (mature, "mature") if mature else (years, "completion")
@@ -63,11 +66,17 @@ def develop_targets(
     draws = int(np.clip(np.ceil(CLAIMS_WANTED / claims), 2, MOST_DRAWS)) if random else 1
     parts = []
     for year, year_units, exact in zip(years, units, settled, strict=True):
+        rng = np.random.default_rng([seed, year])
         if method == "completion" and not exact:
-            part = complete(history, year_units, year, draws, np.random.default_rng([seed, year]))
+            part = complete(history, year_units, year, draws, rng)
         else:
             part = _as_reported(history, year_units, year, draws, scaled=method == "factor")
-        parts.append(_trended(part, history, year, trend_to) if trend_to else part)
+        if trend_to:
+            middle = min(months_until(development.as_of, year), 12) / 2
+            ahead = (months_until(trend_to, year) - middle) / 12
+            part = _in_number(part, history, year_units, (1 + development.frequency_trend.rate) ** ahead, rng)
+            part = _in_size(part, history, (1 + development.trend.rate) ** ahead)
+        parts.append(part)
 
     targets = Targets(
         pl.concat(units),
@@ -124,12 +133,31 @@ def _as_reported(
     return Completed(np.repeat(np.arange(draws), len(claims)), np.tile(unit, draws), amount)
 
 
-def _trended(part: Completed, history: ClaimHistory, year: int, to: date) -> Completed:
+def _in_number(
+    part: Completed, history: ClaimHistory, units: pl.DataFrame, growth: float, rng: np.random.Generator
+) -> Completed:
+    """Claims are dropped at random, or copied onto units of like risk: thinning and adding keep counts Poisson."""
+    claims, change = len(part.unit), round(len(part.unit) * (growth - 1))
+    if not change:
+        return part
+    rows = np.append(np.arange(claims), rng.integers(0, claims, max(change, 0)))
+    rows = np.sort(rng.permutation(claims)[-change:]) if change < 0 else rows
+    unit, cover = part.unit[rows], units["cover"].to_numpy()
+    by_risk = np.argsort(history.experience.claim_rate[cover] * units["exposure"].to_numpy(), kind="stable")
+    near = np.argsort(by_risk)[unit[claims:]] + rng.integers(-NEAR_UNITS, NEAR_UNITS + 1, max(change, 0))
+    unit[claims:] = by_risk[near.clip(0, len(cover) - 1)]
+    amount = None if part.amount is None else part.amount[rows]
+    if amount is not None:
+        scale = history.severity(cover[unit]) / history.severity(cover[part.unit[rows]])
+        amount = np.where(
+            np.isin(amount, history.fixed_amounts), amount, np.minimum(amount * scale, history.limit)
+        )
+    return replace(part, draw=part.draw[rows], unit=unit, amount=amount)
+
+
+def _in_size(part: Completed, history: ClaimHistory, growth: float) -> Completed:
     if part.amount is None:
         return part
-    development = history.development
-    middle = min(months_until(development.as_of, year), 12) / 2
-    growth = (1 + development.trend.rate) ** ((months_until(to, year) - middle) / 12)
     # A limit or fixed benefit does not fall with prices, and a bound just under it would miss all its claims.
     fixed = growth < 1 and np.isin(part.amount, history.fixed_amounts)
     return replace(part, amount=np.where(fixed, part.amount, part.amount * growth))

@@ -1,10 +1,10 @@
-"""Growth in claim size that the model does not predict."""
+"""Growth in the size and number of claims that the model does not predict."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from insurance_monitor.arrays import divide, sum_by
+from insurance_monitor.arrays import Floats, divide, sum_by
 from insurance_monitor.development.projection import Projection
 
 YEARS_FITTED, LARGEST_RATE = 7, 0.25  # judgements
@@ -21,22 +21,31 @@ class Trend:
     standard_error: float | None = None
 
 
-def estimate_trend(
+def frequency_trend(counts: Projection, whole_years: int) -> Trend:
+    ratio = divide(counts.own, sum_by(12, counts.expected))
+    return _fit(ratio, divide(1, counts.own) + divide(counts.own_errors, counts.own) ** 2, whole_years)
+
+
+def severity_trend(
     amounts: Projection, counts: Projection, whole_years: int, dispersion: float, per_claim: bool
 ) -> Trend:
+    """Of severity if ``per_claim``, and of cost for a model that predicts nothing else."""
+    ratio = divide(amounts.own, sum_by(12, amounts.expected)) * (counts.reported > 0)
+    if per_claim:
+        ratio = divide(ratio, divide(counts.own, sum_by(12, counts.expected)))
+    sampling = divide(max(dispersion - per_claim, 0.01), counts.own)
+    return _fit(ratio, sampling + divide(amounts.own_errors, amounts.own) ** 2, whole_years)
+
+
+def _fit(ratio: Floats, variances: Floats, whole_years: int) -> Trend:
     """The weighted slope b of log(actual / predicted) over recent years, shrunk by (1 − 2 se² / b²)₊.
 
-    The ratio is of severity if ``per_claim``, and of cost for a model that predicts nothing else. Scatter
-    beyond sampling noise adds to se, so one odd year or a step is not read as a lasting trend.
+    Scatter beyond sampling noise adds to se, so one odd year or a step is not read as a lasting trend.
     """
-    ratio = divide(amounts.ultimates, sum_by(12, amounts.expected))
-    if per_claim:
-        ratio = divide(ratio, divide(counts.ultimates, sum_by(12, counts.expected)))
-    years = np.flatnonzero(((ratio > 0) & (counts.reported > 0))[:whole_years])[-YEARS_FITTED:]
+    years = np.flatnonzero((ratio > 0)[:whole_years])[-YEARS_FITTED:]
     if len(years) < FEWEST_YEARS:
         return Trend()
-    sampling = max(dispersion - per_claim, 0.01) / counts.ultimates[years]
-    weights = 1 / (sampling + (amounts.errors[years] / amounts.ultimates[years]) ** 2)
+    weights = 1 / variances[years]
     time, level = (each - np.average(each, weights=weights) for each in (years, np.log(ratio[years])))
     information = (weights * time**2).sum()
     slope = (weights * time * level).sum() / information

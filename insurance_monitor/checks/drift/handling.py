@@ -1,167 +1,98 @@
 """The ``development`` check: changes in claims handling, and what they can pass themselves off as."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, divide
+from insurance_monitor.arrays import divide
 from insurance_monitor.checks.drift.breaks import Z_SUPPORTING, Z_WARNING
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.portions import Portion
-from insurance_monitor.checks.drift.reporting import Speed, delay_series, likeliest_speed
-from insurance_monitor.checks.drift.reserving import adequacy_series, revision_series
+from insurance_monitor.checks.drift.reserving import revision_series
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
 from insurance_monitor.checks.drift.series import RatioSeries, scan
-from insurance_monitor.checks.drift.verdicts import LevelTest, OpenAlert, Shift, judge_shift
+from insurance_monitor.checks.drift.verdicts import VAGUE, LevelTest, OpenAlert
+from insurance_monitor.development.changes import Check, HandlingTest
+from insurance_monitor.development.reporting import Speed, likeliest_speed
 from insurance_monitor.findings import Advice
 from insurance_monitor.metrics import Estimate
 
-MATERIAL_SPEED, MATERIAL_RESERVING = np.log(1.25), np.log(1.1)  # judgements
+# Judgements: the least change in each figure that is worth an alert.
+MATERIAL: dict[Check, float] = {
+    "reporting": np.log(1.25),
+    "reserving": np.log(1.1),
+    "settlement": np.log(1.2),
+}
+SUSPECTS: dict[Check, Remark] = {"reserving": "may_be_reserving", "settlement": "may_be_settlement"}
 
 
 @dataclass(frozen=True)
 class Handling:
-    """How claims are reported and reserved."""
+    """Development has diagnosed the changes, and the A/E table allows for them. This judges what is left."""
 
     history: RecentExperience
 
-    @cached_property
-    def reporting(self) -> Shift:
-        return self._judge("reporting", delay_series(self.history), MATERIAL_SPEED)
-
-    @cached_property
-    def adequacy(self) -> RatioSeries | None:
-        history = self.history
-        return adequacy_series(history) if history.experience.has_amounts else None
-
-    @cached_property
-    def reserving(self) -> Shift:
-        if self.adequacy is None:
-            return Shift("too_little_data")
-        shift = self._judge("reserving", self.adequacy, MATERIAL_RESERVING)
-        if shift.since is not None and not self._estimates_moved(shift):
-            return Shift("pass")
-        return shift
-
-    @cached_property
-    def speed(self) -> Speed | None:
-        """The new speed, if reporting has changed materially at any time on the grid."""
-        history = self.history
-        first = self.reporting.since or history.onset(self._alert("reporting"))
-        if not first or not history.claims.delay.any():
-            return None
-        speed = likeliest_speed(history, self._onsets_from(first - history.grid.per_year // 4))
-        slowest, fastest = speed.bounds(Z_WARNING)
-        return (
-            speed if abs(np.log(speed.best)) >= MATERIAL_SPEED / 2 and not slowest <= 1 <= fastest else None
-        )
+    @property
+    def tests(self) -> dict[Check, HandlingTest]:
+        return self.history.table.development.handling.tests
 
     def allow_for(self, measure: Portion) -> RatioSeries:
-        """The measure's series, with its immature periods in doubt after a change in handling."""
-        series, speed = measure.series, self.speed
-        periods = np.arange(len(series.actual))
-        if measure.kind == "frequency":
-            if not speed:
-                return series
-            moved_by = np.log(divide(speed.reported(speed.best), speed.reported(1.0), 1.0) + 1e-9)
-            series = speed.counts(series, measure.cells.expected_ultimate, speed.best).with_correlated_errors(
-                moved_by / 2
-            )
-            return replace(series, variance=series.variance + (moved_by / 4) ** 2)
-        if speed and measure.kind == "cost":
-            effect = divide(
-                speed.reported(speed.best) * measure.cells.expected_ultimate, measure.cells.volume, 1.0
-            )
-            series = replace(series, expected=series.expected * effect).with_correlated_errors(
-                np.log(effect + 1e-9)
-            )
-        for onset in filter(None, (speed.onset if speed else None, self.reserving.since)):
-            unsettled = self._unsettled()
-            series = series.with_correlated_errors(
-                unsettled, unsettled * (periods >= onset), unsettled**0.5 / 2
-            )
-        return series
+        """The measure's series, with its restated periods in doubt: wholly so, if they were left as they were."""
+        table, grid, series = self.history.table, self.history.grid, measure.series
+        errors = grid.by_period(table.emergence[measure.kind].restatement_errors) / grid.months
+        settings = table.development.settings
+        if (not settings.restate or (settings.pattern and measure.kind != "frequency")) and any(
+            test.significant and (test.check == "reporting" or measure.kind != "frequency")
+            for test in self.tests.values()
+        ):
+            errors = np.abs(1 - grid.by_period(table.emergence[measure.kind].shares) / grid.months)
+        if not errors.any():
+            return series
+        series = series.with_correlated_errors(errors, np.abs(errors))
+        return replace(series, variance=series.variance + errors**2)
 
-    def could_explain(self, alert: OpenAlert) -> bool:
-        """Whether reporting changed near an alert's onset, in the direction that would have raised it."""
-        speed, year = self.speed, self.history.grid.per_year
-        return bool(speed and abs(alert.since - speed.onset) <= year and (speed.best - 1) * alert.level > 0)
+    def could_explain(self, alert: OpenAlert, measure: Portion) -> bool:
+        """Whether handling changed near an alert's onset, in the direction that would have raised it."""
+        table, grid = self.history.table, self.history.grid
+        correction = grid.by_period(table.emergence[measure.kind].correction)[alert.since :].sum()
+        onsets = (grid.first_from(test.since) for test in self.tests.values() if test.significant)
+        return bool(correction * alert.level > 0) and any(
+            abs(alert.since - each) <= grid.per_year for each in onsets
+        )
 
     def doubt(self, measure: Portion, verdict: LevelTest) -> Remark | None:
         """Why a new failure may yet prove to be a change in handling."""
         history, sign, onset = self.history, np.sign(verdict.level.value), verdict.since
-        series = measure.series
+        series, found = measure.series, {test.check for test in self.tests.values() if test.significant}
         if not history.claims.delay.any():
             mature = series.without(slice(history.grid.last_year, None))
             if sign < 0 and scan(mature).level_z[onset] > -Z_SUPPORTING:
                 return "may_be_unreported"
-        elif measure.per_year and not self.speed and verdict.change:
+        elif measure.per_year and "reporting" not in found and verdict.change:
             for speed in (
-                Speed(history, onset, False),
-                likeliest_speed(history, self._onsets_from(onset), [True]),
+                Speed(history.claims, onset, False),
+                likeliest_speed(history.claims, onset, [True]),
             ):
-                excusing = speed.excusing(sign)
-                effect = divide(speed.reported(excusing), speed.reported(1.0), 1.0)
-                if (
-                    sign * scan(replace(series, expected=series.expected * effect)).step_z[onset]
-                    < Z_SUPPORTING
-                ):
+                effect = divide(speed.reported(speed.excusing(sign)), speed.reported(1.0), 1.0)
+                excused = scan(replace(series, expected=series.expected * effect))
+                if sign * excused.step_z[onset] < Z_SUPPORTING:
                     return "may_be_reporting"
-        if measure.kind != "frequency" and self.adequacy and self.reserving.since is None:
-            onset = max(onset, history.grid.last_year)
-            fit, step = scan(self.adequacy), abs((verdict.change or verdict.level).value)
-            drifting = sign * fit.step_z[onset] > 2.5 and abs(fit.after[onset] - fit.before[onset]) > step / 2
-            if drifting or self._revalued(sign):
-                return "may_be_reserving"
-        return None
+        if measure.kind == "frequency" or not history.has_valuation_history:
+            return None
+        step = abs((verdict.change or verdict.level).value)
+        for check, remark in SUSPECTS.items():
+            test = self.tests.get(check)
+            recent = (
+                test
+                and not test.significant
+                and history.grid.first_from(test.since) >= history.grid.last_year
+            )
+            if test and recent and sign * test.z > Z_WARNING and abs(test.size) > step / 2:
+                return remark
+        return "may_be_reserving" if "reserving" not in found and self._revalued(sign) else None
 
     def findings(self) -> list[DriftVerdict]:
-        found = [self._reporting_finding(), self._reserving_finding()]
-        if self.history.alerts("development") and any(finding.status == "warn" for finding in found):
-            found = [finding for finding in found if finding.status != "pass"]
-        return found
-
-    def _judge(self, check: str, series: RatioSeries, material: float) -> Shift:
-        history = self.history
-        known = history.onset(self._alert(check))
-        return judge_shift(
-            series, history.critical_values(check), lambda a, b: abs(b - a) / material, self._learned, known
-        )
-
-    def _alert(self, check: str) -> DriftVerdict | None:
-        alert = self.history.alerts("development").get(None)
-        return alert if alert and alert.check == check else None
-
-    @property
-    def _learned(self) -> int:
-        """A change before this period is a year old, and the model was trained past it."""
-        return min(self.history.unseen, self.history.grid.last_year)
-
-    def _onsets_from(self, first: int) -> range:
-        """A backlog shows in accidents long before it began."""
-        grid = self.history.grid
-        return range(max(first, 1), min(first + 2 * grid.per_year, grid.size))
-
-    def _unsettled(self) -> Floats:
-        reported = self.speed.reported(self.speed.best) if self.speed else 1.0
-        return np.clip(1 - reported * (1 - self.history.unsettled), 0, 1)
-
-    def _estimates_moved(self, shift: Shift) -> bool:
-        """Where first estimates stood still and settlements moved, it is severity that changed."""
-        valuations, predicted = self.history.valuations, self.history.experience.predicted("severity")
-        first = np.flatnonzero(valuations.first & (valuations.incurred > 0))
-        size = np.log(valuations.incurred[first])
-        if predicted is not None:
-            size -= np.log(predicted[self.history.claims.cover[valuations.claim[first]]] + 1e-9)
-        period = valuations.period[first]
-        earlier = (period < (shift.since or 0)) & (
-            period >= (shift.since or 0) - 2 * self.history.grid.per_year
-        )
-        before, after = size[earlier], size[period >= shift.window]
-        if not (len(before) and len(after)):
-            return False
-        return bool((after.mean() - before.mean()) / (shift.now - shift.before) > 1 / 3)
+        return [self._finding(check) for check in MATERIAL]
 
     def _revalued(self, sign: float) -> bool:
         """Whether open claims were marked that way, far beyond habit, in the last nine months."""
@@ -174,36 +105,27 @@ class Handling:
         recent = (used & (sign * excess > np.maximum(4 * spread, 0.04)))[-max(series.per_year * 3 // 4, 1) :]
         return bool(recent.any())
 
-    def _reporting_finding(self) -> DriftVerdict:
-        shift, speed = self.reporting, self.speed
-        least = MATERIAL_SPEED / 2 if self._alert("reporting") else MATERIAL_SPEED
-        if not speed or speed.onset < self._learned or abs(np.log(speed.best)) < least:
-            return _quiet("reporting", shift)
-        shift = replace(shift, status="fail", since=speed.onset)
-        slowest, fastest = speed.bounds(1.645)
-        change = Estimate(1 / speed.best - 1, shift.error, 1 / fastest - 1, 1 / slowest - 1)
-        hidden = (speed.reported(1.0) - speed.reported(speed.best))[self.history.grid.last_year :].mean()
-        return self._finding("reporting", shift, change, float(hidden))
-
-    def _reserving_finding(self) -> DriftVerdict:
-        shift = self.reserving
-        if shift.status not in ("fail", "warn"):
-            return _quiet("reserving", shift)
-        log = Estimate.normal(shift.now - shift.before, shift.error)
-        value, lower, upper = np.expm1([log.value, log.lower, log.upper]).tolist()
-        still_open = float(self.history.unsettled[self.history.grid.last_year :].mean())
-        change = Estimate(value, shift.error, lower, upper)
-        return self._finding("reserving", shift, change, value * still_open)
-
-    def _finding(self, check: str, shift: Shift, change: Estimate, misread: float) -> DriftVerdict:
-        """``misread`` is the share of a year's claims that the change would misstate."""
-        start, cost = self.history.grid.start(shift.since or 0), self.history.annual_cost()
-        figures = DriftFigures(start, None, shift.z, change.value, change.lower, change.upper)
-        figures = replace(figures, annual_cost=None if cost is None else abs(misread) * cost)
-        return DriftVerdict("development", check, shift.status, None, figures, Advice("check_data"))
-
-
-def _quiet(check: str, shift: Shift) -> DriftVerdict:
-    return DriftVerdict(
-        "development", check, "too_little_data" if shift.status == "too_little_data" else "pass"
-    )
+    def _finding(self, check: Check) -> DriftVerdict:
+        """A change is news until it is a year old and the model has been trained past it."""
+        history, grid, test = self.history, self.history.grid, self.tests.get(check)
+        if not test or not test.significant:
+            vague = not test or (test.error > VAGUE and not history.alerts("development"))
+            return DriftVerdict("development", check, "too_little_data" if vague else "pass")
+        learned = grid.start(min(history.unseen, grid.last_year))
+        size = test.size * (test.since >= learned)
+        if test.gradual and test.since < learned:
+            size = test.size * (history.experience.as_of - learned) / (history.experience.as_of - test.since)
+        # An open alert closes at half the size that opens one.
+        if test.follows_severity or abs(size) < MATERIAL[check] / (2 if history.alerts("development") else 1):
+            return DriftVerdict("development", check, "pass")
+        log = Estimate.normal(test.size, test.error)
+        change, lower, upper = np.expm1([log.value, log.lower, log.upper]).tolist()
+        figures = DriftFigures(test.since, not test.gradual, abs(test.z), change, lower, upper)
+        cost, emergence = history.annual_cost(), history.table.emergence
+        if cost is not None and "cost" in emergence:
+            misread = np.average(
+                np.expm1(emergence["cost"].correction[-12:]),
+                weights=emergence["cost"].shares[-12:].clip(1e-9),
+            )
+            figures = replace(figures, annual_cost=abs(float(misread)) * cost)
+        return DriftVerdict("development", check, "fail", None, figures, Advice("check_data"))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.arrays import Flags, Floats, Ints, days, divide
@@ -16,18 +15,8 @@ from insurance_monitor.checks.drift.grid import Grid
 from insurance_monitor.checks.drift.results import DriftVerdict
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
+from insurance_monitor.development.reporting import Delays
 from insurance_monitor.experience import Experience
-
-
-@dataclass(frozen=True)
-class Claims:
-    """Claims that happened and were reported on the grid. Times are in days."""
-
-    row: Ints
-    cover: Ints
-    period: Ints
-    delay: Ints
-    time_to_report: Ints
 
 
 @dataclass(frozen=True)
@@ -81,17 +70,8 @@ class RecentExperience:
         return min(self.grid.first_from(since), self.grid.size - 1) if since else None
 
     @cached_property
-    def claims(self) -> Claims:
-        claims, grid = self.experience.claims, self.grid
-        accident, reported = days(claims["accident_date"]), days(claims["report_date"])
-        if len(reported) and reported.min() == reported.max():  # the date of the extract, not of a report
-            reported = accident
-        row = np.flatnonzero((accident >= grid.edges[0]) & (reported < grid.edges[-1]))
-        accident, reported = accident[row].astype(np.intp), reported[row]
-        period, cover = grid.index(accident), claims["cover"].to_numpy()[row].astype(np.intp)
-        return Claims(
-            row, cover, period, _delays(claims[row], accident, reported), grid.edges[-1] - 1 - accident
-        )
+    def claims(self) -> Delays:
+        return Delays.within(self.experience.claims, self.grid.edges, self.grid.per_year)
 
     @cached_property
     def has_valuation_history(self) -> bool:
@@ -121,13 +101,6 @@ class RecentExperience:
         return Valuations(claim, day, self.grid.index(day), incurred, still_open, parts[:-1], parts[1:])
 
     @property
-    def unsettled(self) -> Floats:
-        """The share of each period's reported claims that is still open."""
-        valuations, period, size = self.valuations, self.claims.period, self.grid.size
-        closed = period[valuations.claim[valuations.last & ~valuations.open]]
-        return 1 - divide(np.bincount(closed, minlength=size), np.bincount(period, minlength=size))
-
-    @property
     def ranked_by(self) -> Literal["frequency", "cost"]:
         return "frequency" if "frequency" in self.experience.covers.columns else "cost"
 
@@ -154,14 +127,3 @@ class RecentExperience:
         earned = self.experience.earned(grid.start(grid.last_year), grid.end(grid.size - 1))
         row = earned["cover"].to_numpy().astype(np.intp)
         return row, earned["exposure"].to_numpy() * cost[row] * (grid.per_year / (grid.size - grid.last_year))
-
-
-def _delays(claims: pl.DataFrame, accident: Ints, reported: np.ndarray) -> Ints:
-    """Days to report. The wait for a month-end valuation is not one, and would read as slow reporting."""
-    seen = claims["report_date"]
-    if (seen == seen.dt.month_end()).sum() < len(seen) / 2:
-        return reported - accident
-    notified = claims.get_column("notified_date", default=seen.clear(len(seen)))
-    if notified.null_count() > len(seen) / 10 or (notified == seen).sum() > len(seen) / 2:
-        return np.zeros_like(accident)
-    return np.clip(days(notified.fill_null(seen)), accident, reported) - accident

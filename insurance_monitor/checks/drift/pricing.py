@@ -73,7 +73,7 @@ class PricingCheck:
     def _book(self) -> DriftVerdict:
         history, rest, standing = self.history, self.rest, self._standing(self.alerts.get(None))
         # An alert that may have been a change in reporting must earn its place again.
-        suspect = standing is not None and rest.per_year and self.handling.could_explain(standing)
+        suspect = standing is not None and self.handling.could_explain(standing, rest)
         verdict = self._judge_book(rest, None if suspect else standing)
         remarks: list[Remark] = []
         if suspect and verdict.status != "fail":

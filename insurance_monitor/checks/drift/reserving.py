@@ -1,38 +1,21 @@
-"""Whether case estimates stand where they did against what claims settle for.
-
-A true change in severity moves estimates and settlements together, and leaves their ratio alone.
-"""
+"""How open claims have been revised: the first sign of new reserving, before any settlement can confirm it."""
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, Ints, divide
+from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.series import RatioSeries
 
 DAYS_APART = (15, 30, 60, 90, 135, 180, 270, 365, 550, 730, 1100)  # a judgement: bands of like claims
 
 
-def adequacy_series(history: RecentExperience) -> RatioSeries:
-    """By period of first valuation, 1 + log(first estimate / settlement) against like claims."""
-    valuations = history.valuations
-    first, last = np.flatnonzero(valuations.first), np.flatnonzero(valuations.last)
-    settled = valuations.open[first] & ~valuations.open[last]
-    if start := history.experience.history_start:
-        settled &= valuations.period[first] >= history.grid.first_from(start)
-    return _log_ratios(history, last[settled], first[settled], valuations.period[first[settled]])
-
-
 def revision_series(history: RecentExperience) -> RatioSeries:
-    """By calendar period, 1 + the mean log revision of open claims: the first sign of new reserving."""
-    valuations = history.valuations
-    revised = np.flatnonzero(
+    """By calendar period, 1 + the mean log revision of open claims, against like claims."""
+    valuations, grid = history.valuations, history.grid
+    other = np.flatnonzero(
         valuations.open & ~valuations.first & (np.diff(valuations.incurred, prepend=0) != 0)
     )
-    return _log_ratios(history, revised - 1, revised, valuations.period[revised])
-
-
-def _log_ratios(history: RecentExperience, base: Ints, other: Ints, period: Ints) -> RatioSeries:
-    valuations, grid = history.valuations, history.grid
+    base, period = other - 1, valuations.period[other]
     positive = (valuations.incurred[base] > 0) & (valuations.incurred[other] > 0)
     base, other, period = base[positive], other[positive], period[positive]
     ratio: Floats = np.clip(np.log(valuations.incurred[other] / valuations.incurred[base]), -2.5, 2.5)

@@ -20,6 +20,7 @@ Remark = Literal[
     "may_be_unreported",
     "may_be_reporting",
     "may_be_reserving",
+    "may_be_settlement",
     "all_missing",
     "new_levels",
 ]

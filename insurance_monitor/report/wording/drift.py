@@ -17,14 +17,15 @@ SUBJECTS = {
 }
 HANDLING = {
     "reporting": ("The time to report a claim", "the speed of reporting"),
-    "reserving": ("The first estimate of a claim's cost", "case estimates against settlements"),
+    "reserving": ("The level of case reserves", "case reserves against settlements"),
+    "settlement": ("The rate at which open claims close", "the speed of settlement"),
 }
 # These take the place of a verdict's figures.
 INSTEAD = {
     "no_whole_period": "The book has not yet earned a whole period of exposure.",
     "data_gone": "The book no longer has the data for this check.",
     "no_exposure": "{subject} has no exposure left to judge on its own.",
-    "explained_by_reporting": "The change in how fast claims are reported explains the {kind} alert.",
+    "explained_by_reporting": "The change in claims handling explains the {kind} alert.",
     "replaced": "The {related} alert explains this cost alert, and takes its place.",
     "all_missing": "{segment} is missing on every policy written in the last year.",
     "new_levels": "{segment} has levels new to the model on {now:.2%} of the last year's policies.",
@@ -37,6 +38,7 @@ AFTER = {
     "may_be_unreported": "It may yet prove to be claims that are yet to be reported, since the data has no report dates.",
     "may_be_reporting": "It may yet prove to be a change in how fast claims are reported.",
     "may_be_reserving": "It may yet prove to be a change in case reserving.",
+    "may_be_settlement": "It may yet prove to be a change in how fast claims are settled.",
 }
 MIX = {
     ("book", "pass"): "The mix of new business has not moved materially.",

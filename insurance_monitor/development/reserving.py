@@ -1,0 +1,148 @@
+"""Whether case reserves stand where they did against what claims go on to cost, and restating them if not.
+
+Each reserve on a claim that has since settled gives  y = log(reserve / later payments).  A true change in
+severity moves both and leaves y alone. Claims are compared at equal operational time, which is the share of
+those reported in the same month that had closed, so that a change of speed leaves y alone too. Dividing each
+reserve by the index of y is Berquist and Sherman's (1977) adjustment, made claim by claim.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from insurance_monitor.arrays import Flags, Floats, Ints, divide, tally
+from insurance_monitor.development.aggregation import Aggregator
+from insurance_monitor.development.changes import Evidence, Fit, HandlingTest, clearest, find_changes
+from insurance_monitor.development.settlement import report_months, still_open
+
+# A new basis may apply to reserves set from some date, or to claims reported or incurred from it.
+Clock = Literal["set", "reported", "incurred"]
+CLOCKS: tuple[Clock, ...] = ("set", "reported", "incurred")
+# Judgements: bands of operational time and of months to report, within which claims are alike.
+CLOSED_SHARES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97)
+DELAYS = (1, 3, 6, 12)
+LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
+# A judgement: with estimates making under this share of the move, it is settlements that changed.
+ESTIMATES_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Adequacy:
+    """The log of reserves against the old basis, by month. It applies to all reserves, or adds to ``first`` ones."""
+
+    first: bool
+    clock: Clock
+    index: Floats
+
+
+class Reserves:
+    """The case reserves that handlers set: a payment that leaves incurred as it was sets none."""
+
+    def __init__(self, book: Aggregator) -> None:
+        self.book, positions = book, book.experience.positions
+        self.incurred, self.open = positions["incurred"].fill_null(0.0).to_numpy(), still_open(positions)
+        self.paid = positions["paid"].fill_null(0.0).to_numpy() if "paid" in positions else 0 * self.incurred
+        self.moved = ~book.revised | (np.diff(self.incurred, prepend=0) != 0)
+        self.row = np.flatnonzero(self.moved & self.open & (self.incurred > self.paid))
+        self.claim, self.first = book.claim[self.row], ~book.revised[self.row]
+        self.reported = report_months(book)
+        self.months: dict[Clock, Ints] = {
+            "set": book.calendar.month_of(book.day[self.row]),
+            "reported": self.reported[self.claim],
+            "incurred": book.accident_month[self.claim],
+        }
+
+    def restated(self, bases: list[Adequacy]) -> Floats:
+        """Each position's incurred on the old basis."""
+        excess = np.zeros(len(self.incurred))
+        excess[self.row] = -np.expm1(-self._index(bases)) * (self.incurred - self.paid)[self.row]
+        standing = np.maximum.accumulate(np.arange(len(excess)) * self.moved)
+        return self.incurred - np.minimum(excess[standing], (self.incurred - self.paid).clip(0)) * self.open
+
+    def test(self) -> tuple[HandlingTest | None, list[Adequacy]]:
+        """Revised reserves give the basis, and then first estimates any move of their own."""
+        book, bases, fits = self.book, [], []
+        last = np.flatnonzero(np.diff(book.claim, append=-1) != 0)
+        last = last[np.searchsorted(last, self.row)]
+        to_pay = self.incurred[last] - self.paid[self.row]
+        settled = ~self.open[last] & (to_pay > 0) & self._dated
+        if not settled.any():
+            return None, []
+        ratio = np.log(divide((self.incurred - self.paid)[self.row], to_pay * settled, 1.0))
+        band = self._band * (len(CLOSED_SHARES) + 1) + self._operational_band(self._closed_on[self.claim])
+        for first in (False, True):
+            kept = settled & (self.first == first)
+            if kept.any() and (found := self._scan(ratio - self._index(bases), band, kept)):
+                fits.append(found[1])
+                bases += [Adequacy(first, CLOCKS[found[0]], found[1].index)] * found[1].significant
+        if not fits:
+            return None, []
+        fit = max(fits, key=lambda each: (each.significant, abs(each.size if each.significant else each.z)))
+        test = fit.as_test("reserving", book.calendar.start(fit.onset))
+        return replace(test, follows_severity=bool(bases) and not self._estimates_moved(bases)), bases
+
+    def _scan(self, ratio: Floats, band: Ints, kept: Flags) -> tuple[int, Fit] | None:
+        """A claim's reserves share their errors, so together they count as one."""
+        ratio, band, claim = ratio[kept], band[kept], self.claim[kept]
+        ratio, weight = (
+            (ratio - np.median(ratio)).clip(-LARGEST_MISS, LARGEST_MISS),
+            1 / np.bincount(claim)[claim],
+        )
+        residual = ratio - divide(np.bincount(band, weight * ratio), np.bincount(band, weight))[band]
+        freedom = 1 - np.count_nonzero(np.bincount(band)) / len(band)
+        weight = weight * freedom / max(float(np.average(residual**2, weights=weight)), 1e-4)
+        size, step = self.book.calendar.size, self.book.positions.step
+        return clearest(
+            find_changes(
+                Evidence.of(band, self.months[clock][kept], weight * residual, weight, size), 12 // step
+            )
+            for clock in CLOCKS
+        )
+
+    def _index(self, bases: list[Adequacy]) -> Floats:
+        parts = (each.index[self.months[each.clock]] * (self.first | (not each.first)) for each in bases)
+        return sum(parts, np.zeros(len(self.row)))
+
+    def _estimates_moved(self, bases: list[Adequacy]) -> bool:
+        """The slope of reserves, over the model's severity, on the index."""
+        book, band, index = self.book.experience, self._band, self._index(bases)
+        size, predicted = np.log((self.incurred - self.paid)[self.row]), book.predicted("severity")
+        if predicted is not None:
+            size -= np.log(predicted[book.claims["cover"].to_numpy()[self.claim]] + 1e-9)
+        index = index - divide(np.bincount(band, index), np.bincount(band))[band]
+        return bool(divide((index * size).sum(), (index**2).sum()) > ESTIMATES_SHARE)
+
+    @property
+    def _dated(self) -> Flags:
+        """A reserve in the first valuation of a shortened history was set at some unknown time."""
+        start = self.book.experience.history_start
+        return (
+            self.book.experience.positions["valuation_date"].gather(self.row) > (start or date.min)
+        ).to_numpy()
+
+    @cached_property
+    def _band(self) -> Ints:
+        delay = np.searchsorted(DELAYS, self.months["reported"] - self.months["incurred"])
+        stage = self._operational_band(self.book.day[self.row])
+        spacing = self.book.positions.spacing(self.book.calendar.size)[self.months["set"]]
+        return (2 * (spacing * (len(DELAYS) + 1) + delay) + self.first) * (len(CLOSED_SHARES) + 1) + stage
+
+    @cached_property
+    def _closed_on(self) -> Ints:
+        """The day since which each claim has been closed, or one after the as-of date."""
+        book = self.book
+        closes = np.flatnonzero(~self.open & (~book.revised | np.append(True, self.open[:-1])))
+        day = np.zeros(len(self.reported), np.int64)
+        day[book.claim[closes]] = book.day[closes]  # the last write wins
+        return np.where(book.experience.at_latest(1.0 * ~self.open) > 0, day, book.calendar.edges[-1])
+
+    def _operational_band(self, day: Ints) -> Ints:
+        """For each reserve, by the share of its month's claims that had closed on ``day``."""
+        edges, cohort = self.book.calendar.edges, self.months["reported"]
+        span = int(edges[-1] - edges[0]) + 1
+        closures = tally(self.reported, (self._closed_on - edges[0]).clip(0), None, (len(edges) - 1, span))
+        closed = divide(closures.cumsum(axis=1) - closures / 2, closures.sum(axis=1, keepdims=True))
+        return np.searchsorted(CLOSED_SHARES, closed)[cohort, (day - edges[0]).clip(0)]
