@@ -13,7 +13,7 @@ from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.diagnostics import at_equal_age, large_losses
 from insurance_monitor.development.emergence import MonthlyDevelopment, develop_months
-from insurance_monitor.development.handling import Handling, Restatement, restatement_errors
+from insurance_monitor.development.handling import Handling, Restatement
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.measure import MONTHS_IN, Measure, yearly_triangle
 from insurance_monitor.development.methods import Methods
@@ -115,12 +115,9 @@ class BookDevelopment:
             "incurred": self.amounts,
             "paid": self.paid,
         }
+        grain = next(name for name, step in MONTHS_IN.items() if step == self.leading.pattern.step)
         selections = Selections(
-            **dict(self.settings)
-            | {
-                "grain": next(name for name, step in MONTHS_IN.items() if step == self.leading.pattern.step),
-                "method": self.method,
-            },
+            **dict(self.settings) | {"grain": grain, "method": self.method},
             pattern_source=None if not self.amounts else "supplied" if self.settings.pattern else "fitted",
             tail_factor=self.leading.pattern.tail,
         )
@@ -202,9 +199,7 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
         "count": Measure(restatement.book.counts(), settings).yearly(pattern)
     }
     counts = project(pattern, movements, expected * season, movements.by_year)
-    counts = counts.with_mack_errors(counted.yearly(pattern)).plus(
-        0.0, 0.0, restatement_errors(counts, movements)
-    )
+    counts = counts.with_mack_errors(counted.evenly_earned(pattern, expected))
     in_counts = Trend(settings.frequency_trend or 0.0, "given")
     if settings.frequency_trend is None:
         # A cost model's one trend already holds that of frequency.

@@ -86,8 +86,11 @@ class Fit:
         return HandlingTest(check, since, self.size, self.error, self.z, self.significant, self.gradual)
 
 
-def find_changes(evidence: Evidence, per_year: int) -> Fit | None:
-    """None with under half a year of data. A drift must have run for a year, or it is taken as a step."""
+def find_changes(evidence: Evidence, per_year: int, least: float = 0.0) -> Fit | None:
+    """None with under half a year of data. A drift must have run for a year, or it is taken as a step.
+
+    An index that never reaches ``least`` is no change, however sure it is.
+    """
     noisy = evidence.with_noise()
     score, information = noisy.score, noisy.information
     used = np.flatnonzero(np.diag(information) > 1)
@@ -121,11 +124,15 @@ def find_changes(evidence: Evidence, per_year: int) -> Fit | None:
     index = sizes @ shapes[shown]
     # Clocks are compared on the observations themselves, since each has its own noise.
     gain = float(2 * index @ evidence.score - index @ evidence.information @ index)
-    gain, index = gain - Z_CHANGE**2 * (len(shown) - 1), index * bool(chosen)
+    gain, index = gain - Z_CHANGE**2 * (len(shown) - 1), index * (bool(chosen) and np.ptp(index) >= least)
     onset, gradual = int(onsets[shown[latest]]), shown[latest] >= len(steps)
     return Fit(index, gain, onset, size, error, float(divide(size, error)), gradual)
 
 
 def clearest(fits: Iterable[Fit | None]) -> tuple[int, Fit] | None:
     """Of fits to the same observations on different clocks, the best and its place."""
-    return max(((n, fit) for n, fit in enumerate(fits) if fit), key=lambda each: (each[1].significant, each[1].gain), default=None)
+    return max(
+        ((n, fit) for n, fit in enumerate(fits) if fit),
+        key=lambda each: (each[1].significant, each[1].gain),
+        default=None,
+    )

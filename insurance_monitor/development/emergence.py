@@ -7,10 +7,10 @@ import numpy as np
 
 from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.development.aggregation import Movements
-from insurance_monitor.development.handling import RESTATEMENT_ERROR
 from insurance_monitor.development.measure import Measure
 from insurance_monitor.development.methods import Methods
 from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern
+from insurance_monitor.development.projection import RESTATEMENT_ERROR
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import months_until
 
@@ -95,8 +95,12 @@ def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None)
     experience = restatement.book.experience
     own = selected if selected is FULLY_DEVELOPED else replace(capped, settings=finest).pattern
 
-    def developed(movements: Movements) -> Emergence | None:
-        pattern = own and (own if own is FULLY_DEVELOPED else Measure(movements, finest).pattern)
+    def developed(movements: Movements, *, settles: bool = True) -> Emergence | None:
+        pattern = own and (
+            own
+            if own is FULLY_DEVELOPED
+            else Measure(movements, finest, closed=capped.closed if settles else None).pattern
+        )
         return pattern and emerged(pattern, movements)
 
     cost, ratio = emerged(own, capped.movements) if own else claims, _ratio(selected, own or fine, ages)
@@ -110,12 +114,14 @@ def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None)
         cost, shares=cost.shares * ratio * overruled, errors=np.hypot(cost.errors, errors)
     )
     if experience.predicted("severity") is not None:
-        predicted = developed(restatement.of_claims(valued(experience, "severity", cap)[1]))
+        predicted = developed(restatement.of_claims(valued(experience, "severity", cap)[1]), settles=False)
         emergence["severity"] = emergence["cost"].given(predicted or claims)
         roots = developed(
             restatement.of_incurred(lambda each: valued(experience, "typical severity", cap, each)[0])
         )
-        if roots and (each := developed(restatement.of_claims(np.ones(experience.positions.height)))):
+        if roots and (
+            each := developed(restatement.of_claims(np.ones(experience.positions.height)), settles=False)
+        ):
             emergence["typical severity"] = roots.given(each)
     with_amounts = developed(restatement.amounts(1.0 * (restatement.incurred != 0))) or frequency
     step = int(np.lcm(counts.movements.step, capped.movements.step))

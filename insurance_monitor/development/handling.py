@@ -6,16 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, divide, sum_by
+from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.development.aggregation import Aggregator, Movements
 from insurance_monitor.development.changes import Check, HandlingTest
-from insurance_monitor.development.projection import Projection
 from insurance_monitor.development.reporting import Delays, Speed, reporting_test
 from insurance_monitor.development.reserving import Adequacy, Reserves
-from insurance_monitor.development.settlement import Closures
-
-# A judgement: a restatement's standard error, as a share of the correction that it makes.
-RESTATEMENT_ERROR = 0.15
+from insurance_monitor.development.settlement import Closures, still_open
 
 
 @dataclass(frozen=True)
@@ -36,20 +32,20 @@ class Restatement:
     def __init__(self, book: Aggregator, *, restate: bool = True) -> None:
         self.book, experience = book, book.experience
         reporting, speed = reporting_test(Delays.of(book))
-        reserving = settlement = index = None
+        reserving = settlement = None
         bases: list[Adequacy] = []
         self._valued = experience.has_amounts and not experience.final and bool(book.revised.any())
         if experience.has_amounts:
             self.incurred = self._incurred = experience.positions["incurred"].fill_null(0.0).to_numpy()
         if self._valued:
             reserves = Reserves(book)
-            (reserving, bases), (settlement, index) = reserves.test(), self._closures.test()
+            (reserving, bases), settlement = reserves.test(), self._closures.test
             if bases and restate:
                 self._incurred = reserves.restated(bases)
         tests = {test.check: test for test in (reporting, reserving, settlement) if test}
         self.handling = Handling(tests, bases if restate else [])
         self._speed: Speed | None = speed if restate else None
-        self._closure_index = index if restate and settlement and settlement.significant else None
+        self._new_pace = bool(restate and settlement and settlement.significant)
 
     def counts(self) -> Movements:
         counts = self.book.counts()
@@ -57,6 +53,12 @@ class Restatement:
             return counts
         new, old = self._speed.by_valuation(self.book)
         return counts.without(_ratio(new, old))
+
+    def closed(self) -> Movements | None:
+        """The number of claims that have settled, where the book shows it."""
+        if not self._valued:
+            return None
+        return self.amounts(1.0 * ~still_open(self.book.experience.positions))
 
     def of_incurred(self, measure: Callable[[Floats], Floats]) -> Movements:
         """For a ``measure`` that is a function of each position's incurred."""
@@ -71,9 +73,7 @@ class Restatement:
     def amounts(self, values: Floats) -> Movements:
         """For values that case reserves play no part in."""
         movements = self.of_claims(values)
-        if self._closure_index is None:
-            return movements
-        return movements.without(self._closures.effect(values, self._closure_index))
+        return movements.without(self._closures.effect(values)) if self._new_pace else movements
 
     def of_claims(self, values: Floats) -> Movements:
         """For values that settlement plays no part in either."""
@@ -103,12 +103,6 @@ class Restatement:
             for shares in speed.by_valuation(book)
         )
         return _ratio(new, old)
-
-
-def restatement_errors(projection: Projection, movements: Movements) -> Floats:
-    restated = sum_by(12, movements.reported / movements.effect)
-    correction = np.log(_ratio(movements.by_year, restated))
-    return RESTATEMENT_ERROR * np.abs(correction * projection.ultimates)
 
 
 def _ratio(actual: Floats, restated: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """One measure of a book (counts, incurred or paid), fitted under the book's selections."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, or_none
+from insurance_monitor.arrays import Flags, Floats, divide, or_none, sum_by
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.development.aggregation import Movements
 from insurance_monitor.development.factors import fit_factors
@@ -23,9 +23,12 @@ LARGEST_SNAPSHOT_ERROR = 0.15
 
 @dataclass(frozen=True)
 class Measure:
+    """``closed`` counts settled claims, with each accident month's ultimate number, to guide a tail."""
+
     movements: Movements
     settings: DevelopmentSettings
     tail: float | Literal["curve"] = "curve"
+    closed: tuple[Movements, Floats] | None = None
 
     @cached_property
     def pattern(self) -> Pattern | None:
@@ -35,7 +38,8 @@ class Measure:
         factors = fit_factors(triangle, **self._selections(triangle, step))
         if not factors.before.any():
             return None
-        pattern = fitted_pattern(triangle, factors, step, self.tail)
+        closed = self.closed and replace(self.closed[0].triangle(step), exposure=sum_by(step, self.closed[1]))
+        pattern = fitted_pattern(triangle, factors, step, self.tail, closed)
         known = self.movements.known
         if not known.all() and known.sum() <= 12:
             unmeasured = np.isnan(factors.sigma2).any()
@@ -48,6 +52,16 @@ class Measure:
         triangle = self.movements.triangle(12)
         oldest = float(pattern.at(max(triangle.ages[-1] - 6, triangle.ages[-1] / 2))) if pattern else 1.0
         return chain_ladder(triangle, **self._selections(triangle, 12), tail=1 / oldest if oldest else 1.0)
+
+    def evenly_earned(self, pattern: Pattern, expected: Floats) -> ChainLadder:
+        """The same, as if each year had earned evenly: a first or growing year is younger, and that is no noise."""
+        month = np.arange(len(expected))
+        shares = pattern.at(month - month[:, None] + 0.5)
+        uneven = divide(sum_by(12, expected[:, None] * shares), sum_by(12, expected)[:, None])
+        effect = divide(uneven * np.bincount(month // 12)[:, None], sum_by(12, shares))[month // 12]
+        return replace(self, movements=self.movements.without(np.where(effect > 0, effect, 1.0))).yearly(
+            pattern
+        )
 
     def _selections(self, triangle: Triangle, step: int) -> dict[str, Any]:
         window = self.settings.window and self.settings.window * 12 // step

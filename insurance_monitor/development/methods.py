@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from insurance_monitor.arrays import Floats, divide, or_none, sum_by
 from insurance_monitor.config.development import DevelopmentSettings, Method
 from insurance_monitor.development.aggregation import Movements
-from insurance_monitor.development.handling import Restatement, restatement_errors
+from insurance_monitor.development.handling import Restatement
 from insurance_monitor.development.large_losses import excess_to_come, large_loss_cap, spread_excess
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.measure import Measure
@@ -33,6 +34,14 @@ class _Data:
     paid: Measure | None
 
 
+def _with_ultimate(
+    closed: Movements | None, counted: Measure, counts: Projection
+) -> tuple[Movements, Floats] | None:
+    unreported = counts.expected * (1 - counts.emerged)
+    level = divide(counts.ultimates, sum_by(12, counts.expected)).repeat(12)[: len(unreported)]
+    return closed and (closed, counted.movements.reported + level * unreported)
+
+
 class Methods:
     """Every method develops capped claims, and takes the same provision for the excess."""
 
@@ -51,7 +60,8 @@ class Methods:
         self.cap = settings.large_loss_cap or large_loss_cap(self.latest)
         self.has_paid = "paid" in experience.positions.columns and not experience.final
         self.whole = Measure(self.book.amounts(restatement.incurred), settings, settings.tail)
-        self.capped = Measure(restatement.of_incurred(self._limited), settings, settings.tail)
+        self._closed = restatement.closed()
+        self.capped = self._measure(restatement.of_incurred(self._limited), settings.tail)
         sizes = np.abs(self._limited(self.latest))
         sizes = sizes[sizes > 0]
         self.dispersion = len(self.latest) * float(divide(np.square(sizes).sum(), sizes.sum() ** 2, 1.0))
@@ -128,11 +138,11 @@ class Methods:
         """The default method on restated payments, as a cross-check."""
         if not self.has_paid:
             return None
-        measure = Measure(self.restatement.amounts(self._limited(self._paid)), self.settings)
+        measure = self._measure(self.restatement.amounts(self._limited(self._paid)))
         if not measure.pattern:
             return None
         capped = self._project(measure.pattern, measure.movements, self.counts, self.trend.rate)
-        return self._with_excess(capped.with_mack_errors(measure.yearly(measure.pattern)), measure)
+        return self._with_excess(capped.with_mack_errors(measure.evenly_earned(measure.pattern, self.cost)))
 
     def yearly(self) -> ChainLadder:
         return self.whole.yearly(self.pattern)
@@ -154,18 +164,26 @@ class Methods:
 
     @cached_property
     def _data(self) -> _Data:
-        settings, book = self.settings, self.book
-        incurred = Measure(book.amounts(self._limited(self.restatement.incurred)), settings, settings.tail)
-        paid = Measure(book.amounts(self._limited(self._paid)), settings) if self.has_paid else None
+        book = self.book
+        incurred = self._measure(book.amounts(self._limited(self.restatement.incurred)), self.settings.tail)
+        paid = self._measure(book.amounts(self._limited(self._paid))) if self.has_paid else None
         return _Data(self.counts, self.capped, incurred, paid)
 
-    def _earlier(self, month: int) -> _Data | None:
-        def cut(measure: Measure) -> Measure:
-            return replace(measure, movements=measure.movements.until(month))
+    def _measure(self, movements: Movements, tail: float | Literal["curve"] = "curve") -> Measure:
+        return Measure(
+            movements, self.settings, tail, _with_ultimate(self._closed, self.counted, self.counts)
+        )
 
-        data, counted = self._data, cut(self.counted)
+    def _earlier(self, month: int) -> _Data | None:
+        counted = replace(self.counted, movements=self.counted.movements.until(month))
         pattern, claims = counted.pattern or FULLY_DEVELOPED, counted.movements.by_year
         counts = project(pattern, counted.movements, self.counts.expected[: month + 1], claims)
+        closed = _with_ultimate(self._closed and self._closed.until(month), counted, counts)
+
+        def cut(measure: Measure) -> Measure:
+            return replace(measure, movements=measure.movements.until(month), closed=closed)
+
+        data = self._data
         then = _Data(counts, cut(data.restated), cut(data.incurred), data.paid and cut(data.paid))
         return then if then.restated.pattern else None
 
@@ -203,7 +221,7 @@ class Methods:
             )
             return whole.with_mack_errors(self.yearly()) if self.settings.pattern else whole
         capped = self._project(pattern, self.capped.movements, self.counts, trend)
-        return self._with_excess(capped.with_mack_errors(self.capped.yearly(pattern)), self.capped)
+        return self._with_excess(capped.with_mack_errors(self.capped.evenly_earned(pattern, self.cost)))
 
     def _project(
         self, pattern: Pattern, movements: Movements, counts: Projection, trend: float
@@ -214,9 +232,8 @@ class Methods:
         expected = self.cost[:months] * frequency
         return project(pattern, movements, expected, counts.reported, self.dispersion, trend, blended=True)
 
-    def _with_excess(self, capped: Projection, measure: Measure) -> Projection:
+    def _with_excess(self, capped: Projection) -> Projection:
         to_come, errors = excess_to_come(capped, spread_excess(self.latest, self.cap), self._layer)
-        errors = np.hypot(errors, restatement_errors(capped, measure.movements))
         return capped.plus(self._by_year(self.latest - self._limited(self.latest)), to_come, errors)
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 
 from insurance_monitor.arrays import Floats, divide, sum_by
 from insurance_monitor.development.factors import Factors
-from insurance_monitor.development.tail import TAIL_ERROR, fit_curve
+from insurance_monitor.development.tail import TAIL_ERROR, expected_tail
 from insurance_monitor.development.triangle import Triangle
 
 # A judgement: the oldest months or quarters rest on a handful of claims. Under this share of the best-supported
@@ -59,14 +59,20 @@ FULLY_DEVELOPED = Pattern(12, np.zeros(1), np.ones(1), np.zeros(1))
 
 
 def fitted_pattern(
-    triangle: Triangle, factors: Factors, step: int, tail: float | Literal["curve"]
+    triangle: Triangle,
+    factors: Factors,
+    step: int,
+    tail: float | Literal["curve"],
+    closed: Triangle | None = None,
 ) -> Pattern:
-    """Chain the factors back from ultimate."""
+    """Chain the factors back from ultimate. ``closed`` counts the claims that have settled, where that is known."""
     kept = len(factors.values)
     if step < 12 and tail == "curve" and factors.after.any():
         volume = np.abs(factors.after)
         kept = int(np.flatnonzero(volume >= THIN_VOLUME * volume.max())[-1]) + 1
-    beyond = fit_curve(factors, kept) if tail == "curve" else np.full(12 // step, tail ** (step / 12))
+    beyond = (
+        expected_tail(factors, kept, closed) if tail == "curve" else np.full(12 // step, tail ** (step / 12))
+    )
     # A step that starts from nothing has no factor, but its inverse is simply zero.
     inverse = np.where(factors.after > 0, np.maximum(divide(factors.before, factors.after), 0), 1.0)[:kept]
     shares = np.cumprod(np.concatenate([inverse, 1 / beyond, [1.0]])[::-1])[::-1]

@@ -14,6 +14,8 @@ from insurance_monitor.periods import months_until
 # A judgement: how far a year's true level is taken to stray from its neighbours' before its own claims are seen.
 LEVEL_SPREAD = 0.1
 FEWEST_CLAIMS, LEAST_SHARE = 100, 0.1  # judgements: below either, a year cannot stand on its own claims
+# A judgement: a restatement's standard error, as a share of the correction that it makes.
+RESTATEMENT_ERROR = 0.15
 FEWEST_LINKS = 3  # derived: Mack's σ² needs three link ratios to have two degrees of freedom
 
 
@@ -80,14 +82,15 @@ def project(
 ) -> Projection:
     """U = R + (1 − p) (Z R / p + (1 − Z) prior), for a year with R reported and share p developed.
 
-    Z is Bühlmann's (1967) n / (n + dispersion / spread²), which makes this Benktander's (1976) blend of the
+    Z is Bühlmann's (1967) spread² / (spread² + dispersion / n + pattern error²), which makes this
+    Benktander's (1976) blend of the
     chain ladder and Bornhuetter-Ferguson. The prior is ``expected`` at the level of the other years, each
     year away counting half (the generalised Cape Cod of Gluck, 1997).
 
     Args:
         claims: The number reported in each year.
         dispersion: E[X²] / E[X]² of one claim.
-        blended: Without it Z is 1, the chain ladder, for a whole year with enough claims.
+        blended: Without it Z is 1, the chain ladder, for a whole year with enough claims that was not restated.
     """
     now = months_until(movements.valuations[-1], movements.valuations[0].year)
     emerged = pattern.by_month(len(expected), now, now - movements.stale)[0]
@@ -100,19 +103,30 @@ def project(
     level = divide((nearness * (1 + trend) ** apart * reported).sum(1), (nearness * shares * base).sum(1))
     prior = np.maximum(level, 0) * base
 
+    ages = now - movements.stale - (12 * year + np.minimum(12 * (year + 1), now)) / 2
+    restated = divide(sum_by(12, expected * emerged), sum_by(12, expected * emerged / movements.effect), 1.0)
+    pattern_errors = np.hypot(
+        np.interp(ages, pattern.ages, pattern.errors), RESTATEMENT_ERROR * np.log(restated.clip(1e-3))
+    )
+    level_errors = divide(
+        (nearness * shares * base * pattern_errors).sum(1), (nearness * shares * base).sum(1)
+    )
     solid: Flags = (12 * (year + 1) <= now) & (claims >= FEWEST_CLAIMS) & (shares >= LEAST_SHARE)
-    credibility = np.where(solid & (not blended), 1.0, claims / (claims + dispersion / LEVEL_SPREAD**2))
+    # The error that a year's pattern shares with the others' is in its prior too.
+    noise = divide(dispersion, claims, np.inf) + (pattern_errors**2 - level_errors**2).clip(0)
+    credibility = np.where(
+        solid & (restated == 1) & (not blended), 1.0, LEVEL_SPREAD**2 / (LEVEL_SPREAD**2 + noise)
+    )
     credibility = np.where((shares > 0) & (reported > 0), credibility, 0.0)
     left, size = np.abs(1 - shares), dispersion * abs(reported.sum()) / max(claims.sum(), 1)
-    ages = now - movements.stale - (12 * year + np.minimum(12 * (year + 1), now)) / 2
 
     def at(weight: Floats) -> tuple[Floats, Floats]:
         """Errors are from compound Poisson noise, an uncertain level and an uncertain pattern."""
         whole = weight * divide(reported, shares) + (1 - weight) * prior
         noise = size * left * whole * (1 + weight * divide(weight * left, shares))
         level_variance = ((1 - weight) * LEVEL_SPREAD * left * whole) ** 2
-        leverage = whole * (weight + (1 - weight) * shares)
-        pattern_variance = (np.interp(ages, pattern.ages, pattern.errors) * leverage) ** 2
+        leverage = weight + (1 - weight) * shares
+        pattern_variance = (whole * (pattern_errors * leverage + level_errors * (1 - weight) * left)) ** 2
         return reported + (1 - shares) * whole, np.sqrt(noise + level_variance + pattern_variance)
 
     estimates = *at(credibility), *at(1.0 * (credibility > 0))

@@ -76,12 +76,10 @@ class Delays:
 
 
 def _seen_at_valuations(seen: Ints) -> bool:
-    """Whether the earlier or the later half of the claims first show on few days, a fortnight or more apart."""
+    """Whether the earlier or the later half of the claims first show in batches, a fortnight or more apart."""
+    halves = (np.unique(half) for half in np.array_split(np.sort(seen), 2))
     return any(
-        len(half) > 1
-        and np.median(np.diff(np.unique(half), append=half[-1] + 14)) >= 14
-        and len(half) > 2 * len(np.unique(half))
-        for half in np.array_split(np.sort(seen), 2)
+        0 < len(day) < len(seen) / 4 and (len(day) == 1 or np.median(np.diff(day)) >= 14) for day in halves
     )
 
 
@@ -195,7 +193,7 @@ def reporting_test(claims: Delays) -> tuple[HandlingTest | None, Speed | None]:
     speed = likeliest_speed(claims, fit.onset - claims.per_year // 4)
     (slowest, fastest), size = speed.bounds(Z_SPEED), -float(np.log(speed.best))
     changed = abs(size) >= LEAST_CHANGE and not slowest <= 1 <= fastest
-    error = float(np.log(fastest * SPEEDS[1] / SPEEDS[0] / slowest)) / (2 * Z_SPEED)
+    error = float(np.log(fastest / slowest) / (2 * Z_SPEED) + np.log(SPEEDS[1] / SPEEDS[0]) / 2)
     since = EPOCH + timedelta(days=int(claims.edges[speed.onset]))
     return HandlingTest(
         "reporting", since, size, error, size / error, bool(changed)

@@ -24,6 +24,7 @@ CLOCKS: tuple[Clock, ...] = ("set", "reported", "incurred")
 # Judgements: bands of operational time and of months to report, within which claims are alike.
 CLOSED_SHARES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97)
 DELAYS = (1, 3, 6, 12)
+LEAST_CHANGE = 0.03  # a judgement: the bands leave differences of this size
 LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
 # A judgement: with estimates making under this share of the move, it is settlements that changed.
 ESTIMATES_SHARE = 1 / 3
@@ -97,7 +98,9 @@ class Reserves:
         size, step = self.book.calendar.size, self.book.positions.step
         return clearest(
             find_changes(
-                Evidence.of(band, self.months[clock][kept], weight * residual, weight, size), 12 // step
+                Evidence.of(band, self.months[clock][kept], weight * residual, weight, size),
+                12 // step,
+                LEAST_CHANGE,
             )
             for clock in CLOCKS
         )

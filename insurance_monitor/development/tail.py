@@ -1,14 +1,51 @@
-"""Development beyond the oldest age, from a curve through the later factors."""
+"""Development beyond the oldest age: from the claims still to settle, or from a curve through the later factors."""
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.development.factors import Factors
+from insurance_monitor.development.triangle import Triangle
 
 # A judgement: a tail is an extrapolation, so its standard error is set at this share of the development it adds.
 TAIL_ERROR = 0.5
 FEWEST_STEPS = 3  # derived: a curve with two parameters needs a third point to test it
 HALF_LIVES_FOLLOWED = 12  # a size cap
+
+FEWEST_SETTLED = 30  # a judgement: the closures from which the movement on each can be told
+
+
+def expected_tail(factors: Factors, start: int, closed: Triangle | None) -> Floats:
+    """The smaller of the two extrapolations: amounts stop moving when claims close, and may do so sooner."""
+    curve, settling = fit_curve(factors, start), closed and _run_off(factors, start, closed)
+    if settling is None or not len(curve):
+        return curve if settling is None else settling
+    return min(curve, settling, key=lambda each: abs(np.log(each).sum()))
+
+
+def _run_off(factors: Factors, start: int, closed: Triangle) -> Floats | None:
+    """Factors from step ``start``, if each claim still to settle moves as much as the later ones have.
+
+    This is the operational time of Reid (1978). The movement m per closure is shrunk by m² / (m² + its variance). ``closed`` has each origin's ultimate number
+    of claims as its exposure. The result is None if it shows too few closures.
+    """
+    assert closed.exposure is not None
+    steps, counted = np.arange(start // 2, len(factors.values)), factors.used & closed.links
+    unsettled = np.where(counted, closed.exposure[:, None] - closed.values[:, :-1], 0).clip(0).sum(axis=0)
+    closing = np.where(counted, np.diff(closed.values, axis=1), 0).sum(axis=0)
+    if start < 2 or closing[steps].sum() < FEWEST_SETTLED or not factors.after[start - 1] > 0:
+        return None
+    movement = (factors.after - factors.before)[steps].sum()
+    noise = np.nansum((factors.variances * factors.before**2)[steps])
+    each = movement * divide(movement**2, movement**2 + noise) / closing[steps].sum()
+    # The last step's own origins are few, so what they stood at, and had left, is taken with the steps before.
+    late = slice(start // 2, start)
+    growth = np.cumprod(factors.values[late][::-1])[::-1]
+    staying = np.cumprod((1 - divide(closing, unsettled).clip(0, 1))[late][::-1])[::-1]
+    to_come = each * divide((unsettled[late] * staying).sum(), (factors.before[late] * growth).sum())
+    rate = np.clip(divide(closing[steps].sum(), unsettled[steps].sum()), 0.01, 0.99)
+    ahead = np.arange(int(HALF_LIVES_FOLLOWED * np.log(0.5) / np.log1p(-rate)) + 2)
+    path = 1 + max(float(to_come), -0.5) * (1 - (1 - rate) ** ahead)
+    return path[1:] / path[:-1]
 
 
 def fit_curve(factors: Factors, start: int | None = None) -> Floats:

@@ -59,7 +59,9 @@ class ValuationCalendar:
         """For each column, a band of the gap between the valuations around it. Only like gaps show claims alike."""
         if self.times is None:
             return np.zeros(columns, np.intp)
-        gaps = np.diff(self.times, prepend=-1)[np.searchsorted(self.times, np.arange(columns)).clip(max=len(self.times) - 1)]
+        gaps = np.diff(self.times, prepend=-1)[
+            np.searchsorted(self.times, np.arange(columns)).clip(max=len(self.times) - 1)
+        ]
         return np.searchsorted(GAPS, gaps)
 
     def fill(self, cumulative: Floats, known: Flags) -> Floats:
