@@ -50,7 +50,7 @@ class Projection:
         if (yearly.factors.used.sum(axis=0) >= FEWEST_LINKS).sum() < 1:
             return self
         relative = np.nan_to_num(divide(yearly.standard_errors, np.abs(yearly.ultimates)))
-        relative[-1] *= len(self.expected) % 12 == 0
+        relative[-1] *= yearly.triangle.ages[0] == 12  # the triangle takes a part year to its end
         leverage = self.credibility + (1 - self.credibility) * self.shares.clip(0, 1)
         return replace(
             self,

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, tally
+from insurance_monitor.claim_sizes import cap_clusters
 from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.changes import Evidence, HandlingTest, clearest, find_changes
 from insurance_monitor.development.factors import fit_factors
@@ -19,6 +20,7 @@ PASS_THROUGH_SPREAD = 0.5
 # A judgement: the mix of claims alone moves the odds of closing by less than this.
 LEAST_CHANGE = 0.15
 LEAST_UNCHANGED = 0.25  # a judgement: the share of an age's claims that can show its old speed
+LARGEST_EFFECT = 4.0  # a cap, for the youngest cells, where next to nothing has been paid
 LEAST_REACHED = 0.1  # a judgement: a link ratio from a smaller share of ultimate is mostly noise
 
 
@@ -48,10 +50,11 @@ class Closures:
 
     def __init__(self, book: Aggregator) -> None:
         self.book, self.cohort, self.step = book, report_months(book), book.positions.step
-        closed = self._triangle(1.0 * ~still_open(book.experience.positions)).values
-        seen = self._triangle(np.ones(len(book.claim))).values
+        weight = cap_clusters(book.experience.claims["cover"].to_numpy(), np.ones(len(self.cohort)))
+        closed = self._triangle(weight[book.claim] * ~still_open(book.experience.positions)).values
+        seen = self._triangle(weight[book.claim]).values
         if book.positions.times is not None:  # claims that waited for a valuation had been reported all along
-            seen = np.bincount(self.cohort, minlength=len(closed))[:, None] + 0 * closed
+            seen = np.bincount(self.cohort, weight, len(closed))[:, None] + 0 * closed
         before = np.column_stack([np.zeros(len(closed)), closed[:, :-1]])
         self.share_closed = divide(closed, seen, np.nan)
         self.at_risk, self.closing = np.nan_to_num(seen - before).clip(0), np.nan_to_num(closed - before)
@@ -79,7 +82,7 @@ class Closures:
             for each in (reached[cohort, age], usual[age])
         )
         period = np.arange(book.calendar.size) // self.step
-        return np.where(actual > 0, divide(actual, normal, 1.0), 1.0)[np.ix_(period, period)]
+        return divide(actual, normal, 1.0).clip(1 / LARGEST_EFFECT, LARGEST_EFFECT)[np.ix_(period, period)]
 
     def _triangle(self, values: Floats) -> Triangle:
         return self.book.amounts(values, self.cohort).triangle(self.step)

@@ -25,8 +25,9 @@ def expected_tail(factors: Factors, start: int, closed: Triangle | None) -> Floa
 def _run_off(factors: Factors, start: int, closed: Triangle) -> Floats | None:
     """Factors from step ``start``, if each claim still to settle moves as much as the later ones have.
 
-    This is the operational time of Reid (1978). The movement m per closure is shrunk by m² / (m² + its variance). ``closed`` has each origin's ultimate number
-    of claims as its exposure. The result is None if it shows too few closures.
+    This is the operational time of Reid (1978). The movement m on each closure is shrunk by
+    m² / (m² + its variance). ``closed`` has each origin's ultimate number of claims as its exposure. The
+    result is None if it shows too few closures.
     """
     assert closed.exposure is not None
     steps, counted = np.arange(start // 2, len(factors.values)), factors.used & closed.links
