@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -132,6 +132,32 @@ class Experience:
         )
         return earlier.with_claims(self.claims["report_date"] <= as_of)
 
+    def with_predictions(self, predictions: pl.DataFrame) -> Self:
+        """Covers keep their numbers when a book is rewound, so ``predictions`` may run on past them."""
+        return replace(self, covers=self.covers.with_columns(predictions.head(self.covers.height)))
+
+    def split_at(self, day: date) -> tuple[Self, NDArray[np.uint32]]:
+        """The same book with each cover that is on risk before and on ``day`` as two, and each one's old number."""
+        covers = self.covers.with_row_index("cover")
+        spans, eve = (pl.col("start_date") < day) & (pl.col("end_date") >= day), day - timedelta(1)
+        cut = int(covers["start_date"].search_sorted(day, side="left"))
+        later = covers.filter(spans).with_columns(earned_exposure(first=day), start_date=day)
+        earlier = covers.head(cut).with_columns(
+            earned_exposure(last=eve), pl.col("end_date").clip(upper_bound=eve)
+        )
+        whole = pl.concat([earlier, later, covers.slice(cut)])
+        number = np.arange(covers.height, dtype=np.uint32)
+        number[cut:] += later.height
+        cover = self.claims["cover"].to_numpy()
+        before, number[later["cover"].to_numpy()] = number[cover], cut + np.arange(later.height)
+        claims = self.claims.with_columns(
+            cover=pl.Series(np.where(self.claims["accident_date"] >= day, number[cover], before))
+        )
+        features = self.features[whole["cover"]] if self.features.width else self.features
+        return replace(self, covers=whole.drop("cover"), features=features, claims=claims), whole[
+            "cover"
+        ].to_numpy()
+
     def with_claims(self, kept: pl.Series) -> Self:
         """The book with only some of its claims, renumbered."""
         renumbered = (kept.cum_sum().cast(pl.Int64) - 1).cast(pl.UInt32, strict=False)
@@ -172,6 +198,17 @@ class Targets:
     def costs(self) -> NDArray[np.float64]:
         """Cost of each unit, shaped (draws, units)."""
         return self._per_unit(self.claims["amount"].to_numpy())
+
+    def on_covers(self, kept: pl.Series) -> Self:
+        """Only the units of some covers, renumbered."""
+        units = kept.gather(self.units["cover"])
+        renumbered = (units.cum_sum().cast(pl.Int64) - 1).cast(pl.UInt32, strict=False)
+        claims = self.claims.filter(units.gather(self.claims["unit"]))
+        return replace(
+            self,
+            units=self.units.filter(units),
+            claims=claims.with_columns(unit=renumbered.gather(claims["unit"])),
+        )
 
     def _per_unit(self, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
         size = self.units.height

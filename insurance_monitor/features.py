@@ -8,3 +8,5 @@ Kind = Literal["number", "text", "category", "either"]
 WRITTEN = "written:"
 # Marks a category that came as a floating-point number, which does not say whether it was 1, 1.0 or 1.00.
 UNSPELLED = "\x1f"
+# In a snapshot, this comes before the header of a prediction column that does not take its target's name.
+PREDICTION = "prediction:"

@@ -32,7 +32,7 @@ class Finding:
     """What one check concluded.
 
     A failure opens the alert ``(kind, segment)``; a pass for the same pair, with no failure beside it,
-    resolves it. Nothing here may hold a policyholder's row or identifier.
+    resolves it. ``model`` names the model that it concerns. Nothing here may hold a policyholder's row or identifier.
     """
 
     kind: Kind
@@ -43,6 +43,7 @@ class Finding:
     action: str = ""
     figures: Mapping[str, Any] = field(default_factory=dict)
     advice: Advice | None = None
+    model: str | None = None
 
     @property
     def blocks(self) -> bool:

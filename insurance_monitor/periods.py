@@ -1,6 +1,7 @@
 """Calendar arithmetic on accident months and years."""
 
 from calendar import monthrange
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 
@@ -30,3 +31,9 @@ def months_before(as_of: date, months: int) -> date:
     """The same day of an earlier month, keeping month ends at month ends."""
     end = month_end(as_of, -months)
     return end if as_of == month_end(as_of) else end.replace(day=min(as_of.day, end.day))
+
+
+@dataclass(frozen=True)
+class Window:
+    first: date
+    before: date

@@ -46,5 +46,5 @@ def score(
     write_table(scored.rows, output)
     for note in scored.notes:
         progress(f"Note: {note}")
-    source = f"calibration {scored.calibration['version']} of {scored.calibration['as_of']}"
+    source = f"calibration {scored.calibration['version']} of {scored.calibration['as_of']}, for model {scored.model}"
     say(f"Wrote {scored.rows.height:,} rows to {output}, from {source}.")

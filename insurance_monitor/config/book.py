@@ -2,6 +2,7 @@
 
 import tomllib
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -11,55 +12,15 @@ from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.config.intervals import IntervalSettings
+from insurance_monitor.config.models import ModelSettings
 from insurance_monitor.config.section import Settings
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.features import PREDICTION
 
 Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
 Reason = Annotated[str, Field(min_length=1)]
-MODEL_SUFFIXES = (".cbm",)
 SettingsT = TypeVar("SettingsT", bound=Settings)
-
-
-class ModelSettings(Settings):
-    """Each prediction is a policy column or a CatBoost `.cbm` file."""
-
-    frequency: str | None = None
-    severity: str | None = None
-    cost: str | None = None
-    trained_through: date
-    null_label: str | None = None
-    owner: str = ""
-    purpose: str = ""
-
-    @model_validator(mode="after")
-    def _predicts_something(self) -> Self:
-        if not self.cost and not self.frequency:
-            raise ValueError("give `frequency` (with `severity`, if there is one) or `cost`")
-        if self.cost and self.severity:
-            raise ValueError(
-                "give `frequency` and `severity`, or `cost`, so that a policy has one expected cost"
-            )
-        return self
-
-    @property
-    def predictions(self) -> dict[str, str]:
-        given = {"frequency": self.frequency, "severity": self.severity, "cost": self.cost}
-        return {target: source for target, source in given.items() if source}
-
-    @property
-    def files(self) -> dict[str, str]:
-        return {
-            target: name for target, name in self.predictions.items() if name.lower().endswith(MODEL_SUFFIXES)
-        }
-
-    @property
-    def columns(self) -> dict[str, str]:
-        return {target: name for target, name in self.predictions.items() if target not in self.files}
-
-    @property
-    def needs_amounts(self) -> bool:
-        return bool(self.severity or self.cost)
 
 
 class CheckSettings(Settings):
@@ -95,6 +56,7 @@ class BookSettings(BookAddress):
     policies: PolicySource
     claims: ClaimSource | None = None
     model: ModelSettings
+    earlier_models: list[ModelSettings] = []
     checks: CheckSettings = CheckSettings()
     development: DevelopmentSettings = DevelopmentSettings()
     intervals: IntervalSettings = IntervalSettings()
@@ -109,6 +71,37 @@ class BookSettings(BookAddress):
                 "[claims] is missing. Only a frequency model whose [policies.columns] maps claim_count can do without"
             )
         return self
+
+    @model_validator(mode="after")
+    def _models_are_in_order(self) -> Self:
+        for before, after in pairwise(self.models):
+            if after.in_force_from is None:
+                raise ValueError("every model but the first of [[earlier_models]] needs `in_force_from`")
+            if after.in_force_from <= (before.in_force_from or date.min):
+                raise ValueError(
+                    f"the model in force from {after.in_force_from} is listed after one from "
+                    f"{before.in_force_from}. List [[earlier_models]] oldest first, with [model] the newest"
+                )
+        return self
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """Oldest first."""
+        return [*self.earlier_models, self.model]
+
+    def as_at(self, day: date) -> Self:
+        """Without the models that came into force later."""
+        first, *later = self.models
+        *earlier, model = first, *(each for each in later if (each.in_force_from or day) <= day)
+        return self.model_copy(update={"model": model, "earlier_models": earlier})
+
+    @property
+    def prediction_columns(self) -> dict[str, str]:
+        """The header of each, by its name in a snapshot. A target's first column takes the target's name."""
+        columns = {target: headers[0] for target, headers in self.model.columns.items()}
+        named = [header for model in self.models for each in model.columns.values() for header in each]
+        others = [each for each in (*named, *self.model.out_of_fold.values()) if each not in columns.values()]
+        return columns | {PREDICTION + header: header for header in others}
 
 
 def load_book(path: Path) -> BookSettings:

@@ -8,7 +8,7 @@ import polars as pl
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import PREDICTIONS, earned_exposure, exposure_from_dates
-from insurance_monitor.features import Kind
+from insurance_monitor.features import PREDICTION, Kind
 from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.row_validation import Reconciliation, RowValidator, is_placeholder
@@ -37,16 +37,23 @@ def read_cover(extract: Extract) -> pl.DataFrame:
     return cover
 
 
+def is_prediction(name: str) -> bool:
+    return name in PREDICTIONS or name.startswith(PREDICTION)
+
+
 def read_rating(extract: Extract, features: Mapping[str, Kind]) -> list[pl.Series]:
     """The prediction columns and the features."""
-    predictions = [extract.numbers(name) for name in PREDICTIONS if name in extract]
+    predictions = [extract.numbers(name) for name in extract.headers if is_prediction(name)]
     return predictions + [column for name, kind in features.items() for column in extract.feature(name, kind)]
 
 
 def read_policies(
-    extract: Extract, as_of: date, features: Mapping[str, Kind]
+    extract: Extract, as_of: date, features: Mapping[str, Kind], predicted: Mapping[str, pl.Expr]
 ) -> tuple[pl.DataFrame, Reconciliation]:
-    """Valid covers begun by ``as_of``, ordered by start date and policy, each with its ``index`` in the extract."""
+    """Valid covers begun by ``as_of``, ordered by start date and policy, each with its ``index`` in the extract.
+
+    ``predicted`` gives the covers that need each prediction column. The others may leave it blank.
+    """
     extract.require(["policy_id"], ["start_date", "year"])
     filtered_out = extract.apply_filter()
     later = extract.narrow((read_cover(extract)["start_date"] <= as_of).fill_null(True))
@@ -58,10 +65,12 @@ def read_policies(
     validator.set_aside("start or end date missing or unreadable", START.is_null() | END.is_null())
     validator.set_aside("start date is a placeholder", is_placeholder("start_date", as_of))
     validator.set_aside("cover ends before it starts", END < START)
-    for name in ("exposure", *PREDICTIONS):
+    for name, needed in ({"exposure": pl.lit(True)} | dict(predicted)).items():
         if name in validator.rows:
-            what = name if name == "exposure" else f"predicted {name}"
-            validator.set_aside(f"{what} missing or not positive", ~(pl.col(name) > 0).fill_null(False))
+            what = name if name == "exposure" else f"predicted {name.removeprefix(PREDICTION)}"
+            validator.set_aside(
+                f"{what} missing or not positive", needed & ~(pl.col(name) > 0).fill_null(False)
+            )
     if "claim_count" in validator.rows:
         count = pl.col("claim_count")
         whole = count.is_between(0, 1e5) & (count % 1 == 0)  # with a size cap, since each claim becomes a row
@@ -69,7 +78,11 @@ def read_policies(
     _set_aside_repeated_cover(validator, extract.name)
 
     validator.reorder(_canonical_order(validator.rows))
-    return validator.rows.drop("earned exposure"), validator.reconcile(filtered_out, later)
+    rows = validator.rows.drop("earned exposure")
+    unusable = [column for name in predicted if ((column := rows[name]) <= 0).any()]
+    return rows.with_columns(column.set(column <= 0, None) for column in unusable), validator.reconcile(
+        filtered_out, later
+    )
 
 
 def _canonical_order(rows: pl.DataFrame) -> pl.Series:

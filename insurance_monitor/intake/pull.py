@@ -50,7 +50,7 @@ def book_sources(book: BookSettings) -> dict[str, PolicySource | ClaimSource]:
 
 
 def policy_extract(book: BookSettings, tables: list[RawTable], features: Mapping[str, Kind]) -> Extract:
-    more = book.model.columns | {FEATURE + name: name for name in features}
+    more = book.prediction_columns | {FEATURE + name: name for name in features}
     return Extract("policies", tables, book.policies, more)
 
 
@@ -80,7 +80,7 @@ def pull_book(
         dated = False
     cut_off = as_of if dated else date(prior_accident_year(as_of), 12, 31)
 
-    policies, reconciliation = read_policies(policies_read, cut_off, features)
+    policies, reconciliation = read_policies(policies_read, cut_off, features, _predictions_needed(book))
     if not reconciliation.read:
         raise InputError(
             f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
@@ -113,6 +113,24 @@ def pull_book(
         name: pair for name, pair in as_written.items() if pair[0].source.expectations or pair[0].source.suite
     }
     return Pull(snapshot, shape, rows, reconciliations, outliers, as_written)
+
+
+def _predictions_needed(book: BookSettings) -> dict[str, pl.Expr]:
+    """For each prediction column, the covers that were sold under a model that names it."""
+    firsts = [model.in_force_from or date.min for model in book.models]
+    firsts[0] = date.min if book.earlier_models else firsts[0]
+    terms = list(zip(book.models, firsts, [*firsts[1:], date.max], strict=True))
+    return {
+        name: pl.any_horizontal(
+            pl.lit(False),
+            *(
+                pl.col("start_date").is_between(first, following, "left")
+                for model, first, following in terms
+                if any(header in headers for headers in model.columns.values())
+            ),
+        )
+        for name, header in book.prediction_columns.items()
+    }
 
 
 def _extracts(

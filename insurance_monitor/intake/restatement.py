@@ -1,6 +1,7 @@
 """What has changed in, or gone from, the periods that an earlier run reported on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from insurance_monitor.experience import PREDICTIONS
 from insurance_monitor.features import WRITTEN
 from insurance_monitor.findings import Finding, Status
-from insurance_monitor.intake.policies import earned_by
+from insurance_monitor.intake.policies import earned_by, is_prediction
 from insurance_monitor.intake.snapshot import Snapshot, read_periods
 from insurance_monitor.store.objects import Objects
 
@@ -40,12 +40,14 @@ def restatements(
     *,
     limit: float,
     rescorable_through: date,
+    unchanged: Collection[str],
     current_state: bool,
 ) -> list[Finding]:
     """Compares two snapshots, reading only the earlier one's tables and periods whose digests differ.
 
     More than ``limit`` of the claims gone blocks the run. Predictions for cover that began by
-    ``rescorable_through`` may change freely, as they do when the model is refitted. ``manifest`` is None
+    ``rescorable_through`` may change freely, as they do when the model is refitted. Only the prediction
+    columns whose headers are ``unchanged`` are compared. ``manifest`` is None
     for a snapshot that was not stored, and then every period is compared.
     """
     then = date.fromisoformat(earlier["cut_off"])
@@ -59,7 +61,7 @@ def restatements(
     }
     findings: list[Finding] = []
     if stale["policies"]:
-        findings += _policies(objects, now, earlier, stale["policies"], then, rescorable_through)
+        findings += _policies(objects, now, earlier, stale["policies"], then, rescorable_through, unchanged)
     if stale["claims"] or stale["positions"]:
         claims, positions = (
             read_periods(objects, earlier["tables"][name]) for name in ("claims", "positions")
@@ -79,6 +81,7 @@ def _policies(
     stale: Mapping[str, str],
     then: date,
     rescorable_through: date,
+    unchanged: Collection[str],
 ) -> Iterator[Finding]:
     numbered, joined = now.policies.with_row_index("cover"), []
     for start, end in pairwise([*sorted(earlier["tables"]["policies"]), date.max.isoformat()]):
@@ -87,7 +90,7 @@ def _policies(
                 date.fromisoformat(start), date.fromisoformat(end), "left"
             )
             new = numbered.filter(within, pl.col("start_date") <= then)
-            joined.append(_compared(read_periods(objects, {start: stale[start]}), new, then))
+            joined.append(_compared(read_periods(objects, {start: stale[start]}), new, then, unchanged))
     rows = pl.concat(joined)
     gone, added = rows["earned"].is_null(), rows["earned before"].is_null()
     changed = int(rows["changed"].sum())
@@ -103,10 +106,10 @@ def _policies(
     if priced.height > FEW_ROWS and abs(scale := np.median(priced["rescoring"])) > np.log(UNIT_CHANGE):
         yield _change_of_units("predictions_units", "predictions", np.exp(scale), then)
     elif rescored := int((rows["rescoring"].abs() > 1e-6).sum()):
-        yield _rescoring(rescored, priced, now)
+        yield replace(_rescoring(rescored, priced, now), figures={"share": rescored / now.policies.height})
 
 
-def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
+def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date, unchanged: Collection[str]) -> pl.DataFrame:
     old, new = (rows.with_columns(earned=earned_by(rows, then)["exposure"]) for rows in (old, new))
     new = new.cast({pl.selectors.enum(): pl.String})
     alike = [
@@ -117,10 +120,14 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date) -> pl.DataFrame:
     both = new.join(
         old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"
     )
-    not_facts = (*PREDICTIONS, "end_date", "exposure", "earned", "claim_count", "priced_at")
-    differs = [both[name].ne_missing(both[f"{name} before"]) for name in alike if name not in not_facts]
+    not_facts = ("end_date", "exposure", "earned", "claim_count", "priced_at")
+    differs = [
+        both[name].ne_missing(both[f"{name} before"])
+        for name in alike
+        if name not in not_facts and not is_prediction(name)
+    ]
     moved = (pl.col("earned") - pl.col("earned before")).abs() > 1e-9  # beyond rounding
-    ratios = [(pl.col(name) / pl.col(f"{name} before")).log() for name in PREDICTIONS if name in alike]
+    ratios = [(pl.col(name) / pl.col(f"{name} before")).log() for name in alike if name in unchanged]
     return both.select(
         "cover",
         "start_date",

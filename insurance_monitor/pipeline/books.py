@@ -1,7 +1,7 @@
 """A book file, with the models, data and store that it points to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from insurance_monitor.config.book import BookSettings, load_book
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.intake.outliers import describe
@@ -17,7 +18,9 @@ from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.files import PricingModel, load_model
-from insurance_monitor.models.predictions import model_inputs, predict
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.models.predictions import model_inputs
+from insurance_monitor.models.versions import Version, declared_versions
 from insurance_monitor.periods import month_end
 from insurance_monitor.store.store import Store
 from insurance_monitor.store.urls import redact
@@ -31,11 +34,12 @@ def silently(_: str) -> None:
 
 @dataclass(frozen=True)
 class OpenBook:
-    """An ``unfitted`` book is read without its `.cbm` files, which need not exist."""
+    """An ``unfitted`` book is read without its model files, which need not exist. ``stored_files`` replace them."""
 
     path: Path
     settings: BookSettings
     unfitted: bool = False
+    stored_files: dict[str, bytes] | None = None
 
     @property
     def folder(self) -> Path:
@@ -47,16 +51,36 @@ class OpenBook:
 
     @cached_property
     def model_files(self) -> dict[str, bytes]:
-        paths = {target: self.folder / name for target, name in self.settings.model.files.items()}
+        if self.stored_files is not None:
+            return self.stored_files
+        paths = {name: self.folder / name for model in self.settings.models for name in model.files}
         if absent := [path for path in paths.values() if not path.is_file()]:
             raise ConfigError(
                 f"There is no model at {absent[0]}. Correct [model], or fit one with `train {self.path}`."
             )
-        return {target: path.read_bytes() for target, path in paths.items()}
+        return {name: path.read_bytes() for name, path in paths.items()}
 
     @cached_property
     def models(self) -> dict[str, PricingModel]:
         return {} if self.unfitted else load_models(self.settings, self.model_files)
+
+    def as_at(self, day: date) -> "OpenBook":
+        """Without the models that came into force later."""
+        settings = self.settings.as_at(day)
+        return self if settings == self.settings else self.with_settings(settings)
+
+    def with_settings(
+        self, settings: BookSettings, stored_files: dict[str, bytes] | None = None
+    ) -> "OpenBook":
+        book = replace(self, settings=settings, stored_files=stored_files)
+        if "store" in vars(self):  # one connection serves a whole backfill
+            vars(book)["store"] = self.store
+        return book
+
+    def model_history(self, snapshot: Snapshot) -> ModelHistory:
+        """As the book file declares it, without the edits that a store has noticed."""
+        files = {} if self.unfitted else {name: sha256(each) for name, each in self.model_files.items()}
+        return history_of(snapshot, self.settings, declared_versions(self.settings, files), self.models)
 
     @property
     def recorded_settings(self) -> dict[str, Any]:
@@ -70,15 +94,22 @@ class OpenBook:
     def pull(
         self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
     ) -> Pull:
-        inputs = model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models)
+        inputs = model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models.values())
         pull = pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
         for model in self.models.values():
             model.refuse_doubtful_levels(pull.snapshot.features, pull.snapshot.policies)
         return pull
 
     def experience(self, as_of: date | None = None) -> Experience:
-        """The book as it stood on a date, by default the last in its data. Nothing is stored."""
-        pull = self.pull(as_of or date.today())
+        """The book as it stood on a date, by default the last in its data. Nothing is stored.
+
+        Every cover has the predictions of the model then in force.
+        """
+        return self.priced(as_of)[0]
+
+    def priced(self, as_of: date | None = None) -> tuple[Experience, ModelHistory]:
+        book = self.as_at(as_of or date.today())
+        pull = book.pull(as_of or date.today())
         # Outside a monthly run, no suite stops the work when too much is set aside.
         for account in pull.reconciliations:
             if account.set_aside.height > self.settings.checks.max_set_aside * account.read:
@@ -93,12 +124,13 @@ class OpenBook:
                 "later month to [checks.accepted_months]."
             )
         snapshot = pull.snapshot
-        experience = snapshot.experience(predict(snapshot.policies, snapshot.features, self.models))
+        history = book.model_history(snapshot)
+        experience = snapshot.experience(history.predictions())
         if as_of or snapshot.positions.is_empty():
-            return experience
+            return experience, history
         last = snapshot.positions.select(pl.max("valuation_date")).item()
         end_of_data = month_end(last) if snapshot.dated else date(last.year, 12, 31)
-        return experience.rewind(min(end_of_data, snapshot.cut_off))
+        return experience.rewind(min(end_of_data, snapshot.cut_off)), history
 
 
 def open_book(path: Path | str) -> OpenBook:
@@ -108,8 +140,16 @@ def open_book(path: Path | str) -> OpenBook:
 
 
 def load_models(settings: BookSettings, files: dict[str, bytes]) -> dict[str, PricingModel]:
-    model = settings.model
-    return {
-        target: load_model(model.files[target], content, model.null_label)
-        for target, content in files.items()
-    }
+    null_labels = {name: model.null_label for model in settings.models for name in model.files}
+    return {name: load_model(name, content, null_labels[name]) for name, content in files.items()}
+
+
+def history_of(
+    snapshot: Snapshot,
+    settings: BookSettings,
+    versions: Sequence[Version],
+    models: Mapping[str, PricingModel],
+    retired: pl.DataFrame | None = None,
+) -> ModelHistory:
+    columns = {header: snapshot.policies[name] for name, header in settings.prediction_columns.items()}
+    return ModelHistory(versions, snapshot.policies, snapshot.features, columns, models, retired)

@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
+from insurance_monitor.checks.model_changes.results import Mended, ModelResult
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.comparison import width_jumps
 from insurance_monitor.documents import digest, from_json, to_json
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.lifecycle import still_open
 from insurance_monitor.pipeline.run import Run
-from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import CoverageInBrief, Figures, JudgedYear, RunInBrief, RunResult
 from insurance_monitor.results.reading import read_inputs
 
 DIGEST_DIGITS = 6  # a judgement: enough to catch any real change, and few enough to survive another processor
 HISTORY_RUNS = 60  # a size cap
 CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
+BASES = ("frequency", "severity")
+ABOUT_THE_MODEL = (*BASES, "cost", "ranking", "coverage")
 # The alerts that can account for a jump in each target's width.
 EXPLAINED_BY = {
     "count": ("frequency",),
@@ -27,12 +30,17 @@ EXPLAINED_BY = {
 
 def result_of(run: Run) -> RunResult:
     """The calibration is yet to be stored and named."""
-    findings, history = _one_alert_a_cause(run), run.previous.history if run.previous else []
+    findings, history = (
+        _naming_the_model(run, _one_alert_a_cause(run)),
+        run.previous.history if run.previous else [],
+    )
     alerts, status = still_open(run.prior.open_alerts, findings), "blocked" if run.blocked else "completed"
     judged = from_json(
         list[JudgedYear], to_json(run.figures.judged, DIGEST_DIGITS + 3)
     )  # most of what is stored
     figures = replace(run.figures, judged=judged)
+    if figures.model:
+        figures.model = replace(figures.model, mended=_mended(figures.model, run.prior.open_alerts, alerts))
     history = history if run.blocked else [*history, _in_brief(run, figures)][-HISTORY_RUNS:]
     result = RunResult(run.settings.name, run.as_of, status, "", figures, findings, alerts, history)  # type: ignore[arg-type]
     return replace(result, result_digest=digest(computed(result, run.work.calibration, run.inputs.findings)))
@@ -46,10 +54,44 @@ def computed(result: RunResult, calibration: Calibration | None, given: Sequence
         "as_of": result.as_of,
         "status": result.status,
         **vars(result.figures),
+        "model": result.figures.model and _without_names(to_json(result.figures.model)),
         "intervals": calibration,
     }
     alerts = [[each.kind, each.segment] for each in result.open_alerts]
     return to_json(covered | {"verdicts": verdicts, "alerts": alerts}, DIGEST_DIGITS)
+
+
+def _without_names(figures: Any) -> Any:
+    """A model's identity rests on its columns' headers and its files' bytes, which are no part of a figure."""
+    if isinstance(figures, dict):
+        return {key: _without_names(each) for key, each in figures.items() if key != "version"}
+    return [_without_names(each) for each in figures] if isinstance(figures, list) else figures
+
+
+def _naming_the_model(run: Run, findings: list[Finding]) -> list[Finding]:
+    label = run.figures.model and run.figures.model.label
+    return [
+        replace(f, model=label) if f.status == "fail" and f.kind in ABOUT_THE_MODEL else f for f in findings
+    ]
+
+
+def _mended(model: ModelResult, before: Sequence[Finding], now: Sequence[Finding]) -> list[Mended]:
+    """The alerts that have closed, where what they concerned has been repriced since they began."""
+    mended = []
+    for alert in before:
+        if alert.kind in ABOUT_THE_MODEL and not any(
+            (f.kind, f.segment) == (alert.kind, alert.segment) for f in now
+        ):
+            began = alert.figures.get("since", str(date.min if alert.model != model.label else date.max))
+            own = [
+                each
+                for each in model.changes
+                if alert.kind not in BASES or each.measure in (alert.kind, "cost")
+            ]
+            mended += [
+                Mended(alert.kind, alert.segment, each.since) for each in own[-1:] if str(each.since) >= began
+            ]
+    return mended
 
 
 def _one_alert_a_cause(run: Run) -> list[Finding]:
@@ -83,7 +125,10 @@ def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:
     if not run.work.calibration or not run.prior.in_force or run.prior.is_past:
         return None
     file, made_from = run.prior.in_force
-    if _model(read_inputs(run.store.objects, made_from)) != _model(run.inputs):
+    made = read_inputs(run.store.objects, made_from)
+    if made.versions[-1].identity != run.inputs.versions[-1].identity or run.history.changed_after(
+        made.as_of
+    ):
         return None
     unexplained = [
         f"{target} {change:+,.0%}"
@@ -98,7 +143,3 @@ def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:
         f"Its widths differ from those in force far beyond sampling error ({', '.join(unexplained)}), and neither a "
         "change of model nor a drift alert explains that, so it waits for a person."
     )
-
-
-def _model(inputs: RunInputs) -> list[object]:
-    return [inputs.models, inputs.settings.model.predictions, inputs.settings.model.trained_through]

@@ -59,6 +59,9 @@ def check_data(
             recent[-1].snapshot,
             limit=book.settings.checks.max_set_aside,
             rescorable_through=book.settings.model.trained_through,
+            unchanged=dict(
+                recent[-1].settings.prediction_columns.items() & book.settings.prediction_columns.items()
+            ),
             current_state=pull.shape == "current",
         )
     return findings + [

@@ -21,6 +21,7 @@ def prior_to(store: Store, records: Records, as_of: date) -> Prior:
             term.effective_from,
             made["file"] if made and made["file"] not in lost else None,
             bool(made and made["version"] in issued and made["run_id"] in standing),
+            date.fromisoformat(made["as_of"]) if made else term.effective_from,
         )
         for term in terms(records)
         if not (made := term.calibration) or made["as_of"] < day

@@ -16,6 +16,7 @@ from insurance_monitor.pipeline.conclusion import reason_to_hold, result_of
 from insurance_monitor.pipeline.prior import next_version, prior_to
 from insurance_monitor.pipeline.reporting import write_reports
 from insurance_monitor.pipeline.run import Run
+from insurance_monitor.report.wording.models import mended_by
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.results.reading import read_inputs
@@ -46,13 +47,16 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row | Non
         # A completed run has the last word, over an earlier version of its month too. Any run ends `overdue`.
         standing = [alert for alert in open_on_record(ledger) if alert.kind != "overdue"]
         open_now = still_open(standing, run.findings) if run.blocked else result.open_alerts
-        movement = Movement() if is_past else update_alerts(ledger, run.as_of, open_now)
+        movement = (
+            Movement() if is_past else update_alerts(ledger, run.as_of, open_now, mended=mended_by(result))
+        )
         ledger.append(
             f"run_{result.status}",
             **{name: getattr(run.inputs, name) for name in ("run_id", "version", "as_of", "input_digest")},
             **{name: getattr(run.inputs, name) for name in ("release", "code", "libraries")},
             **documents,
             result_digest=result.result_digest,
+            model=result.figures.model.label if result.figures.model else run.inputs.versions[-1].label,
             report=report,
             files=listed(*documents.values()) | reports,
         )
@@ -71,7 +75,8 @@ def _is_overtaken(records: Records, run: Run) -> bool:
 def _record_changes(ledger: Ledger, run: Run) -> None:
     def subjects(inputs: RunInputs) -> dict[str, Any]:
         settings = to_json(inputs.settings)
-        model = settings.pop("model") | {"files": inputs.models}
+        model = settings.pop("model") | {"files": inputs.models, "earlier": settings.pop("earlier_models")}
+        model["identity"] = inputs.versions[-1].identity
         return {"configuration": settings | {"suites": inputs.expectations}, "model": model}
 
     lost = run.store.lost_files(ledger)
@@ -89,7 +94,11 @@ def _record_changes(ledger: Ledger, run: Run) -> None:
 
 def _record_evidence(ledger: Ledger, run: Run, result: RunResult, samples: dict[str, str]) -> None:
     inputs = run.inputs
-    files = listed(*snapshot_files(inputs.snapshot), inputs.set_aside, *filter(None, [inputs.trained_levels]))
+    files = listed(
+        *snapshot_files(inputs.snapshot),
+        inputs.set_aside,
+        *filter(None, [inputs.trained_levels, inputs.retired]),
+    )
     ledger.append(
         "data_pulled", run_id=run.id, as_of=run.as_of, reconciliation=inputs.reconciliation, files=files
     )
@@ -119,6 +128,7 @@ def _record_calibration(ledger: Ledger, run: Run, result: RunResult) -> None:
         accident_year=result.figures.calibration.accident_year,
         state="unused" if run.prior.is_past else "pending",
         held_because=result.held_because,
+        model=run.model.label,
         file=result.calibration,
         files=listed(result.calibration),
     )

@@ -10,17 +10,19 @@ from typing import Self
 import polars as pl
 
 from insurance_monitor.checks.drift.banded_segments import segments_for
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.config.book import BookSettings
 from insurance_monitor.conformal import Calibration
-from insurance_monitor.development import BookDevelopment
+from insurance_monitor.development import ActualExpected, BookDevelopment
 from insurance_monitor.documents import from_json
 from insurance_monitor.errors import TamperError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.files import PricingModel
-from insurance_monitor.models.predictions import predict
-from insurance_monitor.pipeline.books import load_models
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.pipeline.books import history_of, load_models
+from insurance_monitor.pipeline.unseen import Unseen, unseen_accidents
 from insurance_monitor.results.inputs import IssuedTerm, RunInputs
 from insurance_monitor.results.outputs import Figures, RunResult
 from insurance_monitor.results.reading import read_result
@@ -59,12 +61,27 @@ class Run:
 
     @cached_property
     def models(self) -> dict[str, PricingModel]:
-        files = {target: self.store.objects.get(name) for target, name in self.inputs.models.items()}
+        files = {name: self.store.objects.get(stored) for name, stored in self.inputs.models.items()}
         return load_models(self.settings, files)
 
     @cached_property
+    def history(self) -> ModelHistory:
+        retired = pl.read_parquet(self.store.objects.get(name)) if (name := self.inputs.retired) else None
+        return history_of(self.snapshot, self.settings, self.inputs.versions, self.models, retired)
+
+    @cached_property
     def experience(self) -> Experience:
-        return self.snapshot.experience(predict(self.snapshot.policies, self.snapshot.features, self.models))
+        """With the current model's predictions for every cover."""
+        return self.snapshot.experience(self.history.predictions())
+
+    @cached_property
+    def table(self) -> ActualExpected:
+        return ActualExpected(self.experience, self.development)
+
+    @property
+    def model(self) -> ModelResult:
+        assert self.figures.model, "the first step reads the model's history"
+        return self.figures.model
 
     @property
     def development(self) -> BookDevelopment:
@@ -72,8 +89,12 @@ class Run:
         return self.work.development
 
     @cached_property
+    def unseen(self) -> Unseen | None:
+        return unseen_accidents(self.experience, self.history, self.settings, self.model.regime_from)
+
+    @cached_property
     def segments(self) -> Mapping[str, pl.Series]:
-        return segments_for(self.experience, self.settings)
+        return segments_for(self.experience, self.settings, self.inputs.versions[0].trained_through)
 
     @cached_property
     def previous(self) -> RunResult | None:

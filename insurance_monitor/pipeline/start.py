@@ -1,6 +1,7 @@
 """The first step: pull, validate, snapshot, and fix everything else that the run will read."""
 
 from datetime import date
+from pathlib import PurePath
 from typing import Any
 
 from insurance_monitor.documents import digest, from_json, to_json
@@ -9,8 +10,10 @@ from insurance_monitor.intake.pull import book_sources
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.suite import own_expectations
 from insurance_monitor.models.predictions import model_inputs
+from insurance_monitor.models.versions import declared_versions
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import check_data, pull_month, set_aside_rows
+from insurance_monitor.pipeline.model_edits import versions_on_record, with_model_in_force
 from insurance_monitor.pipeline.prior import next_version, prior_to
 from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.inputs import RunInputs
@@ -31,13 +34,15 @@ def start_run(book: OpenBook, as_of: date, actor: str | None = None) -> Run | Ro
             f"A run as of {runs[-1]['as_of']} is on the record, so every real month would count as past. "
             f"Take it back with `withdraw BOOK --as-of {runs[-1]['as_of']}`."
         )
+    book = with_model_in_force(book, as_of)
     pull, sources = pull_month(book, store, as_of, store.cache), book_sources(book.settings)
     given: dict[str, Any] = {
         "as_of": day,
         "settings": book.recorded_settings,
         "expectations": {name: own_expectations(source, book.folder) for name, source in sources.items()},
         "models": {
-            target: store.objects.put(content, ".cbm") for target, content in book.model_files.items()
+            name: store.objects.put(content, PurePath(name).suffix.lower())
+            for name, content in book.model_files.items()
         },
         "snapshot": pull.snapshot.save(store.objects),
         "reconciliation": [account.to_json() for account in pull.reconciliations],
@@ -54,11 +59,16 @@ def start_run(book: OpenBook, as_of: date, actor: str | None = None) -> Run | Ro
                 ledger.append("run_confirmed", run_id=same["run_id"], as_of=as_of)
         return same
 
+    findings = check_data(book, store, as_of, pull, given["snapshot"])
+    declared = declared_versions(book.settings, given["models"])
+    versions, retired = versions_on_record(book, as_of, declared, pull.snapshot, findings)
     given |= {
         "run_id": f"{day}-v{version}-{input_digest[:8]}",
         "version": version,
         "input_digest": input_digest,
-        "findings": check_data(book, store, as_of, pull, given["snapshot"]),
+        "findings": findings,
+        "versions": versions,
+        "retired": retired,
         "set_aside": store.objects.put_frame(set_aside_rows(pull)),
         "prior": prior,
         "trained_levels": store.objects.put_json(_levels_in_training(book, pull.snapshot)),
@@ -71,9 +81,10 @@ def start_run(book: OpenBook, as_of: date, actor: str | None = None) -> Run | Ro
 
 
 def _levels_in_training(book: OpenBook, snapshot: Snapshot) -> dict[str, list[str]]:
-    """The levels that a CatBoost model can have seen. If the extract begins later, all that it has."""
+    """The levels that the model's files can have seen. If the extract begins later, all that it has."""
     trained = int((snapshot.policies["start_date"] <= book.settings.model.trained_through).sum())
-    text = [name for name, kind in model_inputs({}, book.models).items() if kind == "category"]
+    models = [book.models[name] for name in book.settings.model.files]
+    text = [name for name, kind in model_inputs({}, models).items() if kind == "category"]
     rows = snapshot.features.head(trained) if trained else snapshot.features
     return {name: rows[name].drop_nulls().unique().sort().to_list() for name in text}
 

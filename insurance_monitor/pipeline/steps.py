@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import NamedTuple
 
+import polars as pl
+
 from insurance_monitor.checks.drift import detect_drift
-from insurance_monitor.checks.leakage import check_leakage
+from insurance_monitor.checks.leakage import check_leakage, check_outcomes
+from insurance_monitor.checks.model_changes.comparison import compare_models
+from insurance_monitor.checks.model_changes.listing import list_changes
 from insurance_monitor.config.book import BookSettings
-from insurance_monitor.development import ActualExpected, develop_book, look_back
+from insurance_monitor.conformal import calibration_years
+from insurance_monitor.development import develop_book, look_back
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.intervals import (
     judge_intervals,
     judged_years,
     recalibrate,
-    years_to_calibrate,
 )
 from insurance_monitor.pipeline.run import Run
+from insurance_monitor.pipeline.unseen import Unseen, out_of_fold
 from insurance_monitor.report.wording.development import development_findings
 
 
@@ -26,34 +33,60 @@ def _develop(run: Run) -> list[Finding]:
     earlier = run.previous and run.previous.figures.development
     hindsight = look_back(run.experience, development, earlier) if earlier else None
     run.figures.development = replace(development.result(), look_back=hindsight)
+    run.figures.model = list_changes(run.table, run.history)
     return list(development_findings(development))
 
 
 def _check_leakage(run: Run) -> list[Finding]:
+    """Which model an earlier calibration was for is checked where it is judged, once there have been several."""
     judged = [(issued[1].years, year) for year, issued in judged_years(run).items() if issued]
+    is_alone = len(run.inputs.versions) == 1 and not run.settings.model.out_of_fold
     return leakage_findings(
-        run.experience, run.snapshot, run.settings, judged, run.development.share_developed
+        run.experience,
+        run.snapshot,
+        run.history,
+        run.settings,
+        run.unseen,
+        judged * is_alone,
+        run.development.share_developed,
     )
 
 
 def leakage_findings(
     experience: Experience,
     snapshot: Snapshot,
+    history: ModelHistory,
     settings: BookSettings,
+    unseen: Unseen | None,
     judged: Sequence[tuple[Sequence[int], int]],
     share_developed: Callable[[int], float] | None,
 ) -> list[Finding]:
-    return check_leakage(
-        experience,
+    """Predictions are tested as they were made at sale, and so are any out-of-fold ones."""
+    findings = check_leakage(
+        experience.with_predictions(history.as_sold()) if history.change_dates else experience,
         settings.checks,
         line=settings.line,
-        trained_through=settings.model.trained_through,
-        calibration_years=years_to_calibrate(experience, settings),
+        trained_through=(unseen and unseen.trained_through) or history.version.trained_through,
+        calibration_years=unseen.years
+        if unseen
+        else calibration_years(experience, settings.intervals, after=date.min)[-1:],
         judged=judged,
         share_developed=share_developed,
         first_accident_dates=snapshot.claims["first_accident_date"],
         priced_at=snapshot.policies.get_column("priced_at", default=None),
     )
+    if unseen and not unseen.stages:
+        folds = out_of_fold(experience, history, settings)
+        filled = pl.DataFrame([column.fill_null(experience.covers[column.name]) for column in folds])
+        tested = check_outcomes(
+            experience.with_predictions(filled), date.min, settings.checks.accepted_features
+        )
+        findings += [
+            replace(each, check="outcome_out_of_fold", message=f"Out of fold: {each.message}")
+            for each in tested
+            if each.check == "outcome_prediction"
+        ]
+    return findings
 
 
 def _detect_drift(run: Run) -> list[Finding]:
@@ -64,8 +97,11 @@ def _detect_drift(run: Run) -> list[Finding]:
         segments=run.segments,
         open_alerts=run.prior.open_alerts,
         currency=run.settings.currency,
-        table=ActualExpected(run.experience, run.development),
+        table=run.table,
+        history=run.history,
+        model=run.model,
     )
+    run.figures.model = compare_models(run.model, run.table, run.history, run.segments)
     return findings
 
 

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.documents import to_json
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.in_force import in_force
+from insurance_monitor.models.versions import Version
+from insurance_monitor.report.wording.models import describe_change
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.records import Row
@@ -34,6 +37,7 @@ def summarise(store: Store, run: Row) -> Summary:
         {
             "book": store.book,
             **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
+            "model": _model(inputs.versions[-1], result),
             "development": _development(result),
             "calibration": calibration,
             "coverage": result.coverage,
@@ -44,6 +48,24 @@ def summarise(store: Store, run: Row) -> Summary:
             "report": store.objects.location(run["report"]),
         }
     )
+
+
+def _model(version: Version, result: RunResult) -> dict[str, Any]:
+    model = result.figures.model or ModelResult(version.label)
+    named = {
+        name: getattr(version, name) for name in ("identity", "name", "trained_through", "in_force_from")
+    }
+    shown = ("measure", "since", "origin", "kind", "move")
+    changes = [
+        {name: getattr(each, name) for name in shown} | {"description": describe_change(each)}
+        for each in model.changes
+    ]
+    return named | {
+        "label": model.label,
+        "changes": changes,
+        "as_sold": model.as_sold,
+        "mended": model.mended,
+    }
 
 
 def _development(result: RunResult) -> list[dict[str, Any]]:

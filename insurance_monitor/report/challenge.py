@@ -76,14 +76,14 @@ def next_steps(result: Challenge, places: Mapping[str, str]) -> list[str]:
     for measure in filter(places.__contains__, verdict.replace):
         also = ", with no severity," if measure == "cost" else ""
         steps.append(
-            f"Copy {places[measure]} to {measure}-refit.cbm beside the book file. In a copy of that file, "
+            f"Copy {places[measure]} to {measure}-refit.cbm beside the book file. In that file, "
             f'set {measure} = "{measure}-refit.cbm"{also} under [model].'
         )
     if steps:
         last = result.figures.test_folds[-1].test_end
         steps.append(
-            f"Set trained_through = {last}. Monthly runs need a whole accident year that the model has not "
-            f"seen, so keep running the present book file until {last.year + 1} is complete."
+            f"Set trained_through = {last}, and in_force_from to the first day that it prices. The next run "
+            "records the change, and takes its intervals from the present model's errors."
         )
     return steps + [f"Multiply predicted {name} by {factor:.3f}." for name, factor in verdict.factors.items()]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.config.book import BookSettings
 from insurance_monitor.development.results import AccidentYear
 from insurance_monitor.findings import Finding
@@ -32,6 +33,10 @@ class Context:
     @property
     def figures(self) -> Figures:
         return self.result.figures
+
+    @property
+    def model(self) -> ModelResult:
+        return self.figures.model or ModelResult(self.inputs.versions[-1].label)
 
     @property
     def years(self) -> list[AccidentYear]:

@@ -10,30 +10,36 @@ from insurance_monitor.report.sections import assurance, drift
 from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
 from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.report.sections.model import before_and_after, model_changes
 from insurance_monitor.report.tables import workbook
 
-REPORT, WORKBOOK, EVIDENTLY = "report.html", "tables.xlsx", "evidently.html"
+REPORT, MODEL, WORKBOOK, EVIDENTLY = "report.html", "model.html", "tables.xlsx", "evidently.html"
 
 
 def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
     """A blocked run shows only why, so that nobody acts on figures from bad data."""
-    analysis = []
+    analysis, pages = [], {}
     if report.result.status == "completed":
         analysis = [
             drift.experience(report),
+            *model_changes(report),
             coverage(report),
             development(report),
             drift.ranking(report),
             drift.mix(report),
         ]
+        if compared := [before_and_after(each) for each in report.model.before_and_after]:
+            pages[MODEL] = render("model.html", report=report, sections=compared, back=REPORT).encode()
     sections = [*analysis, assurance.data(report), assurance.leakage(report), assurance.method(report)]
-    attachments = {WORKBOOK: "Tables in Excel"} | (
-        {EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {}
+    attachments = (
+        dict.fromkeys(pages, "The model before and after")
+        | {WORKBOOK: "Tables in Excel"}
+        | ({EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {})
     )
     page = render(
         "monthly.html", report=report, headline=headline(report), sections=sections, attachments=attachments
     )
-    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))}
+    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))} | pages
 
 
 def _sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:

@@ -117,10 +117,7 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
 def _basis(latest: Context) -> Table:
     basis = assurance.method(latest).blocks[0]
     assert isinstance(basis, Table)
-    files = [
-        {"item": f"{f.words(target)} model file", "value": name}
-        for target, name in latest.inputs.models.items()
-    ]
+    files = [{"item": f"Model file {name}", "value": stored} for name, stored in latest.inputs.models.items()]
     seed = {"item": "Seed", "value": "The day number of the as-of date, counted from 1 January of year 1"}
     return Table(basis.title, basis.columns, [*basis.rows, *files, seed])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from insurance_monitor.config.book import BookSettings
 from insurance_monitor.findings import Finding
+from insurance_monitor.models.versions import Version
 
 FORMAT = 2
 
@@ -17,6 +18,7 @@ class IssuedTerm:
     effective_from: date
     file: str | None
     stands: bool
+    made_on: date = date.max
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,13 @@ class TableAccount:
 
 @dataclass(frozen=True)
 class RunInputs:
-    """``code`` is a hash of this package's source, and ``libraries`` holds its release among the others."""
+    """``code`` is a hash of this package's source, and ``libraries`` holds its release among the others.
+
+    Attributes:
+        models: The stored object of each model file, by its name in the book file.
+        versions: The models that have priced the book, oldest first.
+        retired: The stored predictions, made at sale, of the versions that the book file no longer names.
+    """
 
     run_id: str
     version: int
@@ -82,6 +90,8 @@ class RunInputs:
     set_aside: str
     prior: Prior
     libraries: dict[str, str]
+    versions: list[Version]
+    retired: str | None = None
     code: str | None = None
     trained_levels: str | None = None
     levels: dict[str, list[str]] = field(default_factory=dict)  # format 1 held them here

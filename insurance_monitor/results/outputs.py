@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from insurance_monitor.checks.drift.results import DriftResult
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.conformal.results import CalibrationComparison, CalibrationSummary, Judgement, Target
 from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.findings import Finding
@@ -13,13 +14,17 @@ from insurance_monitor.results.inputs import FORMAT
 
 @dataclass(frozen=True)
 class JudgedYear:
-    """With no date of issue, it is what a run at the end of the year before would have issued."""
+    """With no date of issue, it is what a run at the end of the year before would have issued.
+
+    ``accidents_from`` is set where the start of the year is no test of the model that the intervals were for.
+    """
 
     accident_year: int
     issued_on: date | None
     calibration_years: tuple[int, ...]
     in_sample: bool
     coverage: Judgement
+    accidents_from: date | None = None
 
 
 @dataclass
@@ -36,6 +41,7 @@ class Figures:
     calibration: CalibrationSummary | None = None
     comparisons: list[CalibrationComparison] = field(default_factory=list)
     drift: DriftResult = field(default_factory=DriftResult)
+    model: ModelResult | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from insurance_monitor.config.book import BookSettings
 from insurance_monitor.documents import from_json
+from insurance_monitor.models.versions import declared_versions
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.store.objects import Objects
@@ -22,7 +24,13 @@ def _inputs_of_format_1(document: dict[str, Any]) -> dict[str, Any]:
     terms = [
         each | {"effective_from": each["as_of"], "stands": True} for each in document["prior"]["calibrations"]
     ]
-    return document | document["intake"] | {"format": 1, "prior": document["prior"] | {"calibrations": terms}}
+    settings = BookSettings.model_validate(document["settings"])
+    models = {settings.model.parts[target][0]: name for target, name in document["models"].items()}
+    upgraded = {
+        "prior": document["prior"] | {"calibrations": terms},
+        "versions": declared_versions(settings, models),
+    }
+    return document | document["intake"] | upgraded | {"format": 1, "models": models}
 
 
 def _result_of_format_1(document: dict[str, Any]) -> dict[str, Any]:

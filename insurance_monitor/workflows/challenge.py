@@ -7,10 +7,15 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
+from insurance_monitor.checks.model_changes.listing import list_changes
+from insurance_monitor.config.book import BookSettings
+from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.documents import digest, sha256, to_json
 from insurance_monitor.errors import InputError
+from insurance_monitor.experience import Experience
 from insurance_monitor.modelling.challenger import Challenge, challenge
 from insurance_monitor.modelling.training import model_bytes
+from insurance_monitor.models.history import DAY, ModelHistory
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.report.challenge import next_steps, reason, render_challenge
 from insurance_monitor.store.objects import listed
@@ -62,9 +67,15 @@ def challenge_book(
     if not (math.isfinite(minutes) and minutes >= 0):
         raise InputError(f"minutes is {minutes:g}. Give zero or more.")
     progress("Reading the data")
-    experience, store = book.experience(as_of), book.store
+    (experience, history), store = book.priced(as_of), book.store
+    book = book.as_at(as_of or date.today())
     deadline = time.monotonic() + 60 * minutes
-    outcome = challenge(experience, book.settings, lambda: time.monotonic() < deadline, progress)
+    outcome = challenge(
+        experience,
+        _tested_after_changes(book.settings, experience, history),
+        lambda: time.monotonic() < deadline,
+        progress,
+    )
 
     models = {
         name: store.objects.put(model_bytes(each.model), ".cbm") for name, each in outcome.candidates.items()
@@ -89,3 +100,15 @@ def challenge_book(
         )
     paths = {measure: store.objects.location(name) for measure, name in models.items()}
     return replace(recorded, paths=paths, report=store.objects.location(next(iter(report))))
+
+
+def _tested_after_changes(
+    settings: BookSettings, experience: Experience, history: ModelHistory
+) -> BookSettings:
+    """Accidents from before the change that a rebase answered would ask for it to be undone."""
+    if not history.change_dates:
+        return settings
+    model = list_changes(ActualExpected(experience, develop_book(experience, settings.development)), history)
+    limits = [day - DAY for day in (*model.regime_from.values(), *model.refitted_on.values())]
+    seen = {"trained_through": max([settings.model.trained_through, *limits])}
+    return settings.model_copy(update={"model": settings.model.model_copy(update=seen)})

@@ -8,11 +8,11 @@ import polars as pl
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.pull import Pull
-from insurance_monitor.models.predictions import predict
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import check_data, pull_month, recent_inputs, set_aside_rows
 from insurance_monitor.pipeline.steps import leakage_findings
+from insurance_monitor.pipeline.unseen import unseen_accidents
 from insurance_monitor.store.store import EmptyStoreError, Store
 
 
@@ -27,7 +27,8 @@ class Checked:
 def check_book(book: OpenBook, as_of: date | None = None) -> Checked:
     """By default as of the last month end that both tables reach, or of the last run if that is later."""
     findings = []
-    if absent := [name for name in book.settings.model.files.values() if not (book.folder / name).is_file()]:
+    book = book.as_at(as_of or date.today())
+    if absent := [name for name in book.settings.model.files if not (book.folder / name).is_file()]:
         message = f"There is no model at {', '.join(absent)} yet."
         findings.append(
             Finding("data_quality", "model", "warn", message, action="Fit one with `train` before you run.")
@@ -49,8 +50,10 @@ def check_book(book: OpenBook, as_of: date | None = None) -> Checked:
     findings += check_data(book, store, day, pull)
     snapshot = pull.snapshot
     if snapshot.policies.height:
-        experience = snapshot.experience(predict(snapshot.policies, snapshot.features, book.models))
-        findings += leakage_findings(experience, snapshot, book.settings, [], None)
+        history = book.model_history(snapshot)
+        experience = snapshot.experience(history.predictions())
+        unseen = unseen_accidents(experience, history, book.settings, {})
+        findings += leakage_findings(experience, snapshot, history, book.settings, unseen, [], None)
     return Checked(
         snapshot.cut_off, [each.to_json() for each in pull.reconciliations], set_aside_rows(pull), findings
     )

@@ -3,29 +3,34 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
+from operator import mul
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
+from insurance_monitor.config.models import is_file
 from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.ranks import rows_needed
 from insurance_monitor.conformal.samples import MISSING
+from insurance_monitor.documents import sha256
 from insurance_monitor.errors import InputError, StoreError
 from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
-from insurance_monitor.features import Kind
+from insurance_monitor.features import PREDICTION, Kind
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.files import ROW, RawTable, explained, read_file
-from insurance_monitor.intake.policies import read_cover, read_rating
+from insurance_monitor.intake.policies import is_prediction, read_cover, read_rating
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
-from insurance_monitor.models.predictions import model_inputs, predict
+from insurance_monitor.models.predictions import model_inputs, with_implied
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.reading import read_inputs
+from insurance_monitor.store.objects import digest_in
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
@@ -39,6 +44,7 @@ COVER_COLUMNS = ("start_date", "end_date", "year", "exposure")
 class Scored:
     rows: pl.DataFrame
     calibration: Row
+    model: str
     notes: list[str]
 
 
@@ -57,6 +63,29 @@ def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run
                 f"Calibration {row['version']} was in force on {on}, and its files are recorded as lost."
             )
     return row, Run(store, Work(read_inputs(store.objects, run["inputs"])))
+
+
+def model_of(run: Run) -> str:
+    """The model that a run's calibration is for. Format 1 did not name it on the ledger."""
+    with run.store.read() as records:
+        made = [
+            entry["data"]
+            for entry in records.entries("calibration_made")
+            if entry["data"]["run_id"] == run.id
+        ]
+    return str(made[-1].get("model", run.inputs.versions[-1].label))
+
+
+def _is_edited(book: OpenBook, run: Run) -> bool:
+    model = book.settings.model
+    changed = [
+        name
+        for name in model.files
+        if name in run.inputs.models
+        and (book.folder / name).is_file()
+        and sha256((book.folder / name).read_bytes()) != digest_in(run.inputs.models[name])
+    ]
+    return bool(changed) or model.parts != run.settings.model.parts
 
 
 def score_file(
@@ -84,9 +113,10 @@ def score_file(
 
     model = run.settings.model
     needed = PREDICTIONS if model.cost and target == "severity" else NEEDS[target]
-    models = {name: each for name, each in run.models.items() if name in needed}
-    columns = {name: header for name, header in model.columns.items() if name in needed}
-    inputs = model_inputs(_features_as_calibrated(calibration), models)
+    parts = {name: each for name, each in model.parts.items() if name in needed}
+    models = {part: run.models[part] for each in parts.values() for part in each if is_file(part)}
+    columns = {PREDICTION + part: part for each in parts.values() for part in each if not is_file(part)}
+    inputs = model_inputs(_features_as_calibrated(calibration), models.values())
     extract = Extract(
         "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
     )
@@ -94,7 +124,14 @@ def score_file(
     rated = pl.DataFrame([_exposure(extract, target, notes), *read_rating(extract, inputs)])
     _refuse_unusable(extract, rated)
     features = features_of(rated)
-    rows = predict(rated, features, models).with_columns(rated["exposure"])
+    scored = {part: pl.Series(each.predict(features, rated)) for part, each in models.items()}
+    scored |= {header: rated[name] for name, header in columns.items()}
+    rows = with_implied({name: reduce(mul, map(scored.get, each)) for name, each in parts.items()})
+    rows, made_for = rows.with_columns(rated["exposure"]), model_of(run)
+    if not on and _is_edited(book, run):
+        notes.append(
+            "The book file names a newer model. It is scored once a run has made a calibration for it."
+        )
     intervals = calibration.intervals(rows, target, level, side, features)
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
@@ -107,7 +144,7 @@ def score_file(
         )
     notes += _unseen_levels(features, run.levels)
     with explained(path.name):
-        return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, notes + extract.notes)
+        return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, made_for, notes + extract.notes)
 
 
 def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:
@@ -161,7 +198,7 @@ def _exposure(extract: Extract, target: Target, notes: list[str]) -> pl.Series:
 
 
 def _refuse_unusable(extract: Extract, rated: pl.DataFrame) -> None:
-    for column in rated.select(f"^(exposure|{'|'.join(PREDICTIONS)})$"):
+    for column in (each for each in rated if each.name == "exposure" or is_prediction(each.name)):
         is_cover = column.name == "exposure"
         longest = (
             MAX_HISTORY_YEARS
@@ -173,7 +210,7 @@ def _refuse_unusable(extract: Extract, rated: pl.DataFrame) -> None:
             rule = (
                 f"cover that ends after it starts, within {MAX_HISTORY_YEARS} years"
                 if is_cover
-                else f"a positive predicted {column.name}"
+                else f"a positive prediction in {column.name.removeprefix(PREDICTION)}"
             )
             raise InputError(
                 f"{extract.name}, row {extract.origins(unusable.head(1))['row'][0]}: every row needs {rule}. "

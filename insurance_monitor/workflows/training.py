@@ -19,7 +19,17 @@ def train_book(
 ) -> dict[str, Path]:
     """Fits on accidents up to ``trained_through``, developed with what was known on ``as_of``."""
     model = book.settings.model
-    paths = {target: book.folder / name for target, name in model.files.items()}
+    names = {
+        target: part
+        for target, parts in model.parts.items()
+        for part in parts
+        if part.lower().endswith(".cbm")
+    }
+    paths = {target: book.folder / name for target, name in names.items()}
+    if shared := [target for target in names if len(model.parts[target]) > 1]:
+        raise ConfigError(
+            f"[model] {shared[0]} has several parts, and `train` fits a whole model. List its .cbm file alone."
+        )
     if not paths:
         raise ConfigError(
             '[model] names no .cbm file to fit. Write, for example, frequency = "frequency.cbm".'
@@ -52,7 +62,7 @@ def train_book(
             models=" and ".join(fitted),
             trained_through=model.trained_through,
             known_on=known.as_of,
-            digests={model.files[target]: sha256(content) for target, content in fitted.items()},
+            digests={names[target]: sha256(content) for target, content in fitted.items()},
         )
         for target, content in fitted.items():
             write_whole(paths[target], content)

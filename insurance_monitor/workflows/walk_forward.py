@@ -30,5 +30,5 @@ def book_backtest(book: OpenBook, as_of: date | None, progress: Progress = silen
 
 def experience_before_training(book: OpenBook, as_of: date | None) -> Experience:
     """The book's `.cbm` files need not exist yet."""
-    fitted = all((book.folder / name).is_file() for name in book.settings.model.files.values())
+    fitted = all((book.folder / name).is_file() for name in book.settings.model.files)
     return replace(book, unfitted=not fitted).experience(as_of)

@@ -8,13 +8,17 @@ import polars as pl
 
 from insurance_monitor.checks.drift.binning import Binning, stability_index
 from insurance_monitor.checks.drift.detect import KINDS, assess_drift
+from insurance_monitor.checks.drift.repricing import Repricing
 from insurance_monitor.checks.drift.results import DriftFigures, DriftResult, DriftVerdict
 from insurance_monitor.checks.drift.segments import plain_segments
+from insurance_monitor.checks.model_changes.listing import list_changes
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.documents import from_json
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
+from insurance_monitor.models.history import ModelHistory
 
 __all__ = ["Binning", "DriftResult", "detect_drift", "plain_segments", "stability_index"]
 
@@ -33,12 +37,17 @@ def detect_drift(
     open_alerts: Sequence[Finding] = (),
     currency: str = "",
     table: ActualExpected | None = None,
+    history: ModelHistory | None = None,
+    model: ModelResult | None = None,
 ) -> WordedDrift:
     """Judges a book against its model, and has the report word the verdicts.
 
     Args:
         open_alerts: The last failing finding of each alert that is still open.
-        table: The book's A/E table. Without it, claims are developed on the default selections.
+        table: The book's A/E table against the current model. Without it, predictions are taken as made at
+            sale and are on-levelled, and claims are developed on the default selections.
+        history: The models that have priced the book, if ``table`` is given.
+        model: Their changes, if those are already listed.
     """
     from insurance_monitor.report.wording.drift import drift_findings
 
@@ -47,6 +56,14 @@ def detect_drift(
         for each in open_alerts
         if each.kind in KINDS
     ]
-    table = table or ActualExpected(experience, develop_book(experience))
-    result = assess_drift(table, settings, trained_through, segments, alerts)
+    history = history or ModelHistory.of(experience, trained_through)
+    if table is None:
+        experience = (
+            experience.with_predictions(history.predictions()) if history.change_dates else experience
+        )
+        table = ActualExpected(experience, develop_book(experience))
+    model, ranked = model or list_changes(table, history), history.measures[0]
+    unindexed = history.unindexed(ranked, table.experience.covers[ranked])
+    repricing = Repricing(history.change_dates, model.regime_from, model.refitted_on, unindexed)
+    result = assess_drift(table, settings, trained_through, segments, alerts, repricing)
     return WordedDrift(result, drift_findings(result, currency))

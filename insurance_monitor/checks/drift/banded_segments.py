@@ -21,12 +21,14 @@ COVERS_WANTED, FEW_LEVELS = 300_000, 20  # size caps
 CLEARANCE = 0.12
 
 
-def segments_for(experience: Experience, settings: BookSettings) -> Mapping[str, pl.Series]:
-    """Each feature's segment for every cover, drawn on the book as it stood on ``trained_through``.
+def segments_for(
+    experience: Experience, settings: BookSettings, trained_through: date | None = None
+) -> Mapping[str, pl.Series]:
+    """Each feature's segment for every cover, drawn on the book as it stood on the first model's ``trained_through``.
 
     Drift can begin where there was no signal, so bands never hide a common level or a wide range.
     """
-    training = _training(experience, settings.model.trained_through)
+    training = _training(experience, trained_through or settings.models[0].trained_through)
     if training is None:
         return plain_segments(experience.features)
     reference, outcome = training

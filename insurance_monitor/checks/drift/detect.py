@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from insurance_monitor.checks.drift.levels import measure_levels, ranking_window
 from insurance_monitor.checks.drift.mix import MixCheck
 from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.pricing import PricingCheck
+from insurance_monitor.checks.drift.repricing import Repricing, latest_for
 from insurance_monitor.checks.drift.results import DriftResult, DriftVerdict, RankingLevels, Window
 from insurance_monitor.checks.drift.segments import Segmentation
 from insurance_monitor.config.drift import DriftSettings
@@ -27,7 +28,8 @@ def assess_drift(
     settings: DriftSettings,
     trained_through: date,
     segments: Mapping[str, pl.Series],
-    open_alerts: Sequence[DriftVerdict] = (),
+    open_alerts: Sequence[DriftVerdict],
+    repricing: Repricing,
 ) -> DriftResult:
     """``segments`` holds each feature's Enum labels, row for row with the covers. Each open alert gets a verdict."""
     history, covers = RecentExperience(table, settings, trained_through, open_alerts), table.experience.covers
@@ -39,17 +41,18 @@ def assess_drift(
         )
     splits = [Segmentation.of(name, bands, covers.height) for name, bands in segments.items()]
     splits.append(Segmentation.deciles(covers[history.ranked_by]))
-    handling, mix = Handling(history), MixCheck(history)
+    handling, mix = Handling(history), MixCheck(history, repricing)
     mix_verdicts, verdicts, levels = mix.run(), handling.findings(), {}
-    mix_moved = any(each.status == "fail" for each in mix_verdicts)
+    own = {kind: _since_changes(history, kind, repricing) for kind in table.measures}
+    recent = max([grid.last_year, *(each.unseen for each in own.values() if each.unseen < grid.size)])
     for kind in sorted(table.measures, key=KINDS.index):
         shares = (kind,) if len(table.measures) > 1 else ("frequency", "severity")
-        check = PricingCheck(Portion(history, kind), splits, handling, shares, mix_moved)
+        check = PricingCheck(Portion(own[kind], kind), splits, handling, shares)
         explainable = kind == "cost" and len(table.measures) > 1
         verdicts += [
             _unless_explained(each, verdicts, history) if explainable else each for each in check.run()
         ]
-        levels[str(kind)] = measure_levels(handling.allow_for(check.measure), check.whole, grid.last_year)
+        levels[str(kind)] = measure_levels(handling.allow_for(check.measure), check.whole, recent)
     judged = {(each.kind, each.segment) for each in verdicts + mix_verdicts}
     unjudged = [
         DriftVerdict(alert.kind, alert.check, "too_little_data", alert.segment, remarks=("data_gone",))
@@ -59,11 +62,22 @@ def assess_drift(
     return DriftResult(
         [grid.start(period) for period in range(grid.size)],
         grid.months,
-        Window(grid.start(grid.last_year), grid.start(grid.size)),
+        Window(grid.start(recent), grid.start(grid.size)),
         levels,
-        _ranking(history) if history.ranked_by in levels else None,
+        _ranking(own[history.ranked_by]) if history.ranked_by in levels else None,
         mix.figures(),
         verdicts + mix_verdicts + unjudged,
+    )
+
+
+def _since_changes(history: RecentExperience, measure: str, repricing: Repricing) -> RecentExperience:
+    """Accidents from before the regime are no more evidence on the model than those that it was trained on."""
+    regime, refit = (latest_for(measure, days) for days in (repricing.regime_from, repricing.refitted_on))
+    seen = [day - timedelta(1) for day in (regime, refit) if day]
+    return (
+        replace(history, trained_through=max(history.trained_through, *seen), regime_from=regime)
+        if seen
+        else history
     )
 
 
@@ -92,7 +106,8 @@ def _unless_explained(
 
 
 def _ranking(history: RecentExperience) -> RankingLevels:
-    grid, first = history.grid, history.grid.last_year
+    grid = history.grid
+    first = history.unseen if grid.last_year < history.unseen < grid.size else grid.last_year
     earlier = max(first - 2 * grid.per_year, history.unseen if history.unseen < first else 0)
     before = ranking_window(history, earlier, first) if earlier < first else None
     return RankingLevels(history.ranked_by, ranking_window(history, first, grid.size), before)

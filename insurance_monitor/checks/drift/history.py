@@ -51,6 +51,7 @@ class RecentExperience:
     settings: DriftSettings
     trained_through: date
     open_alerts: Sequence[DriftVerdict] = ()
+    regime_from: date | None = None
 
     @property
     def experience(self) -> Experience:
@@ -78,7 +79,11 @@ class RecentExperience:
 
     def onset(self, alert: DriftVerdict | None) -> int | None:
         since = alert and alert.figures.since
-        return min(self.grid.first_from(since), self.grid.size - 1) if since else None
+        return (
+            min(self.grid.first_from(max(since, self.regime_from or since)), self.grid.size - 1)
+            if since
+            else None
+        )
 
     @cached_property
     def claims(self) -> Claims:

@@ -10,7 +10,7 @@ from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, from_eac
 from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, stability_index
 from insurance_monitor.checks.drift.breaks import CriticalValues
 from insurance_monitor.checks.drift.history import RecentExperience
-from insurance_monitor.checks.drift.rebasing import rebases
+from insurance_monitor.checks.drift.repricing import Repricing
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, FeatureMix, Mix, Window
 from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
@@ -66,7 +66,8 @@ class MixCheck:
     """Policies count by their exposure per year of cover. After one feature alerts, the book is reweighted
     to hold that feature still, so those that merely follow it stay quiet."""
 
-    def __init__(self, history: RecentExperience) -> None:
+    def __init__(self, history: RecentExperience, repricing: Repricing) -> None:
+        self.repriced = [history.grid.first_from(day) for day in repricing.dates]
         self.history, grid, covers = history, history.grid, history.experience.covers
         start = days(covers["start_date"])
         first, stop = np.searchsorted(start, grid.edges[[0, -1]].astype(start.dtype))
@@ -76,10 +77,8 @@ class MixCheck:
         self._squares = self._sum_squares(self.weight)
         self.trained = max(history.unseen, min(grid.per_year, grid.size - 1), 1)
         known = int(np.searchsorted(start, grid.edges[self.trained]))
-        features = [
-            *history.experience.features,
-            covers[history.ranked_by].alias(f"predicted {history.ranked_by}"),
-        ]
+        predicted = covers[history.ranked_by] if repricing.unindexed is None else repricing.unindexed
+        features = [*history.experience.features, predicted.alias(f"predicted {history.ranked_by}")]
         self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
         tests = sum(len(column.binning.labels) for column in self.columns)
         self.bar: CriticalValues = history.critical_values("mix", tests=tests)
@@ -221,7 +220,7 @@ class MixCheck:
         for n in (n for n in order if 0 < share[n] < 1):
             followed = alert is not None and alert.figures.group == labels[n]
             group = test(n, history.onset(alert) if followed else None)
-            if group.shift.status in ("fail", "warn") and self._is_rebase(column, group.shift):
+            if group.shift.status in ("fail", "warn") and self._is_repricing(column, group.shift):
                 break
             if group.shift.status == "fail":
                 # The surest move opens the alert, but a level that moved clearly further gives it its name.
@@ -238,9 +237,11 @@ class MixCheck:
             best = group if group.shift.status == "warn" else best
         return best
 
-    def _is_rebase(self, column: BinnedFeature, shift: Shift) -> bool:
-        onsets = rebases(self.history, self.history.ranked_by) if column is self.columns[-1] else {}
-        return any(abs(onset - (shift.since or 0)) <= 1 for onset in onsets)
+    def _is_repricing(self, column: BinnedFeature, shift: Shift) -> bool:
+        """A refitted column cannot be on-levelled exactly, so its predictions may step where it changed."""
+        return column is self.columns[-1] and any(
+            abs(each - (shift.since or 0)) <= 1 for each in self.repriced
+        )
 
     def _added_cost(self, column: BinnedFeature, shift: Shift) -> float | None:
         """What the feature's new shares add to a year's expected claims, at each bin's mean prediction."""

@@ -16,7 +16,6 @@ from insurance_monitor.checks.drift.breaks import CriticalValues
 from insurance_monitor.checks.drift.handling import Handling
 from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
-from insurance_monitor.checks.drift.rebasing import at_current_level
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Relative, Remark
 from insurance_monitor.checks.drift.segments import DECILE, Segmentation, describe, recall
 from insurance_monitor.checks.drift.series import scan
@@ -36,7 +35,6 @@ class PricingCheck:
     splits: Sequence[Segmentation]
     handling: Handling
     shares: tuple[str, ...]
-    mix_moved: bool
     findings: list[DriftVerdict] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -78,15 +76,6 @@ class PricingCheck:
         remarks: list[Remark] = []
         if suspect and verdict.status != "fail":
             return DriftVerdict(self.kind, "book", "pass", remarks=("explained_by_reporting",))
-        # Without this, a rebase would be asked for again until the old policies had run off.
-        if (
-            verdict.status in ("fail", "warn")
-            and not self.mix_moved
-            and (current := at_current_level(history, self.kind))
-        ):
-            rebased = self._judge_book(replace(rest, history=current), standing)
-            if abs(rebased.level.value) < abs(verdict.level.value):
-                verdict, remarks = rebased, ["rebased"]
         if verdict.status == "fail" and not standing and (doubt := self.handling.doubt(rest, verdict)):
             verdict, remarks = replace(verdict, status="warn"), [*remarks, doubt]
         if rest.kept is not None:

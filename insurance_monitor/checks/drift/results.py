@@ -6,6 +6,7 @@ from typing import Literal
 
 from insurance_monitor.findings import Advice, Kind, Status
 from insurance_monitor.metrics import DevianceSplit, Estimate
+from insurance_monitor.periods import Window
 
 # Why a verdict has no figures of its own, or what qualifies them.
 Remark = Literal[
@@ -15,7 +16,6 @@ Remark = Literal[
     "explained_by_reporting",
     "replaced",
     "covered",
-    "rebased",
     "without_segments",
     "may_be_unreported",
     "may_be_reporting",
@@ -82,12 +82,6 @@ class DriftVerdict:
     advice: Advice | None = None
     remarks: tuple[Remark, ...] = ()
     related: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Window:
-    first: date
-    before: date
 
 
 @dataclass(frozen=True)
@@ -165,7 +159,7 @@ class Mix:
 
 @dataclass(frozen=True)
 class DriftResult:
-    """Levels are for the ``window`` of the last twelve months. A book without one whole period has none."""
+    """Levels are for the ``window`` of the last twelve months, or those that test the model. A book without one whole period has none."""
 
     periods: list[date] = field(default_factory=list)
     months_per_period: int = 12

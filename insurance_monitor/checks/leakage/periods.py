@@ -10,7 +10,7 @@ import polars as pl
 from insurance_monitor.arrays import divide
 from insurance_monitor.config.book import Line
 from insurance_monitor.experience import Experience, earned_exposure
-from insurance_monitor.findings import Finding, Status
+from insurance_monitor.findings import Finding
 from insurance_monitor.validation.buffers import (
     ShareDeveloped,
     is_developed,
@@ -41,7 +41,7 @@ def share_earned(covers: pl.DataFrame, years: Sequence[int], through: date | pl.
 def check_periods(
     experience: Experience, trained_through: date, years: Sequence[int], judged: Judged
 ) -> list[Finding]:
-    """An overlap with the calibration blocks. One that only flatters a judged table warns."""
+    """A calibration leaves out what the model has seen. An overlap that flatters a judged table warns."""
     calibration = _calibration_period(experience, trained_through, years)
     return [calibration, *_judged_periods(trained_through, judged)]
 
@@ -61,16 +61,10 @@ def _calibration_period(experience: Experience, trained_through: date, years: Se
                 "calibration period is used."
             )
         return finding("pass", message, figures=figures | {"straddling_covers": straddling})
-    share = share_earned(experience.covers, years, trained_through)
-    status: Status = "fail" if share > MATERIAL else "warn"
-    return finding(
-        status,
-        f"The model was trained on accidents to {trained_through}, which takes in {share:.0%} of the exposure "
-        f"of the calibration period ({listed(years)}). Intervals set on claims it has seen are too narrow.",
-        action=f"Use a model trained through {years[0] - 1} or earlier, or run again once {trained_through.year + 1} "
-        "is complete. If [model] trained_through is wrong, correct it.",
-        figures=figures | {"share_in_training": share},
+    message = (
+        f"Training ends on {trained_through}. No prediction is calibrated on an accident that it has seen."
     )
+    return finding("pass", message, figures=figures)
 
 
 def _judged_periods(trained_through: date, judged: Judged) -> list[Finding]:

@@ -1,6 +1,6 @@
 """Alerts open on a failure and close only on a real pass or a recorded decision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -56,15 +56,20 @@ def open_on_record(records: Records) -> list[Finding]:
 
 
 def update_alerts(
-    ledger: Ledger, as_of: date, open_now: Sequence[Finding], closing: str = "alert_passed"
+    ledger: Ledger,
+    as_of: date,
+    open_now: Sequence[Finding],
+    closing: str = "alert_passed",
+    mended: Mapping[Identity, str] | None = None,
 ) -> Movement:
-    """Opens, continues and resolves alerts so that exactly these are open."""
+    """Opens, continues and resolves alerts so that exactly these are open. ``mended`` says what change closed one."""
     before = {(alert["kind"], alert["segment"]): alert for alert in ledger.alerts()}
     after, movement = _failures(open_now), Movement()
     for identity, alert in before.items():
         if identity not in after:
-            ledger.append(closing, alert=alert["alert"], as_of=as_of)
-            movement.resolved.append(alert)
+            cause = {"mended_by": mended[identity]} if mended and identity in mended else {}
+            ledger.append(closing, alert=alert["alert"], as_of=as_of, **cause)
+            movement.resolved.append({**alert, **cause})
     for identity, finding in after.items():
         if identity not in before:
             movement.opened.append(ledger.next_number(schema.alerts))

@@ -20,7 +20,11 @@ def compose(
     new = sum(alert["alert"] in movement.opened for alert in audible)
     tally = f"{len(audible)} open alert{'s' * (len(audible) != 1)}" + (f", {new} new" if new else "")
     paragraphs = [_describe(alert, alert["alert"] in movement.opened) for alert in audible]
-    paragraphs += [f"Resolved: {alert_name(alert)} (alert {alert['alert']})." for alert in movement.resolved]
+    paragraphs += [
+        f"Resolved: {alert_name(alert)} (alert {alert['alert']})."
+        + (f" It was mended by {alert['mended_by']}." if "mended_by" in alert else "")
+        for alert in movement.resolved
+    ]
     if silenced := len(alerts) - len(audible):
         paragraphs.append(f"Open but silenced: {silenced}.")
     title = f"{book}, {occasion}: {tally if audible else 'no new alerts' if alerts else 'no alerts'}"
@@ -33,4 +37,5 @@ def _describe(alert: Row, is_new: bool) -> str:
         age += f", acknowledged by {alert['acknowledged_by']}"
     finding = alert["finding"]
     action = f"\nAction: {finding['action']}" if finding["action"] else ""
+    action += f"\nModel: {finding['model']}" if finding.get("model") else ""
     return f"Alert {alert['alert']}: {alert_name(alert)} ({age})\n{finding['message']}{action}"

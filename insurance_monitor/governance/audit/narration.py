@@ -59,6 +59,8 @@ def narrate(entry: Mapping[str, Any]) -> str:
             if data["first"]:
                 return f"Recorded the {subject}."
             return f"Changed the {subject}: " + "; ".join(map(describe_change, data["changes"])) + "."
+        case "alert_passed" if "mended_by" in data:
+            return f"{SENTENCES['alert_passed'].format(**data)} It was mended by {data['mended_by']}."
         case "calibration_put_in_force":
             since = f" from {data['effective_from']}" if "effective_from" in data else ""
             return f"Put {'calibration ' + str(data['version']) if data['version'] else 'no calibration'} in force{since}."

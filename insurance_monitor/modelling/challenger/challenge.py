@@ -71,12 +71,12 @@ def challenge(
             features=trainer.features(measure, designs[measure]),
             champion_errs_on=final.latest[0].changed[measure],
         )
-    verdict = decide(results, settings.model.predictions, settings.drift.materiality)
+    verdict = decide(results, settings.model.parts, settings.drift.materiality)
 
     progress("Fitting the candidates on all the data")
     candidates: dict[str, Candidate] = {}
     for measure in history.contested:
-        if measure in settings.model.predictions or measure in verdict.replace:
+        if measure in settings.model.parts or measure in verdict.replace:
             finalist = next(each for each in entrants(arms, measure) if each.name == finalists[measure])
             refits = [final.refits(arm, designs[arm.measure], seed=0)[0] for arm in finalist.arms]
             if candidate := as_candidate(refits, history.rows.sample(*TRAINING_ROWS)):

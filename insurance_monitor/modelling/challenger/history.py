@@ -46,7 +46,7 @@ def build_history(table: ActualExpected, trained_through: date) -> History:
     tests = [fold for fold in folds[-12 // months :] if fold.test_start > trained_through]
     if not tests:
         raise TooLittleDataError(
-            f"A challenge needs {months} whole months of claims after trained_through ({trained_through}), "
+            f"A challenge needs {months} whole months of claims after trained_through or the change that the model last answered ({trained_through}), "
             "since a model flatters itself on its own training data. Try again when they have passed."
         )
     measures = list(PREDICTIONS) if "cost" in table.measures else ["frequency"]

@@ -72,7 +72,9 @@ def method(report: Context) -> Section:
     settings, inputs = report.settings, report.inputs
     model = settings.model
     items = {
-        "Model": ", ".join(f"{name}: {source}" for name, source in model.predictions.items()),
+        "Model": report.model.label,
+        "Predictions": ", ".join(f"{name}: {' × '.join(parts)}" for name, parts in model.parts.items()),
+        "In force from": (first := inputs.versions[-1].in_force_from) and f.long_date(first),
         "Trained on accidents to": f.long_date(model.trained_through),
         "Owner": model.owner,
         "Purpose": model.purpose,

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.sections.coverage import main_judgement
 from insurance_monitor.report.sections.drift import span
+from insurance_monitor.report.wording.models import describe_change, mended_by
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
@@ -53,6 +55,11 @@ def headline(report: Context) -> Headline:
         "Since the last run": [] if blocked else list(_changes(report, before)),
         "Against the earlier version of this month": list(_restated(report)),
         "The new calibration is not in force": [held] if (held := report.result.held_because) else [],
+        "There are no new intervals": [
+            each.message
+            for each in report.findings("coverage")
+            if each.check == "calibration" and not report.figures.calibration
+        ],
         "To watch": warnings[:WARNINGS_SHOWN] + more,
     }
     return Headline(*_verdict(report, standing), alerts, [] if blocked else list(_tiles(report)), lists)
@@ -123,6 +130,10 @@ def _changes(report: Context, before: set[str]) -> Iterator[str]:
         if names
     ]
     yield " ".join(moved) or f"No alert has opened or closed since {f.long_date(report.previous.as_of)}."
+    for (kind, segment), change in mended_by(report.result).items():
+        yield f"The alert on {alert_name({'kind': kind, 'segment': segment})} was mended by {change}."
+    for each in report.model.changes[len((report.previous.figures.model or ModelResult("")).changes) :]:
+        yield f"From {f.long_date(each.since)}, predicted {each.measure} was {describe_change(each)}."
     back = report.figures.development and report.figures.development.look_back
     if back and (total := back.total) and back.measure == "incurred" and total.previous_ultimate:
         moved_by = f"{'rose' if total.movement >= 0 else 'fell'} by {report.rough_money(abs(total.movement))}"

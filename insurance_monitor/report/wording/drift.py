@@ -32,7 +32,6 @@ INSTEAD = {
 # These follow them.
 AFTER = {
     "covered": "The {related} alert covers it.",
-    "rebased": "This counts every policy at the level of the latest rebase.",
     "without_segments": "This leaves out the segments reported on their own.",
     "may_be_unreported": "It may yet prove to be claims that are yet to be reported, since the data has no report dates.",
     "may_be_reporting": "It may yet prove to be a change in how fast claims are reported.",
