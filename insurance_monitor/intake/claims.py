@@ -7,10 +7,10 @@ import polars as pl
 
 from insurance_monitor.config.tables import ClaimSource
 from insurance_monitor.errors import ConfigError, InputError
-from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.outliers import LARGEST_AMOUNT, TOO_LARGE
 from insurance_monitor.intake.row_validation import Reconciliation, RowValidator, is_placeholder
+from insurance_monitor.tabular import values
 
 Shape = Literal["positions", "transactions", "current", "final"]
 ACCIDENT, REPORT, VALUATION = pl.col("accident_date"), pl.col("report_date"), pl.col("valuation_date")

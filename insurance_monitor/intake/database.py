@@ -17,9 +17,9 @@ from psycopg2.extensions import quote_ident
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from insurance_monitor.errors import InputError
-from insurance_monitor.intake.files import header_key
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.urls import airflow_hook, database_says
+from insurance_monitor.tabular.files import header_key
 
 # By PostgreSQL's type ids. The rest, timestamps and NUMERIC keys too, arrive as exact text.
 POSTGRES_TYPES = {20: pl.Int64, 21: pl.Int64, 23: pl.Int64, 700: pl.Float64, 701: pl.Float64}

@@ -11,8 +11,8 @@ import polars as pl
 from insurance_monitor.config.tables import MAX_FEATURES
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake import guesses
-from insurance_monitor.intake.files import ROW, explained, read_file
-from insurance_monitor.intake.values import parse_dates, parse_numbers, parse_status
+from insurance_monitor.tabular.files import ROW, explained, read_file
+from insurance_monitor.tabular.values import parse_dates, parse_numbers, parse_status
 
 
 def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encoding: str = "utf-8") -> None:

@@ -11,8 +11,8 @@ from insurance_monitor.config.section import suggest
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
-from insurance_monitor.intake import values
-from insurance_monitor.intake.files import EXCEL, ROW, RawTable, explained
+from insurance_monitor.tabular import values
+from insurance_monitor.tabular.files import EXCEL, ROW, RawTable, explained
 
 FEATURE = "feature:"
 MAX_LEVELS, DECIMAL_ROWS = 50_000, 5_000  # size caps

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import polars as pl
 
-from insurance_monitor.intake.files import header_key
-from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers
+from insurance_monitor.tabular.files import header_key
+from insurance_monitor.tabular.values import is_blank, parse_keys, parse_numbers
 
 # Matched against whole headers, without case or punctuation. An earlier pattern wins.
 _DATE = "(date|dt|day|on)?"

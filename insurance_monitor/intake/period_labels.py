@@ -8,8 +8,8 @@ from typing import Literal
 import polars as pl
 
 from insurance_monitor.errors import InputError
-from insurance_monitor.intake.values import parse_dates
 from insurance_monitor.periods import months_until
+from insurance_monitor.tabular.values import parse_dates
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(MONTHS, 1) for size in range(3, len(name) + 1)}

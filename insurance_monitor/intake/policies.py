@@ -9,9 +9,9 @@ from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import PREDICTIONS, earned_exposure, exposure_from_dates
 from insurance_monitor.features import Kind
-from insurance_monitor.intake import values
 from insurance_monitor.intake.extract import Extract
 from insurance_monitor.intake.row_validation import Reconciliation, RowValidator, is_placeholder
+from insurance_monitor.tabular import values
 
 START, END = pl.col("start_date"), pl.col("end_date")
 

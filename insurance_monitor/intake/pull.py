@@ -13,7 +13,6 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.features import Kind
 from insurance_monitor.intake.claims import Shape, claim_shape, has_accident_dates, read_claims
 from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.files import RawTable
 from insurance_monitor.intake.histories import (
     add_counted_claims,
     build_histories,
@@ -26,6 +25,7 @@ from insurance_monitor.intake.row_validation import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
 from insurance_monitor.periods import prior_accident_year
+from insurance_monitor.tabular.files import RawTable
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from insurance_monitor.config.tables import ClaimSource, PolicySource, Source
 from insurance_monitor.errors import MissingFileError
-from insurance_monitor.intake.files import ROW, RawTable, read_file
+from insurance_monitor.tabular.files import ROW, RawTable, read_file
 
 
 def open_tables(

@@ -12,9 +12,9 @@ import polars as pl
 from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.errors import InputError
-from insurance_monitor.intake.files import header_key, read_grid
 from insurance_monitor.intake.period_labels import Period, read_periods
-from insurance_monitor.intake.values import is_blank, parse_keys, parse_numbers, refuse_mixed_currencies
+from insurance_monitor.tabular.files import header_key, read_grid
+from insurance_monitor.tabular.values import is_blank, parse_keys, parse_numbers, refuse_mixed_currencies
 
 HEADERS = {
     "origin": ("origin", "accidentyear", "ay", "originyear", "originperiod"),

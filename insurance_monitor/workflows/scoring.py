@@ -17,7 +17,6 @@ from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
 from insurance_monitor.features import Kind
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.files import ROW, RawTable, explained, read_file
 from insurance_monitor.intake.policies import read_cover, read_rating
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
@@ -28,6 +27,7 @@ from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
+from insurance_monitor.tabular.files import ROW, RawTable, explained, read_file
 
 Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]

@@ -75,7 +75,7 @@ def test_both_tables_come_from_one_moment_and_nothing_can_be_written(postgres, t
 
 
 def test_numerics_zones_and_leading_nulls_come_out_right(postgres, tmp_path):
-    from insurance_monitor.intake.values import parse_dates, parse_keys, parse_numbers
+    from insurance_monitor.tabular.values import parse_dates, parse_keys, parse_numbers
 
     query = """
         SELECT CASE WHEN n > 500 THEN 1234.567::numeric END AS amount, 12345678901234567890::numeric AS id,

@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy as sql
 
 from insurance_monitor.intake.database import fetch, read_only
-from insurance_monitor.intake.values import parse_dates
 from insurance_monitor.store.urls import resolve_url
+from insurance_monitor.tabular.values import parse_dates
 from rigs.books import YEAR_END
 
 KEY = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"

@@ -9,9 +9,9 @@ from openpyxl import Workbook
 from insurance_monitor.config.tables import ClaimSource
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.extract import Extract
-from insurance_monitor.intake.files import MAX_COLUMNS, read_file
-from insurance_monitor.intake.values import parse_keys
 from insurance_monitor.simulation import Scenario, simulate
+from insurance_monitor.tabular.files import MAX_COLUMNS, read_file
+from insurance_monitor.tabular.values import parse_keys
 from rigs.books import make_book
 from rigs.shared_data import DATA
 from tests.needs import needs_data

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from insurance_monitor.errors import InputError
-from insurance_monitor.intake.values import parse_dates, parse_keys, parse_numbers, parse_status, time_of_day
+from insurance_monitor.tabular.values import parse_dates, parse_keys, parse_numbers, parse_status, time_of_day
 
 SPELLINGS = {
     "plain": lambda x: f"{x:.2f}",
