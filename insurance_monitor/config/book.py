@@ -17,7 +17,10 @@ from insurance_monitor.errors import ConfigError
 
 Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
 Reason = Annotated[str, Field(min_length=1)]
-MODEL_SUFFIXES = (".cbm",)
+MODEL_SUFFIXES = (
+    *(".cbm", ".csv", ".xlsx", ".xlsm", ".xls", ".ods", ".txt", ".lgb", ".json", ".ubj"),
+    *(".pkl", ".pickle", ".joblib"),  # so that they are refused as files, and not sought as columns
+)
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.features import UNSPELLED, WRITTEN, Kind
+from insurance_monitor.models.inputs import numbers, positive
 from insurance_monitor.models.levels import Levels, training_levels
 
 NULL_LABEL_KEY = "insurance_monitor.null_label"
@@ -60,12 +61,7 @@ class CatBoostFile:
             return np.empty(0)
         columns = [self._as_trained(features[name], policies).alias(name) for name in self.inputs]
         predicted = self._model.predict(pl.DataFrame(columns), prediction_type=self._prediction_type)
-        if unusable := int((~(np.isfinite(predicted) & (predicted > 0))).sum()):
-            raise InputError(
-                f"{self.name} predicts zero or less for {unusable:,} policies. A price must be positive: "
-                "train it with a Poisson or Tweedie loss."
-            )
-        return np.asarray(predicted, np.float64)
+        return positive(self.name, predicted)
 
     def refuse_doubtful_levels(self, features: pl.DataFrame, policies: pl.DataFrame) -> None:
         """A whole book shows what one row cannot: that it is not spelled as the training data was."""
@@ -116,14 +112,9 @@ class CatBoostFile:
         return matched
 
     def _as_trained(self, tidy: pl.Series, policies: pl.DataFrame | None) -> pl.Series:
-        written = self._written(tidy, policies)
         if self.inputs[tidy.name] == "number":
-            if not written.dtype.is_numeric():
-                raise InputError(
-                    f"{self.name} takes '{tidy.name}' as a number, but the column holds text. "
-                    "Write each value as a number, or leave it blank."
-                )
-            return written
+            return numbers(self.name, tidy, None if self._trained_on_tidy_text else policies)
+        written = self._written(tidy, policies)
         matched = self._match(tidy, written)
         if self._null_label is not None:
             matched = dict.fromkeys(written.filter(tidy.is_null()).unique(), self._null_label) | matched
