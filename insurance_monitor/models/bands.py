@@ -65,7 +65,7 @@ def read_bands(levels: Collection[str], decimal: str) -> dict[str, Band]:
             low, high = number[parts["low"]], number[parts["high"]]
             low = nextafter(low, inf) if parts.get("above") in (">", "(", "]") else low
             high = nextafter(high, -inf) if parts.get("below") in ("<", ")", "[") else high
-            if low <= high:
+            if low <= high and low < inf:
                 bands[level] = Band(low, high)
     return bands
 

@@ -1,7 +1,8 @@
 """Which of a table's levels each policy has, for one feature."""
 
 import re
-from math import inf
+from bisect import bisect_left, bisect_right
+from math import inf, nextafter
 
 import numpy as np
 import polars as pl
@@ -101,12 +102,12 @@ class Placement:
     def _place_numbers(self) -> int:
         bands = {level: FLAGS[level.lower()] for level in self.classes if level.lower() in FLAGS}
         bands |= self.factor.bands
-        lows, highs = np.array(list(bands.values())).reshape(-1, 2).T
-        starts = np.unique([-inf, *lows, *np.nextafter(highs[highs < inf], inf)])
-        ends = [*np.nextafter(starts[1:], -inf), inf]
+        above = (nextafter(band.high, inf) for band in bands.values() if band.high < inf)
+        starts = sorted({-inf, *(band.low for band in bands.values()), *above})
+        ends = [*(nextafter(start, -inf) for start in starts[1:]), inf]
         self._spans = dict(enumerate(map(Band, starts, ends)))
         for level, band in bands.items():
-            self.classes[level] = list(range(*np.searchsorted(starts, band, "right") + (-1, 0)))
+            self.classes[level] = list(range(bisect_left(starts, band.low), bisect_right(starts, band.high)))
         values = self._column.cast(pl.Float32).to_numpy()
         self.codes = np.where(np.isnan(values), len(starts), np.searchsorted(starts, values, "right") - 1)
         return len(starts)
@@ -130,9 +131,7 @@ class Placement:
                 for level, wider in factor.ranges.items():
                     if value == level or wider.holds(band):
                         self.classes[level].append(code)
-                    elif (
-                        wider.meets(band) and value not in factor.rows and band not in factor.ranges.values()
-                    ):
+                    elif wider.meets(band) and value not in factor.rows and wider not in bands.values():
                         raise InputError(
                             f"{factor.where(level)}: the band {level!r} takes only part of the book's {value!r}. "
                             f"Band '{factor.feature}' as the book does, or give the book its numbers."

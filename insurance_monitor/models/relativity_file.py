@@ -41,28 +41,21 @@ def read_table(name: str, content: bytes, null_label: str | None = None) -> Rela
         raise InputError(f"{name} has no rows. Write base,,1 for a table that changes nothing.")
     text = pl.col(HEADERS).cast(pl.String).fill_null("").str.strip_chars().str.replace(r"^'([-=+@])", "$1")
     # A workbook has no integers.
-    level = pl.col("level").str.strip_suffix(".0" if cells["level"].dtype.is_float() else "")
-    cells = cells.with_columns(text).with_columns(level)
-    decimal = _decimal(cells) or table.usual_decimal
-    try:
-        relativities = parse_numbers(cells["relativity"], decimal)
-    except InputError:
-        raise InputError(
-            f"{name}: the base could have a decimal mark or a thousands separator. Write it with no thousands "
-            "separator, and with two or four decimals."
-        ) from None
-    for (n, _, level, written), relativity in zip(cells.rows(), relativities, strict=True):
+    whole = pl.col("level").str.strip_suffix(".0" if cells["level"].dtype.is_float() else "")
+    cells = cells.with_columns(text).with_columns(whole)
+    rows, decimal = [], _decimal(cells, table.usual_decimal)
+    for n, feature, level, written in cells.rows():
         if DATE.fullmatch(level):
             raise InputError(
                 f"{name}, row {n}: the level {level!r} is a date, which is what Excel makes of a band such as 1-5. "
                 "Format the column as text and type the band again, or write it as '1 to 5'."
             )
-        # 5% could be a loading or a relativity.
-        if relativity is None or written.startswith("+") or (level and "%" in written):
+        if (relativity := _relativity(written, decimal) if level else _base(written, decimal)) is None:
             raise InputError(
-                f"{name}, row {n}: the relativity {written!r} is not a plain number. Write a rise of 5% as 1.05."
+                f"{name}, row {n}: the relativity {written!r} is not a plain number. Write a rise of 5% as 1.05, "
+                "with the same decimal mark on every row and no thousands separator."
             )
-    rows = zip(cells["feature"], cells["level"], relativities, strict=True)
+        rows.append((feature, level, relativity))
     return RelativityTable(name, rows, null_label, cells[ROW].to_list(), decimal or ".")
 
 
@@ -87,7 +80,20 @@ def _encoding(content: bytes) -> str:
     return "utf-8" if content.decode(errors="ignore").encode() == content else "cp1252"
 
 
-def _decimal(cells: pl.DataFrame) -> str | None:
-    """Only the base can run to thousands, so 1,250 on any other row shows a decimal comma."""
+def _decimal(cells: pl.DataFrame, usual: str | None) -> str | None:
+    """Only the base is likely to run to thousands, so 1,250 on another row of a semicolon file is a decimal."""
     marks = cells["relativity"].filter(cells["level"] != "").str.extract(r"([.,])").drop_nulls()
-    return marks[0] if len(marks) else decimal_mark([cells["relativity"]])
+    return decimal_mark([cells["relativity"]]) or usual or next(iter(marks), None)
+
+
+def _relativity(written: str, decimal: str | None) -> float | None:
+    """Stricter than an amount, since 5% or +0.05 could be a loading."""
+    plain = re.fullmatch(rf"-?\d*[{decimal or '.'}]?\d+(?:[eE][-+]?\d+)?", written)
+    return float(written.replace(",", ".")) if plain else None
+
+
+def _base(written: str, decimal: str | None) -> float | None:
+    try:
+        return None if written.startswith("+") else parse_numbers(pl.Series([written]), decimal).item()
+    except InputError:
+        return None
