@@ -83,7 +83,8 @@ class Booster:
         values, places = inputs.categories(
             inputs.restored(inputs.feature_column(features, name), policies, levels)
         )
-        return values, places, inputs.match_levels(self.name, name, values, levels)
+        plain = [{text: inputs.plain_spelling(text) for text in side} for side in (values, levels)]
+        return values, places, inputs.match_levels(self.name, name, *plain)
 
     def _as_trained(self, name: str, features: pl.DataFrame, policies: pl.DataFrame | None) -> pl.Series:
         if name not in self._codes:

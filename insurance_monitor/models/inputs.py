@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 import numpy as np
@@ -56,14 +56,16 @@ def restored(tidy: pl.Series, policies: pl.DataFrame | None, levels: Collection[
     return word.zip_with(is_level, tidy.cast(pl.String)) if is_level.any() else tidy
 
 
-def match_levels(model: str, feature: str, values: Iterable[str], levels: Collection[str]) -> dict[str, str]:
-    """The level of each value that has one. Its own spelling comes before any other."""
-    exact, spelled = set(levels), defaultdict(list)
-    for level in levels:
-        spelled[plain_spelling(level)].append(level)
+def match_levels(
+    model: str, feature: str, values: Mapping[str, str], levels: Mapping[str, str]
+) -> dict[str, str]:
+    """The level of each value that has one. Both come with plain spellings, and an exact match goes first."""
+    spelled = defaultdict(list)
+    for level, plain in levels.items():
+        spelled[plain].append(level)
     matched = {}
-    for value in values:
-        found = [value] if value in exact else spelled.get(plain_spelling(value), [])
+    for value, plain in values.items():
+        found = [value] if value in levels else spelled.get(plain, [])
         if len(found) > 1:
             raise InputError(
                 f"'{feature}' holds {value!r}, which could be the level {found[0]!r} or {found[1]!r} of {model}. "

@@ -13,6 +13,7 @@ from insurance_monitor.models.bands import Band, cracks, read_bands
 from insurance_monitor.models.inputs import (
     categories,
     match_levels,
+    plain_spelling,
     refuse_merged_codes,
     restored,
 )
@@ -28,7 +29,7 @@ class RatingFactor:
     def __init__(
         self, table: str, feature: str, rows: dict[str, int], decimal: str, null_label: str | None
     ) -> None:
-        self.table, self.feature, self.rows = table, feature, rows
+        self.table, self.feature, self.rows, self.decimal = table, feature, rows, decimal
         self.bands = read_bands(rows, decimal)
         self.ranges = {level: band for level, band in self.bands.items() if band.low < band.high}
         for_missing = [level for word in (MISSING, "missing") for level in rows if level.lower() == word]
@@ -116,12 +117,14 @@ class Placement:
         factor = self.factor
         values, self.codes = categories(self._column)
         self._values = values
-        named = [level for level in factor.rows if level not in factor.ranges]
-        self._matched = match_levels(factor.table, factor.feature, values, named)
-        bands = (
-            read_bands(values, decimal_mark([pl.Series(values, dtype=pl.String)]) or ".")
-            if factor.bands
-            else {}
+        decimal = decimal_mark([pl.Series(values, dtype=pl.String)]) if factor.bands else None
+        bands = read_bands(values, decimal or factor.decimal) if factor.bands else {}
+        # Each side has its own marks, so that 1,000 can be a thousand in one and 1.000 in the other.
+        spelled = {
+            level: _spelled(level, factor.bands) for level in factor.rows if level not in factor.ranges
+        }
+        self._matched = match_levels(
+            factor.table, factor.feature, {value: _spelled(value, bands) for value in values}, spelled
         )
         for code, value in enumerate(values):
             if value in self._matched:
@@ -147,6 +150,12 @@ class Placement:
                         f"{self.value(code)}, which falls between {first!r} and {second!r}. Make the bands meet, "
                         "as '25 to <40' and '40+' do."
                     )
+
+
+def _spelled(text: str, bands: dict[str, Band]) -> str:
+    """Bare digits may be a code that is too long for a float."""
+    band = None if text.isdigit() else bands.get(text)
+    return plain_spelling(repr(band.low) if band and band.low == band.high else text)
 
 
 def _bare(text: str) -> str:
