@@ -75,9 +75,10 @@ def export(
     """Write the calibration in force as a file that a pricing service can load."""
     from insurance_monitor.store.locating import open_store
     from insurance_monitor.store.objects import write_whole
-    from insurance_monitor.workflows.scoring import calibration_in_force
+    from insurance_monitor.workflows.scoring import calibration_in_force, model_of
 
     store = open_store(book)
-    row, _ = calibration_in_force(store, on)
-    write_whole(output, json.dumps(store.objects.get_json(row["file"])).encode(), mode=0o644)
+    row, run = calibration_in_force(store, on)
+    exported = store.objects.get_json(row["file"]) | {"model": model_of(run)}
+    write_whole(output, json.dumps(exported).encode(), mode=0o644)
     say(f"Wrote calibration {row['version']} of {row['as_of']} to {output}.")

@@ -7,7 +7,10 @@ from pydantic import Field, model_validator
 
 from insurance_monitor.config.section import Settings
 
-MODEL_SUFFIXES = (".cbm",)
+MODEL_SUFFIXES = (
+    *(".cbm", ".csv", ".xlsx", ".xlsm", ".xls", ".ods", ".txt", ".lgb", ".json", ".ubj"),
+    *(".pkl", ".pickle", ".joblib"),  # so that they are refused as files, and not sought as columns
+)
 Parts = str | Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)] | None
 
 

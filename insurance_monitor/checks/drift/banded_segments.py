@@ -24,7 +24,7 @@ CLEARANCE = 0.12
 def segments_for(
     experience: Experience, settings: BookSettings, trained_through: date | None = None
 ) -> Mapping[str, pl.Series]:
-    """Each feature's segment for every cover, drawn on the book as it stood on the first model's ``trained_through``.
+    """Each feature's segment for every cover, drawn as the book stood when its first model was trained.
 
     Drift can begin where there was no signal, so bands never hide a common level or a wide range.
     """

@@ -159,7 +159,10 @@ class Mix:
 
 @dataclass(frozen=True)
 class DriftResult:
-    """Levels are for the ``window`` of the last twelve months, or those that test the model. A book without one whole period has none."""
+    """Levels are for the ``window`` of the last twelve months that test the current model.
+
+    A book without one whole period has none.
+    """
 
     periods: list[date] = field(default_factory=list)
     months_per_period: int = 12
