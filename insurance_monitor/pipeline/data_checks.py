@@ -16,6 +16,7 @@ from insurance_monitor.intake.pull import Pull
 from insurance_monitor.intake.restatement import restatements
 from insurance_monitor.intake.snapshot import Snapshot, snapshot_files
 from insurance_monitor.intake.suite import build_suite
+from insurance_monitor.models.relativities import RelativityTable
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.libraries import submit
 from insurance_monitor.results.inputs import RunInputs
@@ -43,6 +44,7 @@ def check_data(
         for account in pull.reconciliations
         for note in account.notes
     ]
+    findings += _assumed_levels(book, pull.snapshot)
     recent, gone = recent_inputs(store, as_of)
     more = judge_outliers(pull.outliers, recent[-1].findings if recent else [])
     if gone:
@@ -59,11 +61,30 @@ def check_data(
             recent[-1].snapshot,
             limit=book.settings.checks.max_set_aside,
             rescorable_through=book.settings.model.trained_through,
+            unchanged=dict(
+                recent[-1].settings.prediction_columns.items() & book.settings.prediction_columns.items()
+            ),
             current_state=pull.shape == "current",
         )
     return findings + [
         replace(f, status="warn", message=f"{f.message} Accepted: {accepted}") if f.blocks and accepted else f
         for f in more
+    ]
+
+
+def _assumed_levels(book: OpenBook, snapshot: Snapshot) -> list[Finding]:
+    """Counted and not named, since a level may be a postcode."""
+    return [
+        Finding(
+            "data_quality",
+            "unlisted_levels",
+            "warn",
+            f"{model.name} does not list {len(levels):,} values of '{feature}', and gives each a relativity of 1.",
+            action="Add a row for each, or one for (other) and (missing), so that none is priced by accident.",
+        )
+        for model in book.models.values()
+        if isinstance(model, RelativityTable)
+        for feature, levels in model.assumed_levels(snapshot.features, snapshot.policies).items()
     ]
 
 

@@ -1,19 +1,25 @@
 """Which code made a run: its release, a hash of its source, and its libraries."""
 
 import platform
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from insurance_monitor.documents import digest, sha256
 
 LIBRARIES = ("insurance-monitor", "polars", "numpy", "scipy", "catboost", "great-expectations", "evidently")
+EXTRAS = ("lightgbm", "xgboost", "xgboost-cpu")
 PACKAGE = Path(__file__).parents[1]
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+    versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+    for name in EXTRAS:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions
 
 
 @cache

@@ -40,6 +40,7 @@ class RecentExperience:
     settings: DriftSettings
     trained_through: date
     open_alerts: Sequence[DriftVerdict] = ()
+    regime_from: date | None = None
 
     @property
     def experience(self) -> Experience:
@@ -67,7 +68,11 @@ class RecentExperience:
 
     def onset(self, alert: DriftVerdict | None) -> int | None:
         since = alert and alert.figures.since
-        return min(self.grid.first_from(since), self.grid.size - 1) if since else None
+        return (
+            min(self.grid.first_from(max(since, self.regime_from or since)), self.grid.size - 1)
+            if since
+            else None
+        )
 
     @cached_property
     def claims(self) -> Delays:
