@@ -33,7 +33,7 @@ class Cells:
         actual: Claims, or their amounts with large losses capped.
         expected: Of ``actual`` by now, allowing for development, the season and the cap.
         expected_ultimate: The model's own total, at ultimate and uncapped.
-        volume: In proportion to the number of claims that should have a value by now.
+        volume: In proportion to the effective number of claims by now.
         variance: Of ``actual``, with the claims on one cover taken as a cluster (Liang and Zeger, 1986).
         cluster_variance: The part of it that comes from covers with very many claims.
     """
@@ -116,7 +116,7 @@ class ActualExpected:
             paced = divide(paced, paced.sum(axis=0))
         reported = self.emergence["frequency"].shares
         if quantity != "frequency":
-            reported = divide(self.development.months.with_amounts, 1.0 if quantity == "cost" else reported)
+            reported = divide(self.development.months.effective, 1.0 if quantity == "cost" else reported)
         clustered = in_cluster(self._cluster)
         return Cells(
             tally(row, self.month, 1.0 * (claims.value != 0), shape),

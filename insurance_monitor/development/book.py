@@ -35,6 +35,7 @@ from insurance_monitor.experience import Experience
 
 # Judgements: a tail or a gap of this size matters, and so does this much movement over the older ages.
 MATERIAL, STEEP_END = 0.05, 0.15
+GIVEN = "given by the reserving team"
 
 
 class PatternGap(NamedTuple):
@@ -130,12 +131,11 @@ class BookDevelopment:
             patterns,
             self.trend,
             selections,
-            None,
-            self.frequency_trend,
-            list(self.handling.tests.values()),
-            self.at_equal_age,
-            self.methods,
-            self.large_losses,
+            frequency_trend=self.frequency_trend,
+            handling=list(self.handling.tests.values()),
+            at_equal_age=self.at_equal_age,
+            methods=self.methods,
+            large_losses=self.large_losses,
         )
 
     def _years(self) -> list[AccidentYear]:
@@ -172,14 +172,17 @@ class BookDevelopment:
         if "incurred" in self.yearly and not self.amounts:
             return "not developed"
         if self.years[row] in self.given:
-            return "given by the reserving team"
+            return GIVEN
         if self.method != "auto":
             return self.method.replace("_", " ")
         if self.leading.shares[row] == 1:
             return "as reported"
-        if self.leading.credibility[row] < 1 - MATERIAL / max(abs(1 - self.leading.shares[row]), MATERIAL):
+        leading = self.leading
+        if (1 - leading.credibility[row]) * abs(1 - leading.shares[row]) > MATERIAL:
             return "blended with expected claims"
-        return "supplied pattern" if self.amounts and self.settings.pattern else "chain ladder"
+        if self.amounts and self.settings.pattern:
+            return "supplied pattern"
+        return "restated chain ladder" if self.handling.changes and self.settings.restate else "chain ladder"
 
 
 def develop_book(experience: Experience, settings: DevelopmentSettings | None = None) -> BookDevelopment:

@@ -119,13 +119,16 @@ def find_changes(evidence: Evidence, per_year: int, least: float = 0.0) -> Fit |
     shown = chosen or [best_after([])[0]]
     covariance = np.linalg.pinv(cross[np.ix_(shown, shown)])
     sizes = covariance @ signal[shown]
-    latest = int(onsets[shown].argmax())
-    size, error = float(sizes[latest]), float(np.sqrt(covariance[latest, latest]))
+    # One change can take several shapes to describe, so those within a year of the latest large one are summed.
+    begins = onsets[shown]
+    latest = begins >= begins[np.abs(sizes) >= np.abs(sizes).max() / 2].max() - per_year
+    size, error = float(sizes @ latest), float(np.sqrt(latest @ covariance @ latest))
     index = sizes @ shapes[shown]
     # Clocks are compared on the observations themselves, since each has its own noise.
     gain = float(2 * index @ evidence.score - index @ evidence.information @ index)
     gain, index = gain - Z_CHANGE**2 * (len(shown) - 1), index * (bool(chosen) and np.ptp(index) >= least)
-    onset, gradual = int(onsets[shown[latest]]), shown[latest] >= len(steps)
+    largest = shown[int(np.abs(sizes * latest).argmax())]
+    onset, gradual = int(onsets[largest]), largest >= len(steps)
     return Fit(index, gain, onset, size, error, float(divide(size, error)), gradual)
 
 

@@ -47,14 +47,13 @@ class MonthlyDevelopment:
     """``step`` is the months between valuations. Amounts are held within ± ``cap``.
 
     Attributes:
-        with_amounts: The share of each month's claims that should have an amount by now. Where there
-            are no case reserves, it is far below the share reported.
+        effective: The share of each month's claims that its amounts so far are as good as.
     """
 
     step: int
     cap: float
     emergence: dict[Quantity, Emergence]
-    with_amounts: Floats
+    effective: Floats
 
 
 def valued(
@@ -123,9 +122,10 @@ def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None)
             each := developed(restatement.of_claims(np.ones(experience.positions.height)), settles=False)
         ):
             emergence["typical severity"] = roots.given(each)
-    with_amounts = developed(restatement.amounts(1.0 * (restatement.incurred != 0))) or frequency
+    # Without case reserves an amount comes in lumps, so few claims stand behind a young month's total.
+    effective = frequency.shares if methods.has_reserves else emergence["cost"].shares.clip(0)
     step = int(np.lcm(counts.movements.step, capped.movements.step))
-    return MonthlyDevelopment(step, cap, emergence, np.minimum(with_amounts.shares, frequency.shares))
+    return MonthlyDevelopment(step, cap, emergence, np.minimum(effective, frequency.shares))
 
 
 def _ratio(selected: Pattern, fine: Pattern, ages: Floats) -> Floats:

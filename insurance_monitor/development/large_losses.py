@@ -27,6 +27,11 @@ def large_loss_cap(amounts: Floats) -> float:
     return float(np.partition(sizes, below)[below]) if len(sizes) else 0.0
 
 
+def selected_cap(amounts: Floats) -> float:
+    """That size to two figures, so that it is no claim's own amount and seldom moves."""
+    return float(f"{large_loss_cap(amounts):.2g}")
+
+
 def spread_excess(amounts: Floats, cap: float) -> Floats:
     """Each claim's part above the cap, as far as it may be spread over other claims.
 

@@ -11,12 +11,13 @@ from insurance_monitor.arrays import Floats, divide, or_none, sum_by
 from insurance_monitor.config.development import DevelopmentSettings, Method
 from insurance_monitor.development.aggregation import Movements
 from insurance_monitor.development.handling import Restatement
-from insurance_monitor.development.large_losses import excess_to_come, large_loss_cap, spread_excess
+from insurance_monitor.development.large_losses import excess_to_come, selected_cap, spread_excess
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.measure import Measure
 from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern, supplied_pattern
 from insurance_monitor.development.projection import Projection, project
 from insurance_monitor.development.results import MethodResult
+from insurance_monitor.development.settlement import still_open
 from insurance_monitor.development.trend import Trend, severity_trend
 
 BACK_TESTS = 4  # a size cap, in years
@@ -57,7 +58,7 @@ class Methods:
         self.book, self.cost = restatement.book, cost
         experience = self.book.experience
         self.latest = experience.latest["incurred"].to_numpy()
-        self.cap = settings.large_loss_cap or large_loss_cap(self.latest)
+        self.cap = settings.large_loss_cap or selected_cap(self.latest)
         self.has_paid = "paid" in experience.positions.columns and not experience.final
         self.whole = Measure(self.book.amounts(restatement.incurred), settings, settings.tail)
         self._closed = restatement.closed()
@@ -65,6 +66,18 @@ class Methods:
         sizes = np.abs(self._limited(self.latest))
         sizes = sizes[sizes > 0]
         self.dispersion = len(self.latest) * float(divide(np.square(sizes).sum(), sizes.sum() ** 2, 1.0))
+
+    @property
+    def has_reserves(self) -> bool:
+        """Whether most claims are first seen with an estimate, beyond anything paid."""
+        first = ~self.book.revised
+        reserves = self.restatement.incurred - (self._paid if self.has_paid else 0)
+        unsettled = first & still_open(self.book.experience.positions)
+        if self.has_paid and not reserves.any():
+            return False
+        return bool(
+            self.book.experience.final or 2 * np.count_nonzero(reserves[unsettled]) >= unsettled.sum()
+        )
 
     @cached_property
     def pattern(self) -> Pattern | None:

@@ -9,8 +9,8 @@ from insurance_monitor.report.pages import Column, Section, Table
 
 PAIR = [Column("Item", "item"), Column("Value", "value")]
 LIMITS = [
-    "Chain ladder assumes that claims will develop as they have. A change in reserving or settlement biases the "
-    "newest years until it shows in the triangle.",
+    "Ultimates assume that claims will develop as they have, once changes in handling are allowed for. A change "
+    "that is too small or too recent to detect biases the newest years.",
     "No theorem covers intervals on developed claims. Their coverage is provisional until the year matures, and "
     "each run judges it again.",
     "Coverage holds on average over groups of policies, not for one policy, and only while the future resembles "
@@ -90,7 +90,7 @@ def method(report: Context) -> Section:
 
 
 def selections(report: Context, developed: DevelopmentResult) -> dict[str, Any]:
-    chosen, trend = developed.selections, developed.trend
+    chosen = developed.selections
     if all(year.share_developed == 1 for year in developed.years):
         basis: dict[str, Any] = {"Development": "None: claims are at ultimate"}
     else:
@@ -106,4 +106,8 @@ def selections(report: Context, developed: DevelopmentResult) -> dict[str, Any]:
             "Large-loss cap": chosen.large_loss_cap and report.money(chosen.large_loss_cap),
             "Calibration targets": TARGET_METHODS[chosen.targets],
         }
-    return basis | {"Trend in claim size beyond the model": f"{f.change(trend.rate)} a year ({trend.source})"}
+    trends = {"claim size": developed.trend, "frequency": developed.frequency_trend}
+    return basis | {
+        f"Trend in {name} beyond the model": trend and f"{f.change(trend.rate)} a year ({trend.source})"
+        for name, trend in trends.items()
+    }

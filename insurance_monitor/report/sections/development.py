@@ -1,16 +1,25 @@
-"""The triangle, its factors and ultimates, and how earlier estimates have moved."""
+"""The ultimates, the methods and triangles behind them, and how earlier estimates have moved."""
 
 from datetime import date
+from statistics import fmean
 from typing import Any
 
-from insurance_monitor.development.results import AccidentYear, LookBack, Projected, YearlyTriangle
+from insurance_monitor.development.results import (
+    AccidentYear,
+    DevelopmentResult,
+    LookBack,
+    Projected,
+    YearlyTriangle,
+)
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.context import Context, column_of
 from insurance_monitor.report.formats import Format
 from insurance_monitor.report.pages import Chart, Column, Section, Table
+from insurance_monitor.report.wording.development import METHODS, reason_for_selection
 from insurance_monitor.results.outputs import RunInBrief
 
+YEARS_COMPARED = 4  # a size cap
 TRIANGLES: dict[Projected, str] = {
     "incurred": "Incurred triangle",
     "paid": "Paid triangle",
@@ -40,6 +49,7 @@ def development(report: Context) -> Section:
                 *(movement_chart(report.result.history) if still_moving else []),
             ],
             ultimates_table(years, report.money),
+            *(_methods(figures, report.money) if in_money and figures.methods else []),
             *_looking_back(figures.look_back, report.money),
             *triangles,
             *report.checks("Development checks", "development"),
@@ -105,6 +115,49 @@ def ultimates_table(years: list[AccidentYear], money: Format) -> Table:
     )
 
 
+def _methods(figures: DevelopmentResult, money: Format) -> list[str | Table]:
+    """The newest years, where the methods differ most, beside each one's record."""
+    shown = list(enumerate(figures.years))[-YEARS_COMPARED:]
+    rows = [
+        {"method": METHODS[each.method] + " (selected)" * (each.method == figures.selections.method)}
+        | {str(year.accident_year): each.ultimates[row] for row, year in shown}
+        | {
+            "bias": fmean(each.back_tests) if each.back_tests else None,
+            "miss": fmean(map(abs, each.back_tests)) if each.back_tests else None,
+        }
+        for each in figures.methods
+    ]
+    columns = [
+        Column("Method", "method"),
+        *(Column(str(y.accident_year), str(y.accident_year), money) for _, y in shown),
+    ]
+    note = "The two chain ladders take the triangles as reported."
+    if tests := len(figures.methods[0].back_tests):
+        columns += [Column("Back-test: mean error", "bias", f.change), Column("Mean miss", "miss", f.percent)]
+        note += (
+            f" The back-test sets each method's estimate at 12 months against today's blend, for {tests} earlier "
+            f"year{'s' * (tests > 1)}, with large losses capped."
+        )
+    if (large := figures.large_losses) and large.claims and not figures.selections.pattern:
+        note += (
+            f" Every method develops claims up to {money(large.cap)} and adds the same provision above that. "
+            f"The large-claims command lists the {large.claims:,} that have passed it."
+        )
+    diagnostics = [
+        Column("Accident year", "accident_year"),
+        Column("Claims closed", "share_closed", f.percent),
+        Column("Average case reserve", "average_reserve", money),
+        Column("Paid to incurred", "paid_to_incurred", f.percent),
+    ]
+    at_age = "Each year is as it was reported at the age that the last one shown has now, with large losses capped."
+    steady = not any(test.significant for test in figures.handling)
+    return [
+        reason_for_selection(figures),
+        Table("Methods side by side", columns, rows, note),
+        Table("Claims handling at equal age", diagnostics, figures.at_equal_age, at_age, folded=steady),
+    ]
+
+
 def _looking_back(back: LookBack | None, money: Format) -> list[Table]:
     if not back or not back.years:
         return []
@@ -150,5 +203,5 @@ def _triangle(title: str, triangle: YearlyTriangle, *, folded: bool) -> Table:
         | {age: f.Factor(value) for age, value in factors if value is not None}
     )
     columns = [Column("Accident year", "origin"), *(Column(f"{age} months", age, f.cell) for age in ages)]
-    note = "The last factor is the tail. Ultimates use finer periods where the data has them, so may differ a little."
+    note = "As reported, with the tail as the last factor. Ultimates use finer periods and capped amounts, so differ."
     return Table(title, columns, rows, note, folded)

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import expm1
 
+from insurance_monitor.config.development import Method
 from insurance_monitor.development import BookDevelopment
 from insurance_monitor.development.assumptions import AssumptionTest, check_assumptions
+from insurance_monitor.development.book import GIVEN, MATERIAL
+from insurance_monitor.development.changes import HandlingTest
+from insurance_monitor.development.methods import OWN_CLAIMS_ONLY
 from insurance_monitor.development.projection import FEWEST_CLAIMS
+from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.development.targets import TargetBasis
 from insurance_monitor.findings import Finding
 from insurance_monitor.report.formats import listed
@@ -39,7 +45,69 @@ STEP_DOWNS = {
     "scaled": "Too few earlier claims have a valuation at the same age, so open claims in {} are scaled by one "
     "factor. Their spread is likely to be understated.",
 }
+METHODS: dict[Method, str] = {
+    "auto": "Restated blend",
+    "incurred_chain_ladder": "Incurred chain ladder",
+    "paid_chain_ladder": "Paid chain ladder",
+    "bornhuetter_ferguson": "Bornhuetter-Ferguson",
+    "counts_times_severity": "Counts × severity",
+}
+# What each change moves, and the methods that it leaves wrong.
+CHANGES = {
+    "reporting": ("the time to report a claim", "both chain ladders"),
+    "reserving": ("the level of case reserves", "the incurred chain ladder"),
+    "settlement": ("the rate at which open claims close", "both chain ladders"),
+}
 finding = partial(Finding, "development")
+
+
+def handling_change(test: HandlingTest, *, restated: bool) -> str:
+    (subject, spoilt), change = CHANGES[test.check], expm1(test.size)
+    moved = f"{'risen' if change > 0 else 'fallen'} {abs(change):.0%}{' gradually' * test.gradual}"
+    cause = ", because settlements have moved and estimates have not" * test.follows_severity
+    done = "The triangles are restated for it." if restated else "The selected ultimates do not allow for it."
+    return f"Since {test.since:%B %Y}, {subject} has {moved}{cause}, which misleads {spoilt}. {done}"
+
+
+def reason_for_selection(result: DevelopmentResult) -> str:
+    chosen, changes = result.selections, [test for test in result.handling if test.significant]
+    restated = chosen.restate and not chosen.pattern and chosen.method not in OWN_CLAIMS_ONLY
+    sentences = [handling_change(test, restated=restated) for test in changes]
+    if result.handling and not changes:
+        sentences.append(
+            f"No change was found in {listed(CHANGES[test.check][0] for test in result.handling)}."
+        )
+    if chosen.method != "auto":
+        sentences.append(f"The book's settings select this method: {METHODS[chosen.method]}.")
+    elif chosen.pattern:
+        sentences.append("The reserving team's pattern is applied to reported amounts.")
+    else:
+        sentences.append(
+            "The blend is selected, because it weighs each year's own incurred claims against its number of claims "
+            "times other years' severity, by how reliable each is."
+        )
+    if given := [year.accident_year for year in result.years if year.method == GIVEN]:
+        sentences.append(f"The reserving team's ultimates are used for {listed(given)}.")
+    return " ".join(sentences)
+
+
+def _override_findings(book: BookDevelopment) -> Iterator[Finding]:
+    settings = book.settings
+    if settings.method != book.method:
+        message = f"The book lacks the history for the method {settings.method}, so it is not used."
+        yield finding("method", "warn", message, None, "Remove [development] method, or load that history.")
+    if unused := sorted(set(settings.ultimates) - set(book.given)):
+        message = f"The ultimates given for {listed(unused)} are not used: they need a whole year of developed amounts."
+        yield finding("given_ultimates", "warn", message)
+    for year in book.given:
+        row = year - book.first_year
+        ours = (book.methods and book.methods[0].ultimates[row]) or float(book.leading.reported[row])
+        gap, noise = settings.ultimates[year] - ours, 3 * book.leading.own_errors[row]
+        if ours > 0 and abs(gap) > max(noise, MATERIAL * ours):
+            side = "above" if gap > 0 else "below"
+            message = f"The ultimate given for {year} is {abs(gap) / ours:.0%} {side} the run's own."
+            action = "Check that it is current, and covers the same claims in the same units."
+            yield finding("given_ultimates", "warn", message, None, action, {"gap": gap / ours})
 
 
 def assumption_finding(test: AssumptionTest) -> Finding:
@@ -57,6 +125,7 @@ def development_findings(book: BookDevelopment) -> Iterator[Finding]:
             "warn",
             f"Excluding {listed(missing)} has no effect: the book starts in {book.years[0]}.",
         )
+    yield from _override_findings(book)
     if not book.reporting_is_known:
         message = "The history is too short to show how late claims are reported, so none are allowed for."
         yield finding("reporting_pattern", "too_little_data", message)
@@ -96,14 +165,15 @@ def development_findings(book: BookDevelopment) -> Iterator[Finding]:
             )
         return
     ladder = book.yearly["incurred" if book.amounts else "count"]
-    yield from map(assumption_finding, check_assumptions(ladder.triangle, ladder.factors.used))
+    if not (book.handling.changes and settings.restate):  # these would only find what has been corrected
+        yield from map(assumption_finding, check_assumptions(ladder.triangle, ladder.factors.used))
     if (claims := book.counts.reported.sum()) < FEWEST_CLAIMS:
         message = f"The development pattern rests on {claims:.0f} claims, so it is rough."
         yield finding("volume", "too_little_data", message, None, SUPPLY_PATTERN)
     if book.tail_is_unconfirmed:
         message = (
-            f"The oldest accidents are still developing. A fitted curve gives a tail factor of {leading.pattern.tail:.2f}, "
-            "which no data yet confirms, so every ultimate could be well out, and more likely too low."
+            f"The oldest accidents are still developing. They suggest a tail factor of {leading.pattern.tail:.2f}, "
+            "which no data yet confirms, so every ultimate could be well out."
         )
         action = f"{SUPPLY_PATTERN} Or set [development] tail."
         yield finding("tail", "warn", message, None, action, {"tail": leading.pattern.tail})
