@@ -215,14 +215,14 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
         methods = Methods(restatement, settings, counted, counts, cost)
         yearly["incurred"] = methods.yearly()
         if methods.payments:
-            yearly["paid"] = methods.payments.yearly(methods.paid and methods.paid.pattern)
+            yearly["paid"] = methods.payments.yearly(methods.paid.pattern if methods.paid else None)
     return BookDevelopment(
         experience.as_of,
         calendar.first_year,
         settings,
         counts,
-        methods and methods.selected,
-        methods and methods.paid,
+        methods.selected if methods else None,
+        methods.paid if methods else None,
         yearly,
         methods.trend if methods else Trend(),
         season,
@@ -234,5 +234,5 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
         [calendar.first_year + row for row in methods.given] if methods and methods.selected else [],
         methods.compared() if methods else [],
         at_equal_age(restatement.book, methods.cap) if methods else [],
-        methods and large_losses(experience, methods.cap),
+        large_losses(experience, methods.cap) if methods else None,
     )

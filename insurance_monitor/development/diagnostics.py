@@ -21,7 +21,7 @@ def at_equal_age(book: Aggregator, cap: float) -> list[AtEqualAge]:
         return triangle.values[:, min(int(triangle.ages[0] < 12), len(triangle.ages) - 1)]
 
     is_open, incurred = still_open(positions), positions["incurred"].fill_null(0.0).clip(-cap, cap).to_numpy()
-    claims, unsettled, total = column(np.ones(len(is_open))), column(1.0 * is_open), column(incurred)
+    claims, unsettled, total = column(np.ones(len(is_open))), column(is_open.astype(float)), column(incurred)
     paid = np.nan * total
     if "paid" in positions.columns:
         paid = column(positions["paid"].fill_null(0.0).clip(-cap, cap).to_numpy())

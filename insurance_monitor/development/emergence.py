@@ -100,7 +100,7 @@ def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None)
             if own is FULLY_DEVELOPED
             else Measure(movements, finest, closed=capped.closed if settles else None).pattern
         )
-        return pattern and emerged(pattern, movements)
+        return emerged(pattern, movements) if pattern else None
 
     cost, ratio = emerged(own, capped.movements) if own else claims, _ratio(selected, own or fine, ages)
     # With no history of amounts, how they move within a year is unknown.
@@ -122,8 +122,10 @@ def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None)
             each := developed(restatement.of_claims(np.ones(experience.positions.height)), settles=False)
         ):
             emergence["typical severity"] = roots.given(each)
-    # Without case reserves an amount comes in lumps, so few claims stand behind a young month's total.
-    effective = frequency.shares if methods.has_reserves else emergence["cost"].shares.clip(0)
+    effective = frequency.shares
+    if not methods.has_reserves:  # an amount comes in one lump or not at all, which adds a binomial variance
+        paid, spread = emergence["cost"].shares.clip(0), max(methods.dispersion - 1, 0.01)
+        effective = paid * spread / (spread + (1 - divide(paid, frequency.shares)).clip(0))
     step = int(np.lcm(counts.movements.step, capped.movements.step))
     return MonthlyDevelopment(step, cap, emergence, np.minimum(effective, frequency.shares))
 

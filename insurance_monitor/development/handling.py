@@ -12,6 +12,7 @@ from insurance_monitor.development.changes import Check, HandlingTest
 from insurance_monitor.development.reporting import Delays, Speed, reporting_test
 from insurance_monitor.development.reserving import Adequacy, Reserves
 from insurance_monitor.development.settlement import Closures, still_open
+from insurance_monitor.periods import months_before
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class Restatement:
         if self._valued:
             reserves = Reserves(book)
             (reserving, bases), settlement = reserves.test(), self._closures.test
+            # A new speed changes how often claims are revised, which would pass for a revaluation.
+            steady = not (
+                settlement
+                and settlement.significant
+                and settlement.since > months_before(experience.as_of, 24)
+            )
+            if steady and (revalued := reserves.revaluation(bases)):
+                reserving, bases = revalued[0], [*bases, revalued[1]]
             if bases and restate:
                 self._incurred = reserves.restated(bases)
         tests = {test.check: test for test in (reporting, reserving, settlement) if test}

@@ -22,7 +22,7 @@ from insurance_monitor.development.trend import Trend, severity_trend
 
 BACK_TESTS = 4  # a size cap, in years
 FEWEST_MONTHS = 24  # a judgement: the history that a back-test must have had
-OWN_CLAIMS_ONLY = ("incurred_chain_ladder", "paid_chain_ladder")
+OWN_CLAIMS_ONLY: tuple[Method, ...] = ("incurred_chain_ladder", "paid_chain_ladder")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _with_ultimate(
 ) -> tuple[Movements, Floats] | None:
     unreported = counts.expected * (1 - counts.emerged)
     level = divide(counts.ultimates, sum_by(12, counts.expected)).repeat(12)[: len(unreported)]
-    return closed and (closed, counted.movements.reported + level * unreported)
+    return (closed, counted.movements.reported + level * unreported) if closed else None
 
 
 class Methods:
@@ -164,7 +164,8 @@ class Methods:
         """A back-test sets the newest year's capped ultimate, as a method had it then, against today's selection."""
         if not self.pattern or self.pattern is FULLY_DEVELOPED:
             return []
-        today, errors = self._capped_ultimates["auto"], {name: [] for name in self._ultimates}  # type: ignore[var-annotated]
+        today = self._capped_ultimates["auto"]
+        errors: dict[Method, list[float]] = {name: [] for name in self._ultimates}
         last = min(each.movements.last for each in (self.capped, self.counted))
         year_ends = [
             month for month in range(FEWEST_MONTHS - 1, last - 10, 12) if self.capped.movements.known[month]
@@ -261,4 +262,4 @@ class Methods:
         return amounts.clip(-self.cap, self.cap)
 
     def _by_year(self, amounts: Floats) -> Floats:
-        return 1.0 * np.bincount(self.book.accident_month // 12, amounts, len(self.counts.reported))
+        return np.bincount(self.book.accident_month // 12, amounts, len(self.counts.reported)).astype(float)

@@ -12,10 +12,18 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide, tally
 from insurance_monitor.development.aggregation import Aggregator
-from insurance_monitor.development.changes import Evidence, Fit, HandlingTest, clearest, find_changes
+from insurance_monitor.development.changes import (
+    Z_CHANGE,
+    Evidence,
+    Fit,
+    HandlingTest,
+    clearest,
+    find_changes,
+)
 from insurance_monitor.development.settlement import report_months, still_open
 
 # A new basis may apply to reserves set from some date, or to claims reported or incurred from it.
@@ -25,6 +33,8 @@ CLOCKS: tuple[Clock, ...] = ("set", "reported", "incurred")
 CLOSED_SHARES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97)
 DELAYS = (1, 3, 6, 12)
 LEAST_CHANGE = 0.03  # a judgement: the bands leave differences of this size
+# Judgements: settlements soon show a revaluation. Until then it must be this large against this much habit.
+UNCONFIRMED_MONTHS, LEAST_REVALUATION, FEWEST_PERIODS, HABIT_PERIODS = 3, 0.1, 3, 24
 LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
 # A judgement: with estimates making under this share of the move, it is settlements that changed.
 ESTIMATES_SHARE = 1 / 3
@@ -84,6 +94,45 @@ class Reserves:
         fit = max(fits, key=lambda each: (each.significant, abs(each.size if each.significant else each.z)))
         test = fit.as_test("reserving", book.calendar.start(fit.onset))
         return replace(test, follows_severity=bool(bases) and not self._estimates_moved(bases)), bases
+
+    def revaluation(self, bases: list[Adequacy]) -> tuple[HandlingTest, Adequacy] | None:
+        """A marking of open claims in the latest valuations, too recent for any settlement to have shown it.
+
+        The log revisions of a period's reserves, less the habit for so many open claims, are shared
+        among the reserves that were reset.
+        """
+        book, index = self.book, self._index(bases)
+        size, later = book.calendar.size, np.flatnonzero(np.diff(self.claim, prepend=-1) == 0)
+        now, before, month = self.row[later], self.row[later - 1], self.months["set"][later]
+        left = self.incurred[before] - self.paid[now]
+        revision = np.log(divide((self.incurred - self.paid)[now], left.clip(0), 1.0))
+        revision = (revision - index[later] + index[later - 1]).clip(-LARGEST_MISS, LARGEST_MISS)
+        unsettled = book.amounts(1.0 * self.open).cumulative.sum(axis=0)
+        valued = np.flatnonzero((np.bincount(month, minlength=size) > 0) & (unsettled > 0))
+        recent = valued[valued > valued.max(initial=0) - UNCONFIRMED_MONTHS]
+        earlier = valued[: len(valued) - len(recent)][-HABIT_PERIODS:]
+        if len(earlier) < FEWEST_PERIODS or book.positions.times is not None:
+            return None
+        # Only the claims that were open at the valuation before can be revised.
+        exposed = np.append(np.zeros(book.positions.step), unsettled)[:size].clip(1)
+        rate = np.bincount(month, revision, size) / exposed
+        habit = np.median(rate[earlier])
+        scatter = np.median(np.abs(rate[earlier] - habit)) / ndtri(0.75) * exposed
+        variance = np.maximum(np.bincount(month, revision**2, size), scatter**2)
+        found = []
+        for onset in recent:
+            since, reset = recent[recent >= onset], (month >= onset) & (self.months["set"][later - 1] < onset)
+            move, error = ((rate - habit) * exposed)[since].sum(), np.sqrt(variance[since].sum())
+            found.append((abs(divide(move, error)), int(onset), *divide([move, error], reset.sum()).tolist()))
+        z, onset, move, error = max(found)
+        if z < Z_CHANGE or abs(move) < LEAST_REVALUATION:
+            return None
+        # More or fewer revisions of the usual size, as in a part month, are no new basis.
+        unusual = revision[month >= onset].mean() - revision[np.isin(month, earlier)].mean()
+        if unusual / move < ESTIMATES_SHARE:
+            return None
+        test = HandlingTest("reserving", book.calendar.start(onset), move, error, move / error, True)
+        return test, Adequacy(False, "set", move * (np.arange(size) >= onset))
 
     def _scan(self, ratio: Floats, band: Ints, kept: Flags) -> tuple[int, Fit] | None:
         """A claim's reserves share their errors, so together they count as one."""

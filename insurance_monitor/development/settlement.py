@@ -58,6 +58,10 @@ class Closures:
         before = np.column_stack([np.zeros(len(closed)), closed[:, :-1]])
         self.share_closed = divide(closed, seen, np.nan)
         self.at_risk, self.closing = np.nan_to_num(seen - before).clip(0), np.nan_to_num(closed - before)
+        if (
+            self.step > 1
+        ):  # a book's first reports bunch at the end of their period, so are younger than others
+            self.at_risk[0] = self.closing[0] = 0
         self.test, self.index = self._test()
         # The usual speed is that before the change, at the ages where enough claims were seen at it.
         unchanged = (self.at_risk * (self.index == 0)).sum(axis=0)

@@ -19,10 +19,11 @@ def book():
 
 
 def run(experience, **options):
+    """Targets for judging add up to the ultimates that give the model no weight."""
     settings = DevelopmentSettings(**options)
     development = develop_book(experience, settings)
     targets, _ = develop_targets(experience, development, settings, [experience.as_of.year], trend_to=None)
-    return to_json(development.result()), targets
+    return to_json(development.as_evidence().result()), targets
 
 
 @pytest.mark.parametrize("as_of", [YEAR_END, date(2023, 12, 5), date(2023, 6, 30), date(2023, 1, 31)])
@@ -33,7 +34,8 @@ def test_the_earned_part_is_developed_on_any_date(book, as_of, options):
     figures, targets = run(book.experience(as_of), **options)
     truth = book.accidents.filter(pl.col("accident_date").is_between(date(2023, 1, 1), as_of))
     year = figures["years"][-1]
-    assert year["ultimate"] == pytest.approx(truth["ultimate"].sum(), rel=0.25 if as_of.month == 1 else 0.12)
+    selected = develop_book(book.experience(as_of), DevelopmentSettings(**options)).amounts.ultimates[-1]
+    assert selected == pytest.approx(truth["ultimate"].sum(), rel=0.25 if as_of.month == 1 else 0.12)
     assert targets.costs().sum() / targets.draws == pytest.approx(year["ultimate"])
 
 

@@ -75,9 +75,9 @@ def test_year_only_dates(whole, truth):
 
 
 def test_a_cost_model_alone(whole, truth):
-    years, targets, _ = develop(replace(whole, covers=whole.covers.drop("frequency", "severity")))
+    years, targets, development = develop(replace(whole, covers=whole.covers.drop("frequency", "severity")))
     assert years[-1]["ultimate"] == pytest.approx(truth.sum(), rel=0.15)
-    assert targets.costs().sum() / targets.draws == pytest.approx(years[-1]["ultimate"])
+    assert targets.costs().sum() / targets.draws == pytest.approx(development.amounts.own[-1])
 
 
 def test_a_frequency_model_alone(whole, truth):
@@ -115,11 +115,11 @@ def test_negative_amounts_are_named(whole):
 
 def test_completed_claims_stop_at_a_policy_limit(whole, truth):
     capped = whole.positions.with_columns(AMOUNTS.clip(upper_bound=6_000))
-    years, targets, _ = develop(replace(whole, positions=capped))
+    _, targets, development = develop(replace(whole, positions=capped))
     amounts = targets.claims["amount"]
     assert amounts.max() == 6_000
     assert (amounts == 6_000).mean() == pytest.approx((truth >= 6_000).mean(), abs=0.04)
-    assert amounts.sum() / targets.draws == pytest.approx(years[-1]["ultimate"], rel=1e-3)
+    assert amounts.sum() / targets.draws == pytest.approx(development.amounts.own[-1], rel=1e-3)
 
 
 def test_a_short_history_on_a_long_tail_is_flagged_and_its_range_is_wide(book):

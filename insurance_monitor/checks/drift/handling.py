@@ -8,7 +8,6 @@ from insurance_monitor.arrays import divide
 from insurance_monitor.checks.drift.breaks import Z_SUPPORTING, Z_WARNING
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.portions import Portion
-from insurance_monitor.checks.drift.reserving import revision_series
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
 from insurance_monitor.checks.drift.series import RatioSeries, scan
 from insurance_monitor.checks.drift.verdicts import VAGUE, LevelTest, OpenAlert
@@ -77,7 +76,7 @@ class Handling:
                 excused = scan(replace(series, expected=series.expected * effect))
                 if sign * excused.step_z[onset] < Z_SUPPORTING:
                     return "may_be_reporting"
-        if measure.kind == "frequency" or not history.has_valuation_history:
+        if measure.kind == "frequency":
             return None
         step = abs((verdict.change or verdict.level).value)
         for check, remark in SUSPECTS.items():
@@ -89,21 +88,10 @@ class Handling:
             )
             if test and recent and sign * test.z > Z_WARNING and abs(test.size) > step / 2:
                 return remark
-        return "may_be_reserving" if "reserving" not in found and self._revalued(sign) else None
+        return None
 
     def findings(self) -> list[DriftVerdict]:
         return [self._finding(check) for check in MATERIAL]
-
-    def _revalued(self, sign: float) -> bool:
-        """Whether open claims were marked that way, far beyond habit, in the last nine months."""
-        series = revision_series(self.history)
-        used, excess = series.expected > 0, series.ratio - 1
-        if used.sum() < 6:
-            return False
-        excess = excess - np.median(excess[used])
-        spread = np.sqrt(np.maximum(series.variance, (1.5 * np.median(np.abs(excess[used]))) ** 2))
-        recent = (used & (sign * excess > np.maximum(4 * spread, 0.04)))[-max(series.per_year * 3 // 4, 1) :]
-        return bool(recent.any())
 
     def _finding(self, check: Check) -> DriftVerdict:
         """A change is news until it is a year old and the model has been trained past it."""

@@ -1,4 +1,4 @@
-"""A book's covers, claims and valuations laid on the grid, with what every check is told."""
+"""A book's covers and claims laid on the grid, with what every check is told."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from insurance_monitor.arrays import Flags, Floats, Ints, days, divide
+from insurance_monitor.arrays import Flags, Floats, Ints, divide
 from insurance_monitor.checks.drift.breaks import BUDGET, CriticalValues
 from insurance_monitor.checks.drift.grid import Grid
 from insurance_monitor.checks.drift.results import DriftVerdict
@@ -17,19 +16,6 @@ from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.development.reporting import Delays
 from insurance_monitor.experience import Experience
-
-
-@dataclass(frozen=True)
-class Valuations:
-    """Positions of those claims, in order. ``first`` and ``last`` mark each claim's ends."""
-
-    claim: Ints
-    day: NDArray[np.integer]
-    period: Ints
-    incurred: Floats
-    open: Flags
-    first: Flags
-    last: Flags
 
 
 @dataclass(frozen=True)
@@ -77,33 +63,6 @@ class RecentExperience:
     @cached_property
     def claims(self) -> Delays:
         return Delays.within(self.experience.claims, self.grid.edges, self.grid.per_year)
-
-    @cached_property
-    def has_valuation_history(self) -> bool:
-        """Whether amounts are known for long enough to show how they develop."""
-        start, grid = self.experience.history_start, self.grid
-        long_enough = start is None or grid.size - grid.first_from(start) >= max(grid.per_year // 2, 1)
-        return long_enough and not self.experience.final
-
-    @cached_property
-    def valuations(self) -> Valuations:
-        """Without a history, each claim has its latest amount from the day it was reported."""
-        positions, claims = self.experience.positions, self.claims
-        number = np.full(self.experience.claims.height, -1)
-        number[claims.row] = np.arange(len(claims.row))
-        claim, day = number[positions["claim"].to_numpy()], days(positions["valuation_date"])
-        if self.has_valuation_history:
-            row = np.flatnonzero((claim >= 0) & (day < self.grid.edges[-1]))
-            claim, day = claim[row], day[row].astype(np.intp)
-        else:
-            row = np.flatnonzero((claim >= 0) & (np.diff(claim, append=-1) != 0))
-            claim = claim[row]
-            day = (self.grid.edges[-1] - 1 - claims.time_to_report + claims.delay)[claim]
-        still_open = positions["open"].fill_null(not self.experience.final).to_numpy()[row]
-        parts = np.ones(len(claim) + 1, bool)
-        parts[1:-1] = claim[1:] != claim[:-1]
-        incurred = positions["incurred"].to_numpy()[row]
-        return Valuations(claim, day, self.grid.index(day), incurred, still_open, parts[:-1], parts[1:])
 
     @property
     def ranked_by(self) -> Literal["frequency", "cost"]:

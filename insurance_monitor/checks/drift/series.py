@@ -46,11 +46,6 @@ class RatioSeries:
     low_variance_prior: bool = False
     season: Floats | float = 1.0
 
-    @classmethod
-    def of_means(cls, totals: np.ndarray, information: np.ndarray, variance: Floats, per_year: int) -> Self:
-        """A series of 1 + ``totals / information``, for figures that are differences and not ratios."""
-        return cls(information + totals, information, variance, per_year, SYMMETRIC, low_variance_prior=True)
-
     @property
     def ratio(self) -> Floats:
         return divide(self.actual, self.expected, 1.0)
