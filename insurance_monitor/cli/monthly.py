@@ -59,13 +59,19 @@ def withdraw(
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where the book and its store go.")] = Path("demo"),
 ) -> None:
-    """Simulate a motor book and monitor it through a drift."""
-    from insurance_monitor.workflows.demo import DRIFT, FIRST_RUN, LAST_RUN, write_demo
+    """Simulate a motor book and monitor it through a drift, a rebase and the alert's closing."""
+    from insurance_monitor.workflows.demo import ACTED, DRIFT, FIRST_RUN, LAST_RUN, follow_advice, write_demo
 
-    progress(
-        f"Simulating a motor book in which electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}"
-    )
-    _print_months(_backfill(write_demo(folder), FIRST_RUN, LAST_RUN))
+    story = f"Electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}."
+    progress(f"Simulating a motor book. {story}")
+    before = _backfill(path := write_demo(folder), FIRST_RUN, ACTED)
+    taken = follow_advice(path, before[-1])
+    after = _backfill(path, ACTED, LAST_RUN)
+    say(story)
+    say(f"The run of {before[-1]['as_of']} advised: {'; '.join(alert['action'] for alert in taken)}.")
+    say(f"Its report: {before[-1]['report']}")
+    say(f"The team did so for new policies from {ACTED}, and told the monitor nothing.")
+    _print_months(before + after)
 
 
 def _backfill(book: Path, first: date, last: date) -> list[dict[str, Any]]:
@@ -93,6 +99,11 @@ def _print_summary(summary: dict[str, Any]) -> None:
     from insurance_monitor.governance.audit.narration import describe_change
 
     say(f"{summary['book']} as of {summary['as_of']}: {summary['status']}")
+    say(f"Model {summary['model']['label']}")
+    for change in summary["model"]["changes"][-3:]:
+        say(f"From {change['since']}, predicted {change['measure']} was {change['description']}.")
+    for alert in summary["model"]["mended"]:
+        say(f"The alert on {alert_name(alert)} has closed, mended by the change of {alert['since']}.")
     if years := summary["development"][-3:]:
         rows = [
             (

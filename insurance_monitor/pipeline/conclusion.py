@@ -69,7 +69,7 @@ def _without_names(figures: Any) -> Any:
 
 
 def _naming_the_model(run: Run, findings: list[Finding]) -> list[Finding]:
-    label = run.figures.model and run.figures.model.label
+    label = run.figures.model.label if run.figures.model else None
     return [
         replace(f, model=label) if f.status == "fail" and f.kind in ABOUT_THE_MODEL else f for f in findings
     ]

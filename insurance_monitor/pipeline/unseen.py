@@ -112,7 +112,8 @@ def stand_in(
         given = out_of_fold(book, history, settings)
     given = given.head(book.covers.height)
     filled = pl.DataFrame([column.fill_null(book.covers[column.name]) for column in given])
-    theirs, relevelled = ActualExpected(book.with_predictions(filled), table.development), {}
+    theirs = ActualExpected(book.with_predictions(filled), table.development)
+    relevelled: dict[str, Relevelling] = {}
     for name in (name for name in borrowed if name in table.measures):
         then, _ = _level_now(theirs, name, unseen.first, min(date(unseen.years[-1], 12, 31), as_of))
         now, error = _level_now(table, name, max(evidence_from[name], unseen.first), as_of)

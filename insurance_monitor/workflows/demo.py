@@ -1,8 +1,12 @@
 """Simulated books on disk, for the demo, the tests and the benchmarks."""
 
 import json
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from insurance_monitor.errors import InputError
 from insurance_monitor.periods import month_end
@@ -14,6 +18,7 @@ from insurance_monitor.simulation.policies import FEATURES
 DRIFT = Drift("segment", date(2025, 4, 1), 1.6)
 SCENARIO = Scenario(policies_per_year=60_000, first_year=2019, years=7, tail="short", drifts=(DRIFT,))
 FIRST_RUN, LAST_RUN = date(2024, 12, 31), date(2025, 12, 31)
+ACTED = date(2025, 10, 1)
 MARK = "# A simulated book"
 BOOK_FILE = """\
 {mark}: no real policy or claim is in it.
@@ -62,6 +67,24 @@ def write_demo(folder: Path) -> Path:
     if taken and not is_demo:
         raise InputError(f"{folder / taken[0]} is not the demo's. Name an empty or new folder.")
     return write_book(simulate(SCENARIO), folder, "demo-motor")
+
+
+def follow_advice(path: Path, summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Rebases the prediction columns for new policies as a run's alerts advise, and returns those alerts."""
+    file = path.with_name("policies.parquet")
+    policies = pl.read_parquet(file)
+    taken = [
+        alert for alert in summary["alerts"] if alert["kind"] == "frequency" and alert["advice"]["change"]
+    ]
+    for alert in taken:
+        feature, _, level = (alert["segment"] or "").partition("=")
+        concerned = (pl.col("start_date") >= ACTED) & (
+            pl.col(feature).cast(pl.String) == level if feature else True
+        )
+        factor = pl.when(concerned).then(round(1 + alert["advice"]["change"], 2)).otherwise(1)
+        policies = policies.with_columns(pl.col("pred_frequency") * factor)
+    policies.write_parquet(file)
+    return taken
 
 
 def run_current_books(folder: Path, progress: Progress) -> None:

@@ -126,7 +126,7 @@ def score_file(
     features = features_of(rated)
     scored = {part: pl.Series(each.predict(features, rated)) for part, each in models.items()}
     scored |= {header: rated[name] for name, header in columns.items()}
-    rows = with_implied({name: reduce(mul, map(scored.get, each)) for name, each in parts.items()})
+    rows = with_implied({name: reduce(mul, [scored[part] for part in each]) for name, each in parts.items()})
     rows, made_for = rows.with_columns(rated["exposure"]), model_of(run)
     if not on and _is_edited(book, run):
         notes.append(

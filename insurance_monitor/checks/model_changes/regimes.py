@@ -13,7 +13,9 @@ from insurance_monitor.development import ActualExpected
 from insurance_monitor.models.history import ModelHistory, Stage
 
 PREDECESSORS, GROUPS = 6, 8  # size caps
-EVIDENCE = 2.0  # derived: the log likelihood ratio of a two-standard-error difference
+EVIDENCE = (
+    4.5  # derived: the log likelihood ratio of three standard errors, just short of what opens an alert
+)
 MONTHLY_NOISE = 0.03  # a judgement: how far a month strays from a right model, however large the book
 
 
@@ -50,7 +52,7 @@ def _log_likelihood_ratios(
     """
     moves = np.log(
         history.of_stage(measure, earlier)[: table.experience.covers.height]
-        / table.experience.predicted(measure)
+        / table.experience.covers[measure].to_numpy()
     )
     least, most = np.quantile(moves[:: len(moves) // 20_000 + 1], [0.001, 0.999])
     group = np.clip((moves - least) * (GROUPS / (most - least + 0.01)), 0, GROUPS - 1).astype(np.int8)

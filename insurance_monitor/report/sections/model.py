@@ -77,7 +77,10 @@ def _as_sold(report: Context, sold: AsSold) -> list[str | Table]:
     ]
     note = f"Claims on accidents of {span(sold.window)}."
     if sold.shortfall is not None:
-        note += f" At ultimate they cost about {report.rough_money(abs(sold.shortfall))} {'more' if sold.shortfall > 0 else 'less'} than was priced."
+        side = "more" if sold.shortfall > 0 else "less"
+        note += (
+            f" At ultimate they cost about {report.rough_money(abs(sold.shortfall))} {side} than was priced."
+        )
     blocks: list[str | Table] = [Table("As sold and current", columns, rows, note)]
     if sold.in_force and abs(sold.in_force) >= 1:
         blocks.append(
