@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import xgboost
 
-from insurance_monitor.config.book import MODEL_SUFFIXES
+from insurance_monitor.config.models import MODEL_SUFFIXES
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.models.files import PICKLES, READERS, load_model
 

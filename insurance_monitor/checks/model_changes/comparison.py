@@ -60,7 +60,7 @@ def _as_sold(table: ActualExpected, history: ModelHistory, first: date, last: da
         in_force = covers.select(
             ((pl.col("cost") - pl.col("sold")) * pl.col("exposure") * 365.25 / days_covered()).sum()
         ).item()
-    return AsSold(Window(first, last + DAY), levels, shortfall, in_force)
+    return AsSold(Window(first, last + DAY), levels, shortfall and float(shortfall), in_force)
 
 
 def _before_and_after(
