@@ -1,7 +1,7 @@
 """How often do the coverage and width tests alarm on a stable book, and how soon after a drift?
 
 Each month develops the claims, judges the year in progress under the calibration in force, recalibrates and
-compares, as a monthly run does, but with no allowance for the season. Books alternate between a long and a short tail.
+compares, as a monthly run does. Books alternate between a long and a short tail.
 """
 
 import sys
@@ -53,14 +53,17 @@ def failures(policies, seed, months, drifts=()):
     segments = plain_segments(book.experience(date.max).features)
     for as_of in month_ends(month_end(START, -1), month_end(START, months - 1)):
         experience = book.experience(as_of)
-        developed = experience, develop_book(experience), DEVELOPMENT
+        development = develop_book(experience)
+        developed = experience, development, DEVELOPMENT
         window = calibration_years(experience, SETTINGS, after=date(FIRST_YEAR, 12, 31))
         targets, _ = develop_targets(*developed, window, trend_to=month_end(as_of, 6), seed=as_of.toordinal())
         new = calibrate_book(experience, targets, SETTINGS)
         if in_force:
             judged, _ = develop_targets(*developed, [as_of.year], trend_to=None, seed=as_of.toordinal())
             history.append(compare(new, in_force, experience, targets, SETTINGS))
-            findings = coverage_findings(judge(in_force, experience, judged, SETTINGS, segments=segments))
+            season = float(development.season[12 * (as_of.year - development.first_year) :][:12].mean()) - 1
+            coverage = judge(in_force, experience, judged, SETTINGS, segments=segments, season=season)
+            findings = coverage_findings(coverage)
             yield from ((as_of, f) for f in findings + width_findings(history) if f.status == "fail")
         in_force = new
 

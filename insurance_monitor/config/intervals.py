@@ -15,6 +15,7 @@ class IntervalSettings(Settings):
 
     Attributes:
         level: The level that reports show and judge, beside 99%. Scoring can ask for any other.
+        method: ``parametric`` is the textbook baseline. The others are conformal.
         score: The residual that the ``split`` and ``locally_weighted`` methods rank.
         power: Tweedie variance power. Unset, it is 1.5 for cost, 2 for severity and 1 for count.
         segment: A feature whose levels are each calibrated on their own rows.

@@ -1,4 +1,7 @@
-"""Conformal intervals for policy cost, claim severity and claim count. See docs/intervals.md."""
+"""Intervals for policy cost, claim severity and claim count: conformal, but for the parametric baseline.
+
+See docs/intervals.md.
+"""
 
 from insurance_monitor.conformal.book import calibration_years
 from insurance_monitor.conformal.calibration import Calibration, Quote, calibrate_book

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Flags, Floats
 from insurance_monitor.conformal.point_masses import MixedDistribution, PointMass, fit_point_masses
 from insurance_monitor.conformal.regression import LogLinear, SlopePrior, cloglog, fit_log_linear
 from insurance_monitor.conformal.results import Target
@@ -109,6 +109,11 @@ class AmountModel:
         p_nonzero, size = _hurdle(self.hazard, risks)
         return AmountDistribution(self, p_nonzero, self.location(size), self.spread(size), size)
 
+    def supports(self, risks: Risks, miss: float) -> Flags:
+        """Whether enough claims were seen to place a bound this far into each row's tail."""
+        reach = miss * (self.claims + 1) / (1 - 1e-6)  # rounding guard
+        return np.full(len(risks), True) if reach >= 1 else _hurdle(self.hazard, risks)[0] <= reach
+
 
 def _hurdle(hazard: LogLinear | None, risks: Risks) -> tuple[Floats, tuple[Floats, ...]]:
     """The probability of a non-zero outcome, and the covariates of its size."""
@@ -157,7 +162,9 @@ class AmountDistribution:
             below, above = self._mixed.tails(outcome, above)
         below = self.p_nonzero * below + (1 - self.p_nonzero) * (outcome > 0)
         above = self.p_nonzero * above + (1 - self.p_nonzero) * (outcome < 0)
-        return below if self.model.signed else below * (outcome > 0), above
+        if self.model.signed:
+            return below, above
+        return below * (outcome > 0), np.where(outcome < 0, 1.0, above)
 
     def upper(self, above: Floats) -> Floats:
         """The least amount that is exceeded with at most this probability."""
@@ -175,10 +182,6 @@ class AmountDistribution:
             recovery = np.minimum(self._amount(logit(np.minimum(below / self.p_nonzero, 1))), 0)
             bound = np.where(below < self.negative, recovery, bound)
         return bound - MARGIN * np.abs(bound)
-
-    def supports(self, miss: float) -> np.ndarray:
-        """Whether enough claims were seen to place a bound this far into each row's tail."""
-        return miss * (self.model.claims + 1) >= self.p_nonzero * (1 - 1e-6)  # rounding guard
 
     def _amount(self, log_odds: Floats) -> Floats:
         if not self.model.masses:

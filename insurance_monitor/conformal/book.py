@@ -16,6 +16,7 @@ from insurance_monitor.periods import prior_accident_year
 
 PREDICTION: dict[Target, str] = {"cost": "cost", "severity": "severity", "count": "frequency"}
 MAX_POOLED_CLAIMS, EARLIER_YEARS, EARLIER_FEATURES = 60_000, 3, 25  # size caps
+ENOUGH_CLAIMS = 20_000  # size cap: a book with this many a year is not pooled with earlier years
 
 
 def calibration_years(experience: Experience, settings: IntervalSettings, *, after: date) -> list[int]:
@@ -75,7 +76,8 @@ def risks_on_covers(
 ) -> Risks:
     with_frequency = uses_frequency(experience, target)
     names = [PREDICTION[target]] + ["frequency"] * with_frequency
-    rows = experience.covers[names][cover].with_columns(exposure=exposure)
+    predictions = {name: experience.covers[name].to_numpy()[cover] for name in names}
+    rows = pl.DataFrame(predictions | {"exposure": exposure})
     present = [name for name in experience.features.columns if name in features]
     return risks_of(rows, target, with_frequency, experience.features[present][cover] if present else None)
 
@@ -90,7 +92,13 @@ def outcomes_of(
     draw, unit = (claims[name].to_numpy().astype(np.intp) for name in ("draw", "unit"))
     outcome = np.ones(len(unit)) if target == "count" else claims["amount"].cast(pl.Float64).to_numpy()
     weight = np.full(len(unit), 1 / draws)
-    if target != "severity":
+    if target == "severity":
+        # A cover's claims are not independent evidence, so in each draw they share the weight of one row
+        # (Lee, Barber and Willett, 2023).
+        cover = targets.units["cover"].to_numpy()[unit].astype(np.intp)
+        _, cell, claims_on_cover = np.unique(cover * draws + draw, return_inverse=True, return_counts=True)
+        weight /= claims_on_cover[cell]
+    else:
         # A unit has an entry for each draw in which it costs something, and one zero for all the others.
         cells, cell = np.unique(unit * draws + draw, return_inverse=True)
         total = np.bincount(cell, outcome)
@@ -107,7 +115,8 @@ def outcomes_of(
 def earlier_claims(experience: Experience, target: Target, since: int) -> WeightedSample | None:
     """Claimants' amounts, as reported, in the years just before a window that starts in ``since``."""
     years = [year for year in experience.accident_years if since - EARLIER_YEARS <= year < since]
-    if not years:
+    # The year before stands for the window, whose own claims may have no say in what is fitted.
+    if not years or (experience.claims["accident_date"].dt.year() == since - 1).sum() >= ENOUGH_CLAIMS:
         return None
     units = experience.units(years).filter(pl.col("cover").is_in(experience.claims["cover"].implode()))
     claims = place_on_units(experience.latest, units)

@@ -1,7 +1,7 @@
 """A book's calibration: what the monthly run stores and a pricing service loads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +31,6 @@ from insurance_monitor.experience import Experience, Targets
 
 FORMAT = 1
 UNCERTAIN_WIDTH = 0.25  # a judgement: a width that could be this much greater is worth a warning
-ENOUGH_CLAIMS = 20_000  # size cap: a window with this many is not pooled with earlier years
 
 
 class Quote(NamedTuple):
@@ -47,6 +46,7 @@ class TargetCalibration:
     predictor: Predictor
     years: tuple[int, ...]
     width: WidthRange
+    rows: int | None = None  # claims, for severity; release 0.1.0 stored none
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,17 @@ class Calibration:
     def summary(self) -> CalibrationSummary:
         targets = {}
         for target, part in self.parts.items():
-            made, rows, widths = part.predictor, part.predictor.size, astuple(part.width)
+            made, size = part.predictor, part.predictor.size
             targets[target] = TargetSummary(
-                made.method, part.years, rows, made.set_aside, rows / (rows + 1), *widths
+                made.method,
+                part.years,
+                part.rows or size,
+                made.set_aside,
+                size / (size + 1),
+                part.width.width,
+                part.width.low,
+                part.width.high,
+                ranked=size if made.conformal else None,
             )
         latest = max(self.years, default=None)
         return CalibrationSummary(latest, self.years, self.level, self.provisional, targets)
@@ -180,19 +188,20 @@ def calibrate_book(experience: Experience, targets: Targets, settings: IntervalS
     for target in supported if years else []:
         by_claims = target == "severity"
         dated = year_of_unit.gather(targets.claims["unit"]) if by_claims else year_of_unit
-        needed = settings.min_points * (targets.draws if by_claims else 1)
+        draws = targets.draws if by_claims else 1
+        needed = settings.min_points * draws
         since = next((year for year in reversed(years) if (dated >= year).sum() >= needed), years[0])
         sample = outcomes_of(experience, targets, target, features, since)
         if not sample.size:
             continue
         # Settled years before the window play the part that training rows do in a notebook.
         pooled = settings.method == "distributional" and target != "count" and not targets.provisional
-        thin = np.count_nonzero(sample.outcome) < ENOUGH_CLAIMS
-        earlier = earlier_claims(experience, target, since) if pooled and thin else None
+        earlier = earlier_claims(experience, target, since) if pooled else None
         predictor = Predictor.calibrate(target, sample, settings, earlier)
         full_year = full_years(experience, target, np.flatnonzero(np.bincount(sample.policy)), features)
         width = width_range(predictor, full_year, settings.level, targets.count_error, targets.amount_error)
-        parts[target] = TargetCalibration(predictor, tuple(year for year in years if year >= since), width)
+        rows = round((dated >= since).sum() / draws) - sample.set_aside
+        parts[target] = TargetCalibration(predictor, years[years.index(since) :], width, rows)
     empty = tuple(target for target in supported if target not in parts)
     errors = float(targets.amount_error), float(targets.count_error)
     return Calibration(

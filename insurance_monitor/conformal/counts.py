@@ -73,9 +73,6 @@ class CountDistribution:
     def lower(self, below: Floats) -> Floats:
         return self.upper(1 - below) if below.any() else np.zeros(len(below))
 
-    def supports(self, miss: float) -> np.ndarray:
-        return np.full(len(self.mean), True)
-
     def _above(self, count: Floats) -> Floats:
         above = np.where(count < 0, 1.0, self.p_nonzero)
         some = np.flatnonzero(count > 0)

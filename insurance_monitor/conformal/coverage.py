@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,16 +16,31 @@ from insurance_monitor.metrics import quantile_edges
 
 Z_95 = float(ndtri(0.975))
 
-# Names, and each policy's place among them.
-Grouping = tuple[list[str], Ints]
+
+class Grouping(NamedTuple):
+    """Each group's name and real number of rows, and the group of each entry in the thinned sample."""
+
+    names: list[str]
+    rows: Floats
+    codes: Ints
+
+
+def by_policy(sample: WeightedSample, names: list[str], codes: Ints) -> Grouping:
+    """``codes`` holds each policy's place among the names."""
+    rows = np.bincount(codes[sample.policy], sample.weight).astype(np.float64)
+    return Grouping(names, rows, codes[sample.thinned.policy].astype(np.intp))
 
 
 def by_prediction(sample: WeightedSample) -> Grouping:
     """Deciles. Equal predictions share one, so a tariff with few levels has fewer."""
-    edges = quantile_edges(sample.risks.rate, weights=sample.weight)
-    codes = np.zeros(sample.policy.max() + 1, np.intp)
-    codes[sample.policy] = np.searchsorted(edges, sample.risks.rate, side="right")
-    return [str(number + 1) for number in range(len(edges) + 1)], codes
+    edges = quantile_edges(sample.thinned.risks.rate, weights=sample.thinned.weight)
+    # With nine edges, counting those passed is several times as fast as a binary search.
+    every, thinned = (
+        sum((each.risks.rate >= edge for edge in edges), np.zeros(len(each.risks), np.int8))
+        for each in (sample, sample.thinned)
+    )
+    names = [str(number + 1) for number in range(len(edges) + 1)]
+    return Grouping(names, np.bincount(every, sample.weight).astype(np.float64), thinned.astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -60,10 +76,13 @@ class CoverageTable:
         return [column * sample.weight for column in columns]
 
     def rows(self, groups: Grouping) -> tuple[CoverageRow, ...]:
-        names, codes = groups
-        real = np.bincount(codes[self.outcomes.policy], self.outcomes.weight).tolist()
-        sums = np.array([np.bincount(codes[self.outcomes.thinned.policy], each) for each in self._weighted])
+        names, real = groups.names, groups.rows.tolist()
+        sums = np.array([np.bincount(groups.codes, each) for each in self._weighted])
         return tuple(self._row(names[at], real[at], sums[:, at].tolist()) for at in np.flatnonzero(sums[0]))
+
+    def overall(self) -> CoverageRow:
+        sums = [float(each.sum()) for each in self._weighted]
+        return self._row("all", float(self.outcomes.weight.sum()), sums)
 
     def _row(self, group: str, rows: float, sums: list[float]) -> CoverageRow:
         weight, below, above, *others = sums

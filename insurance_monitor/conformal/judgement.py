@@ -8,10 +8,11 @@ from math import hypot
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import Ints
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.book import outcomes_of, supported_targets
 from insurance_monitor.conformal.calibration import Calibration
-from insurance_monitor.conformal.coverage import CoverageTable, Grouping, by_prediction
+from insurance_monitor.conformal.coverage import CoverageTable, by_policy, by_prediction
 from insurance_monitor.conformal.results import Judgement, LevelCoverage, Target
 from insurance_monitor.conformal.samples import group_codes
 from insurance_monitor.conformal.shortfalls import MissCount, coverage_verdicts, miss_counts
@@ -51,15 +52,16 @@ def judge(
         if not sample.size:
             continue
         deciles = by_prediction(sample)
+        parts = {name: by_policy(sample, *each) for name, each in groups.items()}
         development = _development_error(target, targets)
         shared = hypot(development, _development_error(target, calibration), season)
         for level in dict.fromkeys([settings.level, TAIL_LEVEL]):
             table = CoverageTable(predictor, sample, level, error=development)
             result = LevelCoverage(
                 level=level,
-                overall=table.rows((["all"], np.zeros_like(deciles[1])))[0],
+                overall=table.overall(),
                 deciles=table.rows(deciles),
-                segments={name: table.rows(each) for name, each in groups.items()},
+                segments={name: table.rows(each) for name, each in parts.items()},
                 claimants=table.summary().claimants,
                 baseline=table.summary(predictor.baseline(sample.thinned.risks, level)),
                 provisional=provisional,
@@ -70,7 +72,7 @@ def judge(
     return Judgement(years, provisional, partial, results, tuple(coverage_verdicts(counts)))
 
 
-def _pooled(labels: pl.Series, covers: pl.Series) -> Grouping:
+def _pooled(labels: pl.Series, covers: pl.Series) -> tuple[list[str], Ints]:
     """Each judged cover's group, with all but the commonest labels pooled."""
     names, codes = group_codes(labels.gather(covers), MAX_LEVELS)
     by_cover = np.zeros(len(labels), np.int8)

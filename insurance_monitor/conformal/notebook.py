@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.calibration import FORMAT, read_document
-from insurance_monitor.conformal.coverage import CoverageTable, by_prediction
+from insurance_monitor.conformal.coverage import CoverageTable, by_policy, by_prediction
 from insurance_monitor.conformal.inputs import as_frame, as_numbers, as_series, predicted
 from insurance_monitor.conformal.predictor import Predictor
 from insurance_monitor.conformal.results import Target
@@ -36,6 +36,7 @@ class ConformalIntervals:
 
     Args:
         settings: ``method``, ``score``, ``power`` and ``segment``, as in :class:`IntervalSettings`.
+            ``method="parametric"`` gives the baseline for comparison, which is not conformal.
     """
 
     def __init__(self, model: Any = None, target: Target = "cost", **settings: Any) -> None:
@@ -53,7 +54,7 @@ class ConformalIntervals:
     def fit(self, X: Any, y: Any, **row_values: Any) -> Self:
         """Optional, before calibrating: learn how spread varies from the model's training rows.
 
-        They sharpen the default, and spare ``locally_weighted`` from taking half the calibration rows.
+        They sharpen the default and ``locally_weighted``. None may be among the calibration rows.
         """
         if self.settings.method in ("distributional", "locally_weighted"):
             self._training = self._outcomes(X, y, row_values, with_features=True).thinned
@@ -63,6 +64,7 @@ class ConformalIntervals:
     def calibrate(self, X: Any, y: Any, **row_values: Any) -> Self:
         """Calibrate on rows that the model has not seen. Rows with a missing value are set aside."""
         outcomes = self._outcomes(X, y, row_values)
+        outcomes = replace(outcomes, policy=np.arange(len(outcomes.policy)))  # numbered as shuffled
         self._predictor = Predictor.calibrate(self.target, outcomes, self.settings, self._training)
         return self
 
@@ -87,7 +89,8 @@ class ConformalIntervals:
         if not sample.size:
             raise TooLittleDataError("No row has a prediction, some exposure and an outcome.")
         rows = sample.size + sample.set_aside
-        groups = by_prediction(sample) if by is None else group_codes(as_series(by, "by", X, rows))
+        labels = None if by is None else group_codes(as_series(by, "by", X, rows))
+        groups = by_prediction(sample) if labels is None else by_policy(sample, *labels)
         table = pl.DataFrame(CoverageTable(self.predictor, sample, level, side).rows(groups))
         return table.with_columns(pl.col("width", "interval_score").fill_null(np.inf))
 
@@ -151,4 +154,4 @@ class ConformalIntervals:
             raise InputError(
                 f"A count is a whole number from 0 up, but y holds {odd[0]:g}. Pass counts, not rates."
             )
-        return WeightedSample.of(risks, outcome, np.ones(len(risks)), np.arange(len(risks)))
+        return WeightedSample.of(risks, outcome, np.ones(len(risks)), np.arange(len(risks))).shuffled()

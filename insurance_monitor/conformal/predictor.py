@@ -8,8 +8,7 @@ import polars as pl
 from pydantic import Field
 from scipy.special import ndtri
 
-from insurance_monitor.arrays import Flags, Floats, Ints
-from insurance_monitor.claim_sizes import cap_clusters
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.config.intervals import IntervalSettings, Method
 from insurance_monitor.conformal.amounts import MAX_FITTED, AmountModel
 from insurance_monitor.conformal.counts import CountModel
@@ -23,9 +22,8 @@ from insurance_monitor.errors import InputError, TooLittleDataError
 
 DEFAULT_POWER = {"cost": 1.5, "severity": 2.0, "count": 1.0}  # the usual Tweedie, gamma and Poisson powers
 MAX_SEGMENTS = 50  # size cap
-# The default is fitted on the rows that it ranks, and one rank more makes up for that. Measured by
-# benchmarks/intervals_edges.py: without it, 90% intervals on 19 rows cover 89.2%.
-SPARE_RANKS = 1
+# Measured on 100 to 10,000 claims: a fifth leaves large books' slopes noisier, and a half small books' ranks.
+FITTED_SHARE = 1 / 3
 
 Model = Annotated[AmountModel | CountModel, Field(discriminator="kind")]
 
@@ -35,11 +33,14 @@ class Predictor:
     """Everything needed to issue intervals at any level.
 
     Attributes:
-        model: The outcome's distribution. Every method has one, to say what coverage is attainable.
+        model: The outcome's distribution, fitted on policies that are not ranked.
         dispersion: The root mean square Tweedie-Pearson residual, for the parametric baseline.
         signed: Whether outcomes can be negative. If not, no bound is.
         ranks: The calibration scores of the whole book, for each side.
         segments: The same for each level of the feature ``segment``.
+        whole: The distribution fitted on every row. It says what coverage is attainable and which tails lie
+            beyond the claims seen, and narrows no interval. It is None where ``model`` saw every row: in the
+            parametric baseline, which ranks nothing, and in release 0.1.0.
     """
 
     target: Target
@@ -54,6 +55,7 @@ class Predictor:
     segment: str | None
     segments: dict[str, dict[Side, Ranks]]
     set_aside: int
+    whole: Model | None = None
 
     @classmethod
     def calibrate(
@@ -63,58 +65,64 @@ class Predictor:
         settings: IntervalSettings,
         training: WeightedSample | None = None,
     ) -> Self:
-        """Fit the outcome's distribution, then rank the scores of ``sample``.
-
-        A spread model learns from ``training``, or failing that from half the rows, which then take no
-        part in the ranking.
-        """
-        _, strata = _segments(sample.risks, settings.segment)
-        sample = sample.at_most(MAX_ZERO_ROWS, sample.outcome == 0, strata)
+        """Fit on some policies of ``sample``, with ``training`` if there is any, and rank the others."""
         if not sample.size:
             raise TooLittleDataError(
                 f"There is no row with a prediction and an outcome to calibrate {target} on."
             )
+        names, strata = _segments(sample.risks, settings.segment)
+        sample = sample.at_most(MAX_ZERO_ROWS, sample.outcome == 0, strata if names else None)
         power = DEFAULT_POWER[target] if settings.power is None else settings.power
-        residual, spread = Residual(settings.score, power), None
-        if target == "severity":
-            sample = replace(sample, weight=cap_clusters(sample.policy, sample.weight))
-        model = CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target, training)
+        residual, whole = Residual(settings.score, power), _fit(target, sample)
         pearson = Residual("tweedie", power).of(sample.outcome, sample.risks)
-        dispersion = float(np.sqrt(np.average(pearson**2, weights=sample.weight)))
-        signed = bool((sample.outcome < 0).any())
-        if settings.method == "locally_weighted":
-            if training is None:
-                odd = sample.policy % 2 == 1
-                training, sample = sample.where(odd), sample.where(~odd)
-            training = training.at_most(MAX_FITTED)
-            spread = SpreadModel.fit(
-                training.risks, residual.of(training.outcome, training.risks), training.weight
-            )
-        scores = _score(settings.method, model, residual, spread, sample.risks).scores(sample.outcome)
-        spare = SPARE_RANKS if settings.method == "distributional" else 0
-
-        def ranks(rows: slice | Flags) -> dict[Side, Ranks]:
-            return {side: Ranks.of(each[rows], sample.weight[rows], spare) for side, each in scores.items()}
-
-        names, codes = _segments(sample.risks, settings.segment)
-        return cls(
+        baseline = cls(
             target,
-            settings.method,
+            "parametric",
             residual,
-            model,
-            spread,
-            dispersion,
-            signed,
+            whole,
+            spread=None,
+            dispersion=float(np.sqrt(np.average(pearson**2, weights=sample.weight))),
+            signed=bool((sample.outcome < 0).any()),
             uses_frequency=sample.risks.frequency is not None,
-            ranks=ranks(slice(None)),
-            segment=settings.segment,
-            segments={name: ranks(codes == at) for at, name in enumerate(names)},
+            ranks=_unranked(sample.size),
+            segment=None,
+            segments={},
             set_aside=sample.set_aside,
+        )
+        if settings.method == "parametric":
+            return baseline
+        fitting, ranked = sample.split(FITTED_SHARE)
+        model, spread = _fit(target, fitting, training), None
+        if settings.method == "locally_weighted":
+            rows = (training or fitting).at_most(MAX_FITTED)
+            spread = SpreadModel.fit(rows.risks, residual.of(rows.outcome, rows.risks), rows.weight)
+
+        def ranks(rows: WeightedSample) -> dict[Side, Ranks]:
+            scores = _score(settings.method, model, residual, spread, rows.risks).scores(rows.outcome)
+            return {side: Ranks.of(each, rows.weight) for side, each in scores.items()}
+
+        present, codes = _segments(ranked.risks, settings.segment)
+        own = {name: ranks(ranked.where(codes == at)) for at, name in enumerate(present)}
+        return replace(
+            baseline,
+            method=settings.method,
+            model=model,
+            spread=spread,
+            ranks=ranks(ranked),
+            segment=settings.segment,
+            segments={name: own.get(name, _unranked(0)) for name in names},
+            whole=whole,
         )
 
     @property
     def size(self) -> int:
+        """The rows that stand behind the bounds."""
         return self.ranks["upper"].size
+
+    @property
+    def conformal(self) -> bool:
+        """Whether the bounds come from ranking rows that no fit has seen."""
+        return self.whole is not None
 
     @property
     def features(self) -> list[str]:
@@ -137,8 +145,8 @@ class Predictor:
         score = _score(self.method, self.model, self.residual, self.spread, risks)
         threshold = self._thresholds(risks, level, side)
         lower, upper = score.bounds(threshold, side)
-        if isinstance(score, PitScore):
-            upper[~score.distribution.supports(1 - level)] = np.inf
+        if isinstance(score, PitScore) and isinstance(seen := self.whole or self.model, AmountModel):
+            upper[~seen.supports(risks, 1 - level)] = np.inf
         lower[np.isinf(threshold)], upper[np.isinf(threshold)] = -np.inf, np.inf
         return self._possible(lower, upper, risks)
 
@@ -151,15 +159,16 @@ class Predictor:
 
     def attainable(self, risks: Risks, level: float, side: Side = "two-sided") -> Floats:
         """The coverage each row should have: the level, or more where zero or a whole count overshoots it."""
-        score = PitScore(self.model.given(risks))
+        whole = (self.whole or self.model).given(risks)
         if self.method != "distributional":
-            return np.maximum(1 - score.distribution.p_nonzero, level)
-        threshold = self._thresholds(risks, level, side)
-        lower, upper = score.bounds(threshold, side)
-        miss = score.distribution.tails(upper)[1]
-        if side == "two-sided" and (self.signed or lower.any()):
-            miss += score.distribution.tails(lower)[0]
-        exact = miss > -threshold * (1 - 1e-6)  # rounding guard
+            return np.maximum(1 - whole.p_nonzero, level)
+        threshold, fitted = self._thresholds(risks, level, side), self.model.given(risks)
+        lower, upper = PitScore(fitted).bounds(threshold, side)
+        two_tails = side == "two-sided" and (self.signed or lower.any())
+        meant, miss = (
+            each.tails(upper)[1] + (each.tails(lower)[0] if two_tails else 0) for each in (fitted, whole)
+        )
+        exact = meant > -threshold * (1 - 1e-6)  # rounding guard
         return np.where(exact, level, np.maximum(1 - miss, level))
 
     def intervals(self, risks: Risks, level: float, side: Side) -> pl.DataFrame:
@@ -188,6 +197,14 @@ class Predictor:
             lower, upper = np.maximum(lower, 0) + 0.0, np.maximum(upper, 0)
         covered = risks.exposure > 0
         return np.where(covered, np.minimum(lower, upper), 0), np.where(covered, upper, 0)
+
+
+def _unranked(rows: int) -> dict[Side, Ranks]:
+    return dict.fromkeys(get_args(Side), Ranks(rows, (), ()))
+
+
+def _fit(target: Target, sample: WeightedSample, training: WeightedSample | None = None) -> Model:
+    return CountModel.fit(sample) if target == "count" else AmountModel.fit(sample, target, training)
 
 
 def _score(

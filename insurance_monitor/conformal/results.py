@@ -145,6 +145,8 @@ class WidthVerdict:
 
 @dataclass(frozen=True)
 class TargetSummary:
+    """``ranked`` is the n of the conformal guarantee. The parametric baseline and release 0.1.0 have none."""
+
     method: str
     years: tuple[int, ...]
     rows: int
@@ -153,6 +155,7 @@ class TargetSummary:
     width: float | None
     width_low: float | None
     width_high: float | None
+    ranked: int | None = None
 
 
 @dataclass(frozen=True)

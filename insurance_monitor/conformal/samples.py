@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from insurance_monitor.arrays import Flags, Floats, Ints
 from insurance_monitor.coding import as_levels
@@ -18,15 +19,15 @@ MAX_ZERO_ROWS = 40_000  # size cap
 MISSING = "(missing)"
 
 
-def evenly_spread(size: int) -> Floats:
-    """Golden-ratio numbers in (0, 1): as fair as random ones, with far less noise and no seed."""
-    multiples = np.arange(1, size + 1) * ((5**0.5 - 1) / 2)
-    return multiples - np.floor(multiples)
+def subsample(size: int, most: int) -> Ints:
+    """``most`` places among ``size``, or all of them: one from each stretch of equal length.
 
-
-def subsample(strata: Ints, most: int) -> Flags:
-    """An even choice of about ``most`` rows from each stratum, or all of a smaller one."""
-    return evenly_spread(len(strata)) * np.bincount(strata)[strata] < most
+    Its place in the stretch follows the golden ratio, which no cycle in a book's order can share.
+    """
+    if size <= most:
+        return np.arange(size)
+    stretch, edges = np.arange(most), np.arange(most + 1) * size // most
+    return edges[:-1] + (stretch * (5**0.5 - 1) / 2 % 1 * np.diff(edges)).astype(np.intp)
 
 
 def group_codes(labels: pl.Series, most: int | None = None) -> tuple[list[str], Ints]:
@@ -111,7 +112,7 @@ class WeightedSample:
 
     Attributes:
         weight: Under 1 where draws disagree, and over 1 for an entry that stands in for others.
-        policy: Each entry's cover, or in a notebook its row.
+        policy: Each entry's cover, or in a notebook its row. It must owe nothing to the outcome.
         set_aside: The rows left out for want of exposure, a prediction or an outcome.
     """
 
@@ -134,20 +135,46 @@ class WeightedSample:
     def where(self, kept: Flags) -> Self:
         return self._take(np.flatnonzero(kept), self.weight[kept])
 
+    def split(self, share: float) -> tuple[Self, Self]:
+        """About ``share`` of the policies, chosen by their numbers alone, and the rest.
+
+        Multiples of √2 follow no cycle that a book's numbering could share, nor that of :func:`subsample`.
+        """
+        chosen = (self.policy + 1) * 2**0.5 % 1 < share
+        return self.where(chosen), self.where(~chosen)
+
+    def shuffled(self) -> Self:
+        """In a random order that is the same whatever order the rows came in, and in any currency."""
+        risks, size = self.risks, np.abs(self.outcome)
+        keys: list[Floats | pl.Series | None] = [risks.rate, risks.exposure, risks.frequency, self.outcome]
+        if risks.features is not None and risks.features.width:
+            # A category's code, unlike its text, can depend on the order in which it was met.
+            keys.append(risks.features.cast({cs.categorical() | cs.enum(): pl.String}).hash_rows())
+        columns = pl.DataFrame({str(at): key for at, key in enumerate(keys) if key is not None})
+        order = columns.select(pl.arg_sort_by(columns.columns)).to_series().to_numpy().astype(np.intp)
+        # With one seed for all data, equal predictions would always send the same order statistics to the fit.
+        seed = np.float32(size[order].sum() / size.max(initial=TINY)).view(np.uint32)
+        order = np.random.default_rng(seed).permutation(order)
+        return self._take(order, self.weight[order])
+
     @cached_property
     def thinned(self) -> Self:
         """Every non-zero outcome, and enough zeros to stand for them all."""
         return self.at_most(MAX_ZERO_ROWS, among=self.outcome == 0)
 
     def at_most(self, entries: int, among: Flags | None = None, strata: Ints | None = None) -> Self:
-        """Subsample all entries, or those ``among``, which then come last. Each stratum keeps its weight."""
+        """Subsample all entries, or those ``among``, to so many in each stratum, which keeps its weight."""
         among = np.ones(len(self.outcome), bool) if among is None else among
+        if np.count_nonzero(among) <= entries:
+            return self
         rest, pool = np.flatnonzero(~among), np.flatnonzero(among)
-        stratum = np.zeros_like(pool) if strata is None else strata[pool]
-        whole, chosen = np.bincount(stratum, self.weight[pool]), subsample(stratum, entries)
-        pool, stratum = pool[chosen], stratum[chosen]
-        scale = whole[stratum] / np.bincount(stratum, self.weight[pool])[stratum]
-        return self._take(np.append(rest, pool), np.append(self.weight[rest], self.weight[pool] * scale))
+        kept, weights = [rest], [self.weight[rest]]
+        for rows in (
+            [pool] if strata is None else (pool[strata[pool] == at] for at in np.unique(strata[pool]))
+        ):
+            kept.append(chosen := rows[subsample(len(rows), entries)])
+            weights.append(self.weight[chosen] * (self.weight[rows].sum() / self.weight[chosen].sum()))
+        return self._take(np.concatenate(kept), np.concatenate(weights))
 
     def _take(self, at: Ints, weight: Floats) -> Self:
         return type(self)(self.risks.take(at), self.outcome[at], weight, self.policy[at], self.set_aside)

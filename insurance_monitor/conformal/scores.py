@@ -9,13 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.conformal.amounts import REFERENCE_MISS, AmountDistribution
 from insurance_monitor.conformal.counts import CountDistribution
+from insurance_monitor.conformal.ranks import Scores
 from insurance_monitor.conformal.residuals import Residual
-from insurance_monitor.conformal.samples import Risks, Side, evenly_spread
+from insurance_monitor.conformal.samples import TINY, Risks, Side
 
 Bounds = tuple[Floats, Floats]
+LEAST_MISS = (
+    1e-60  # a numerical limit: an outcome that the fit finds rarer lies outside every finite interval
+)
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,8 @@ class PitScore:
     """Distributional conformal prediction (Chernozhukov, Wüthrich and Zhu, 2021).
 
     The score is minus the largest miss rate whose interval still holds the outcome. It comes from the
-    randomised probability integral transform, PIT = P(Y < y) + U × P(Y = y) (Brockwell, 2007), so rows
-    that must over-cover on a point mass earn no credit for the others.
+    probability integral transform, which on a point mass is spread evenly from P(Y < y) to P(Y ≤ y), so rows
+    that must over-cover there earn no credit for the others.
 
     Of a miss rate t, the lower tail takes max(share × t, min(P(Y < 0), t / 2)). So a lower bound goes below
     zero only where recoveries would use up more than half of the misses.
@@ -32,15 +36,23 @@ class PitScore:
 
     distribution: AmountDistribution | CountDistribution
 
-    def scores(self, outcome: Floats) -> dict[Side, Floats]:
+    def scores(self, outcome: Floats) -> dict[Side, Scores]:
         below, above = self.distribution.tails(outcome)
-        mass, place = np.maximum(1 - below - above, 0), evenly_spread(len(outcome))
-        below, above = below + mass * place, above + mass * (1 - place)
-        share = self.distribution.lower_share
-        from_below = np.divide(below, share, out=np.full(len(share), np.inf), where=share > 0)
-        from_below = np.where(outcome < 0, 2 * below, from_below)
-        from_above = np.maximum(above / (1 - share), above + np.minimum(self.distribution.negative, above))
-        return {"two-sided": -np.minimum(from_below, from_above), "upper": -above}
+        mass = 1 - below - above
+        mass[mass < TINY] = 0  # rounding guard
+        row, share, negative = (
+            np.arange(len(outcome)),
+            self.distribution.lower_share,
+            self.distribution.negative,
+        )
+        # The miss rates at which each bound starts to cut into the outcome, and at which it has passed it.
+        from_above, from_below = np.array([above, above + mass]), np.array([below, below + mass])
+        upper = _scores_at(row, from_above)
+        from_above = np.maximum(from_above / (1 - share), from_above + np.minimum(negative, from_above))
+        share = np.where(outcome < 0, 0.5, share)
+        cut = below < share
+        both = np.hstack([from_above, from_below[:, cut] / share[cut]])
+        return {"two-sided": _scores_at(np.append(row, row[cut]), both), "upper": upper}
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         miss = np.clip(-threshold, 0, 1)
@@ -50,6 +62,11 @@ class PitScore:
             miss * self.distribution.lower_share, np.minimum(self.distribution.negative, miss / 2)
         )
         return self.distribution.lower(below), self.distribution.upper(miss - below)
+
+
+def _scores_at(row: Ints, miss_rates: Floats) -> Scores:
+    high, low = np.where(miss_rates[1] < LEAST_MISS, np.inf, -miss_rates)
+    return Scores(row, low, high)
 
 
 @dataclass(frozen=True)
@@ -68,12 +85,10 @@ class ResidualScore:
     def from_zero(self) -> np.ndarray:
         return np.asarray(1 - self.p_nonzero > REFERENCE_MISS / 2)
 
-    def scores(self, outcome: Floats) -> dict[Side, Floats]:
-        signed = self.residual.of(outcome, self.risks) / self.spread
-        return {
-            "two-sided": np.where(self.from_zero & (outcome >= 0), np.maximum(signed, 0), np.abs(signed)),
-            "upper": signed,
-        }
+    def scores(self, outcome: Floats) -> dict[Side, Scores]:
+        row, signed = np.arange(len(outcome)), self.residual.of(outcome, self.risks) / self.spread
+        size = np.where(self.from_zero & (outcome >= 0), np.maximum(signed, 0), np.abs(signed))
+        return {"two-sided": Scores(row, size, size), "upper": Scores(row, signed, signed)}
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         # The margin keeps an outcome that ties with the threshold inside after rounding.

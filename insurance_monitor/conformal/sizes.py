@@ -32,12 +32,12 @@ def fit_size_pooled(
     training_size: Sequence[Floats],
     training: WeightedSample,
 ) -> tuple[LogLinear, LogLinear] | None:
-    """The same, pooled with the model's training claims. None if the calibration claims contradict them.
+    """The same, pooled with the model's training claims. None if the newer claims contradict them.
 
     A boosted model has chased the noise in its training rows, so their outcomes follow its prediction too
     closely. The part of the prediction that is a smooth sum over the features is too stiff to have done
-    that, so it takes the prediction's place, and each outcome keeps its ratio to it. Measured by
-    benchmarks/intervals_gamma.py: pooling cuts the worst decile's error from 0.91 points to 0.51.
+    that, so it takes the prediction's place, and each outcome keeps its ratio to it.
+    benchmarks/intervals_gamma.py measures the gain.
     """
     if training.risks.features is None or not len(root) or not training.size:
         return None
@@ -46,9 +46,9 @@ def fit_size_pooled(
     moved = np.cbrt(training.outcome * np.exp(smooth - training_size[0]))
     # Prices may have moved since, so only the slopes are borrowed.
     level = np.average(np.abs(root) / np.exp(size[0] / 3), weights=weight)
-    moved *= level / np.mean(np.abs(moved) / np.exp(smooth / 3))
+    moved *= level / np.average(np.abs(moved) / np.exp(smooth / 3), weights=training.weight)
     pooled = [np.append(*pair) for pair in zip((smooth, *training_size[1:]), size, strict=True)]
-    location, spread = fit_size(pooled, np.append(moved, root), np.append(np.ones(len(moved)), weight))
+    location, spread = fit_size(pooled, np.append(moved, root), np.append(training.weight, weight))
     left = np.tanh((root / location(size) - 1) / spread(size) / 2)
     contradicted = any(_related(part, x, weight) for part in (left, np.abs(left)) for x in size)
     return None if contradicted else (location, spread)

@@ -17,7 +17,7 @@ Z_90 = 1.645  # derived: the normal's 95th percentile
 
 def full_years(experience: Experience, target: Target, covers: Ints, features: Sequence[str]) -> Risks:
     """A year's cover on each of a subsample of ``covers``."""
-    covers = covers[subsample(np.zeros_like(covers), REFERENCE_ROWS)]
+    covers = covers[subsample(len(covers), REFERENCE_ROWS)]
     risks = risks_on_covers(experience, target, covers, np.ones(len(covers)), features)
     return risks.take(np.flatnonzero(risks.usable))
 

@@ -99,7 +99,7 @@ def score_file(
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
             f"{unbounded:,} rows have no upper bound (inf): this level needs at least "
-            f"{rows_needed(level):,} calibration rows, with enough claims among them."
+            f"{rows_needed(level):,} calibration rows besides those fitted, with enough claims among them."
         )
     if above := int((intervals["point"] > intervals["upper"]).sum()):
         notes.append(

@@ -112,7 +112,7 @@ def test_tiny_books_give_findings_and_never_raise(method, policies, frequency):
     json.dumps(made.to_json(), allow_nan=False)
     for result in (made.summary(), judged, compared):
         assert TypeAdapter(type(result)).validate_json(json.dumps(asdict(result), allow_nan=False)) == result
-    json.dumps([finding.to_json() for finding in findings], allow_nan=False)
+    json.dumps([asdict(finding) for finding in findings], allow_nan=False)
     assert "too_little_data" in {finding.status for finding in findings}
     assert "fail" not in {finding.status for finding in findings}
 

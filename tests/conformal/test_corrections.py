@@ -9,6 +9,7 @@ from scipy import stats
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import ConformalIntervals, judge, sizes
+from insurance_monitor.conformal.ranks import Scores
 from insurance_monitor.conformal.regression import SlopePrior
 from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance, LevelCoverage
 from insurance_monitor.conformal.shortfalls import coverage_verdicts, miss_counts
@@ -46,11 +47,6 @@ def worst_decile(*args, **keywords):
 
 def lognormal(mean):
     return stats.lognorm(1.2, scale=mean)
-
-
-def test_the_spare_rank_keeps_a_tiny_calibration_at_its_level(on_and_off):
-    on, off = on_and_off(lambda: true_coverage(lognormal, 19, 300).mean(), {"predictor.SPARE_RANKS": 0})
-    assert off < 0.9 <= on
 
 
 def test_priors_hold_the_slopes_of_a_small_calibration(on_and_off):
@@ -122,7 +118,10 @@ def test_ties_earn_safe_risks_no_credit_to_spend_on_risky_ones(on_and_off):
         fitted = ConformalIntervals().calibrate(None, outcome, predictions=1_000 * frequency)
         return fitted.coverage(None, outcome, predictions=1_000 * frequency)["coverage"][-1]
 
-    on, off = on_and_off(risky, {"scores.evenly_spread": np.zeros})
+    def at_best(row, miss_rates):
+        return Scores(row, -miss_rates[1], -miss_rates[1])
+
+    on, off = on_and_off(risky, {"scores._scores_at": at_best})
     assert on == pytest.approx(0.9, abs=0.015) and off < 0.8
 
 
@@ -130,7 +129,7 @@ def test_amounts_that_development_could_have_overstated_do_not_fail(
     on_and_off, book, experience, calibration
 ):
     true = book.true_targets([2021])
-    high = replace(true, claims=true.claims.with_columns(pl.col("amount") * np.exp(0.225)), amount_error=0.1)
+    high = replace(true, claims=true.claims.with_columns(pl.col("amount") * np.exp(0.25)), amount_error=0.1)
     on, off = on_and_off(
         lambda: judge(calibration, experience, high, IntervalSettings()).verdicts[0].outcome,
         {"judgement.MISS_ELASTICITY": 1.0},

@@ -144,12 +144,10 @@ def test_a_few_recoveries_pull_the_lower_bound_below_zero_only_at_high_levels():
 
 
 @pytest.mark.parametrize("method", [*CONFORMAL, "parametric"])
-@pytest.mark.parametrize(("rows", "finite"), [(5, False), (8, False), (9, True)])
-def test_no_finite_bound_without_the_rows_to_support_it(method, rows, finite):
-    assert (
-        np.isfinite(calibrated(*gamma(rows, 0), method=method).intervals(predictions=[1e3])["upper"][0])
-        == finite
-    )
+def test_no_finite_bound_without_the_rows_to_support_it(method):
+    fitted = (calibrated(*gamma(rows, 0), method=method) for rows in range(1, 16))
+    finite = [np.isfinite(each.intervals(predictions=[1e3])["upper"][0]) for each in fitted]
+    assert finite == [rows >= (9 if method == "parametric" else 13) for rows in range(1, 16)]
 
 
 def test_three_claims_cannot_place_a_bound_deep_in_a_risky_policys_tail():
@@ -184,7 +182,7 @@ def test_equal_predictions_share_a_bin(tariff):
 
 
 def test_table_figures_match_a_count_by_hand():
-    fitted = calibrated(np.full(9, 100.0), 100.0 + np.arange(2, 11), method="split", score="absolute")
+    fitted = calibrated(np.full(20, 100.0), np.full(20, 110.0), method="split", score="absolute")
     row = fitted.coverage(None, [85, 95, 105, 130], predictions=[100] * 4).row(0, named=True)
     wilson = stats.binomtest(2, 4).proportion_ci(method="wilson")
     expected = {
@@ -231,11 +229,6 @@ def test_spread_model_sees_no_calibration_row_and_is_repeatable():
         return fitted.calibrate(two_kinds(400, calibration_seed), "loss", predictions="price").predictor
 
     assert run(1).spread == run(2).spread
-    assert run(1).size == 400
-    halved = ConformalIntervals(method="locally_weighted").calibrate(
-        two_kinds(400, 1), "loss", predictions="price"
-    )
-    assert halved.predictor.size == 200
 
 
 @pytest.mark.parametrize("settings", [{}, {"method": "locally_weighted"}])

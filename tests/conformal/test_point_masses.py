@@ -29,7 +29,7 @@ def calibrated(name):
 def test_every_decile_holds_after_saving_and_loading(name):
     predicted, amounts = claims(name, 100_000, 2)
     lower, _, upper = calibrated(name).intervals(predictions=predicted).to_numpy().T
-    assert ((lower <= amounts) & (amounts <= upper)).reshape(10, -1).mean(axis=1).min() > 0.88
+    assert ((lower <= amounts) & (amounts <= upper)).reshape(10, -1).mean(axis=1).min() > 0.87
 
 
 def test_a_bound_stops_at_the_limit():

@@ -6,13 +6,18 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import mean_tweedie_deviance
 
-from insurance_monitor.conformal import ConformalIntervals
+from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.counts import CountDistribution
-from insurance_monitor.conformal.ranks import Ranks, rows_needed
+from insurance_monitor.conformal.predictor import FITTED_SHARE, Predictor
+from insurance_monitor.conformal.ranks import Ranks, Scores, rows_needed
 from insurance_monitor.conformal.residuals import Residual
-from insurance_monitor.conformal.samples import Risks
+from insurance_monitor.conformal.samples import Risks, WeightedSample
 
 SCORES = ["absolute", "pearson", "tweedie", "deviance", "anscombe"]
+
+
+def ranked(scores):
+    return Ranks.of(Scores(np.arange(len(scores)), scores, scores), np.ones(len(scores)))
 
 
 def one_risk(rate, exposure=1.0):
@@ -49,31 +54,38 @@ def test_every_residual_inverts(score, power, rate, exposure, ratio):
 @given(st.integers(1, 30_000), st.sampled_from([500, 800, 900, 950, 975, 990, 995, 999]))
 def test_threshold_is_the_exact_finite_sample_rank(size, per_mille):
     rank = -(-(size + 1) * per_mille // 1_000)
-    ranks = Ranks.of(np.arange(size, 0.0, -1), np.ones(size))
+    ranks = ranked(np.arange(size, 0.0, -1))
     assert ranks.threshold(per_mille / 1_000) == (rank if rank <= size else np.inf)
     assert (size >= rows_needed(per_mille / 1_000)) == (rank <= size)
 
 
 @given(st.floats(0.01, 0.9999))
 def test_a_level_between_the_kept_ranks_errs_wide_by_at_most_half_a_point(level):
-    assert level * 100_001 - 1e-6 <= Ranks.of(np.arange(1.0, 100_001), np.ones(100_000)).threshold(level)
-    assert (
-        Ranks.of(np.arange(1.0, 100_001), np.ones(100_000)).threshold(level) <= (level + 0.005) * 100_001 + 1
-    )
+    found = ranked(np.arange(1.0, 100_001)).threshold(level)
+    assert level * 100_001 - 1e-6 <= found <= (level + 0.005) * 100_001 + 1
 
 
-def test_split_conformal_agrees_with_crepes():
+@given(st.integers(0, 10**6), st.sampled_from([0.5, 0.9, 0.95]))
+def test_ranges_of_scores_leave_just_the_weight_that_the_rank_allows(seed, level):
+    rng = np.random.default_rng(seed)
+    low, length = rng.random(40), rng.choice([0, 0.01, 1], 40)
+    threshold = Ranks.of(Scores(np.arange(40), low, low + length), np.ones(40)).threshold(level)
+
+    def above(at):
+        return np.clip((low + length - at) / np.maximum(length, 1e-300), 0, 1).sum()
+
+    assert above(threshold) - 1e-6 <= 40 - np.ceil(41 * level) < above(threshold - 1e-5)
+
+
+def test_split_conformal_agrees_with_crepes_on_the_ranked_rows():
     rng = np.random.default_rng(0)
     mean = rng.uniform(500, 5_000, 777)
-    outcome = rng.gamma(6, mean / 6)
-    peer = ConformalRegressor().fit(outcome - mean, sigmas=mean**0.75)
-    found = (
-        ConformalIntervals(method="split")
-        .calibrate(None, outcome, predictions=mean)
-        .intervals(predictions=mean)
-    )
+    sample = WeightedSample(Risks(mean, np.ones(777)), rng.gamma(6, mean / 6), np.ones(777), np.arange(777))
+    _, rows = sample.split(FITTED_SHARE)
+    peer = ConformalRegressor().fit(rows.outcome - rows.risks.rate, sigmas=rows.risks.rate**0.75)
+    found = Predictor.calibrate("cost", sample, IntervalSettings(method="split")).bounds(sample.risks, 0.9)
     expected = peer.predict_int(mean, sigmas=mean**0.75, confidence=0.9, y_min=0)
-    np.testing.assert_allclose(found["lower", "upper"].to_numpy(), expected, rtol=1e-7, atol=1e-4)
+    np.testing.assert_allclose(np.transpose(found), expected, rtol=1e-7, atol=1e-4)
 
 
 @pytest.mark.parametrize("size", [0.3, 5.0, 1e6])

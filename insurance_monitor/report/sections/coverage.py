@@ -173,7 +173,8 @@ def _summary(report: Context) -> Table:
     ]
     note = (
         "Most policies have no claim, so coverage among claimants is far below the level by design. "
-        "Parametric is the textbook Tweedie interval. A dash for a width means unbounded."
+        "Parametric is the textbook Tweedie interval, which is not conformal and has no guarantee. "
+        "For severity, a policy's claims share the weight of one row. A dash for a width means unbounded."
     )
     return Table("Coverage by year", columns, rows, note)
 
@@ -202,6 +203,7 @@ def _calibration(report: Context) -> Table:
         Column("Target", "target"),
         Column("Accident years", "years"),
         Column("Rows", "rows", f.whole),
+        Column("Ranked", "ranked", f.whole),
         Column("Mean width", "width", f.figure),
         Column("Could be from", "width_low", f.figure),
         Column("to", "width_high", f.figure),
@@ -212,5 +214,10 @@ def _calibration(report: Context) -> Table:
     use = report.result.held_because or f"It applies {when}."
     if report.inputs.prior.is_past:
         use = "It is not used, because a later month had been run."
-    note = f"Widths are for a full year's cover. Changes are against the last earlier month's. {use}"
+    basis = (
+        "These intervals are parametric: they are not conformal and have no guarantee."
+        if report.settings.intervals.method == "parametric"
+        else "The ranked rows set the bounds, and the others shape them. For severity they are policies with a claim."
+    )
+    note = f"{basis} Widths are for a full year's cover. Changes are against the last earlier month's. {use}"
     return Table("The new calibration", columns, rows, note)

@@ -90,9 +90,10 @@ def _size(verdict: SizeVerdict, calibration: Calibration) -> Finding:
             message = f"{part.set_aside:,} rows had no usable {target} or prediction and were set aside."
         case "unbounded":
             check, status = "calibration", "too_little_data"
+            ranked = "" if part.ranked is None else f" ranked rows, where there are {part.ranked:,}"
             message = (
                 f"With {points}, some {level * 100:g}% {target} intervals have no upper bound. That "
-                f"level needs at least {rows_needed(level):,}, and enough claims among them."
+                f"level needs at least {rows_needed(level):,}{ranked}, and enough claims among them."
             )
         case "uncertain_width":
             check, low, high = "width_uncertainty", part.width_low, part.width_high
