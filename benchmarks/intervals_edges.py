@@ -11,10 +11,16 @@ from benchmarks.support.deciles import decile_coverage
 from insurance_monitor.conformal import ConformalIntervals
 
 POINT_MASSES = {"Claims": TEXT, "Lowest decile at 90%": ".1%", "At 99%": ".1%"}
-THIN = {"Zeros": ".0%", "Level": ".0%", "Calibration rows": ",d", "Coverage": ".2%"}
+THIN = {
+    "Zeros": ".0%",
+    "Level": ".0%",
+    "Calibration rows": ",d",
+    "Coverage": ".2%",
+    "Worst decile's error, points": ".1f",
+}
 LOG_SD = 1.2
 # The chance of a claim, the level, and the numbers of calibration rows.
-THIN_CASES = [(1, 0.9, (19, 49, 199, 1_999)), (1, 0.99, (199, 1_999)), (0.05, 0.99, (499, 1_999))]
+THIN_CASES = [(1, 0.9, (19, 49, 99, 199, 499, 1_999)), (1, 0.99, (199, 1_999)), (0.05, 0.99, (499, 1_999))]
 CASES = {
     "A limit that 20% reach": lambda size, chance: np.minimum(size, 5_000),
     "A limit that 4% reach": lambda size, chance: np.minimum(size, 12_000),
@@ -42,10 +48,13 @@ def deciles(case, seed, test_rows):
 
 
 def coverage(rows, chance, level, rng):
-    """Lognormal amounts, each occurring with a chance that averages ``chance``."""
+    """Lognormal amounts, each occurring with a chance that averages ``chance``.
+
+    Gives the coverage and the worst decile's error.
+    """
 
     def risks(size):
-        risk = rng.lognormal(-0.125, 0.5, size)
+        risk = np.sort(rng.lognormal(-0.125, 0.5, size))
         return (np.minimum(chance * risk, 1), np.ones(size)) if chance < 1 else (np.ones(size), risk)
 
     happens, size = risks(rows)
@@ -54,7 +63,8 @@ def coverage(rows, chance, level, rng):
     happens, size = risks(1_000)
     lower, _, upper = fitted.intervals(level=level, predictions=happens * size).to_numpy().T
     below, within = (ndtr(np.log(np.maximum(end, 1e-300) / size) / LOG_SD) for end in (lower, upper))
-    return np.mean(happens * (within - below) + (1 - happens) * (lower == 0))
+    by_decile = (happens * (within - below) + (1 - happens) * (lower == 0)).reshape(10, -1).mean(axis=1)
+    return by_decile.mean(), 100 * np.abs(by_decile - level).max()
 
 
 def run(smoke: bool) -> list[Table]:
@@ -65,7 +75,7 @@ def run(smoke: bool) -> list[Table]:
     ]
     rng = np.random.default_rng(0)
     thin = [
-        [1 - chance, level, rows, np.mean([coverage(rows, chance, level, rng) for _ in range(repeats)])]
+        [1 - chance, level, rows, *np.mean([coverage(rows, chance, level, rng) for _ in range(repeats)], 0)]
         for chance, level, sizes in THIN_CASES
         for rows in sizes
     ]
