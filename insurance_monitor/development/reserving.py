@@ -35,6 +35,7 @@ DELAYS = (1, 3, 6, 12)
 LEAST_CHANGE = 0.03  # a judgement: the bands leave differences of this size
 # Judgements: settlements soon show a revaluation. Until then it must be this large against this much habit.
 UNCONFIRMED_MONTHS, LEAST_REVALUATION, FEWEST_PERIODS, HABIT_PERIODS = 3, 0.1, 3, 24
+WHOLESALE = 2  # a judgement: this many times the usual number of revisions is a review of the whole book
 LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
 # A judgement: with estimates making under this share of the move, it is settlements that changed.
 ESTIMATES_SHARE = 1 / 3
@@ -101,12 +102,13 @@ class Reserves:
         The log revisions of a period's reserves, less the habit for so many open claims, are shared
         among the reserves that were reset.
         """
-        book, index = self.book, self._index(bases)
+        book, incurred = self.book, self.restated(bases)
         size, later = book.calendar.size, np.flatnonzero(np.diff(self.claim, prepend=-1) == 0)
         now, before, month = self.row[later], self.row[later - 1], self.months["set"][later]
-        left = self.incurred[before] - self.paid[now]
-        revision = np.log(divide((self.incurred - self.paid)[now], left.clip(0), 1.0))
-        revision = (revision - index[later] + index[later - 1]).clip(-LARGEST_MISS, LARGEST_MISS)
+        revision = np.log(
+            divide((incurred - self.paid)[now].clip(1e-9), (incurred[before] - self.paid[now]).clip(0), 1.0)
+        )
+        revision = revision.clip(-LARGEST_MISS, LARGEST_MISS)
         unsettled = book.amounts(1.0 * self.open).cumulative.sum(axis=0)
         valued = np.flatnonzero((np.bincount(month, minlength=size) > 0) & (unsettled > 0))
         recent = valued[valued > valued.max(initial=0) - UNCONFIRMED_MONTHS]
@@ -115,6 +117,9 @@ class Reserves:
             return None
         # Only the claims that were open at the valuation before can be revised.
         exposed = np.append(np.zeros(book.positions.step), unsettled)[:size].clip(1)
+        resets = np.bincount(month, minlength=size) / exposed
+        if book.calendar.now < size and resets[-1]:  # a part month has had only some of its revisions
+            exposed[-1] *= min(resets[-1] / np.median(resets[earlier]), 1)
         rate = np.bincount(month, revision, size) / exposed
         habit = np.median(rate[earlier])
         scatter = np.median(np.abs(rate[earlier] - habit)) / ndtri(0.75) * exposed
@@ -127,9 +132,9 @@ class Reserves:
         z, onset, move, error = max(found)
         if z < Z_CHANGE or abs(move) < LEAST_REVALUATION:
             return None
-        # More or fewer revisions of the usual size, as in a part month, are no new basis.
+        # Somewhat more or fewer revisions of the usual size are no new basis.
         unusual = revision[month >= onset].mean() - revision[np.isin(month, earlier)].mean()
-        if unusual / move < ESTIMATES_SHARE:
+        if unusual / move < ESTIMATES_SHARE and resets[onset] < WHOLESALE * np.median(resets[earlier]):
             return None
         test = HandlingTest("reserving", book.calendar.start(onset), move, error, move / error, True)
         return test, Adequacy(False, "set", move * (np.arange(size) >= onset))
