@@ -37,7 +37,7 @@ class Restatement:
         bases: list[Adequacy] = []
         self._valued = experience.has_amounts and not experience.final and bool(book.revised.any())
         if experience.has_amounts:
-            self.incurred = self._incurred = experience.positions["incurred"].fill_null(0.0).to_numpy()
+            self.incurred = self.restated = experience.positions["incurred"].fill_null(0.0).to_numpy()
         if self._valued:
             reserves = Reserves(book)
             (reserving, bases), settlement = reserves.test(), self._closures.test
@@ -50,7 +50,7 @@ class Restatement:
             if steady and (revalued := reserves.revaluation(bases)):
                 reserving, bases = revalued[0], [*bases, revalued[1]]
             if bases and restate:
-                self._incurred = reserves.restated(bases)
+                self.restated = reserves.restated(bases)
         tests = {test.check: test for test in (reporting, reserving, settlement) if test}
         self.handling = Handling(tests, bases if restate else [])
         self._speed: Speed | None = speed if restate else None
@@ -71,8 +71,8 @@ class Restatement:
 
     def of_incurred(self, measure: Callable[[Floats], Floats]) -> Movements:
         """For a ``measure`` that is a function of each position's incurred."""
-        restated = self.amounts(measure(self._incurred))
-        if self._incurred is self.incurred:
+        restated = self.amounts(measure(self.restated))
+        if self.restated is self.incurred:
             return restated
         reported = self.book.amounts(measure(self.incurred)).reported
         return replace(

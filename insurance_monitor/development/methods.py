@@ -22,6 +22,7 @@ from insurance_monitor.development.trend import Trend, severity_trend
 
 BACK_TESTS = 4  # a size cap, in years
 FEWEST_MONTHS = 24  # a judgement: the history that a back-test must have had
+MOSTLY_DEVELOPED = 0.8  # a judgement: past this share, other years' severity would overrule what is known
 OWN_CLAIMS_ONLY: tuple[Method, ...] = ("incurred_chain_ladder", "paid_chain_ladder")
 
 
@@ -213,7 +214,9 @@ class Methods:
             if measure and measure.pattern:
                 ultimates[name] = self._project(measure.pattern, measure.movements, data.counts, trend).own
         ultimates["bornhuetter_ferguson"] = on_model.reported + (1 - on_model.shares) * on_model.prior
-        ultimates["counts_times_severity"] = blend.prior
+        ultimates["counts_times_severity"] = np.where(
+            blend.shares < MOSTLY_DEVELOPED, blend.prior, blend.ultimates
+        )
         return ultimates
 
     @cached_property
@@ -247,8 +250,12 @@ class Methods:
         return project(pattern, movements, expected, counts.reported, self.dispersion, trend, blended=True)
 
     def _with_excess(self, capped: Projection) -> Projection:
-        to_come, errors = excess_to_come(capped, spread_excess(self.latest, self.cap), self._layer)
-        return capped.plus(self._by_year(self.latest - self._limited(self.latest)), to_come, errors)
+        restated = self.book.experience.at_latest(self.restatement.restated)
+        to_come, errors = excess_to_come(capped, spread_excess(restated, self.cap), self._layer)
+        reported, on_old_basis = (
+            self._by_year(each - self._limited(each)) for each in (self.latest, restated)
+        )
+        return capped.plus(reported, to_come + (on_old_basis - reported), errors)
 
     @cached_property
     def _layer(self) -> Movements:
