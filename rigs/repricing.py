@@ -38,8 +38,8 @@ def rebase(book, habit, day, measure, factor, fuel=None):
     """In the column, or by a table of adjustments where the habit is to edit the book file."""
     if habit == "edited":
         row = ("fuel", fuel, factor) if fuel else ("base", "", factor)
-        (book.folder / f"rebase-{day}.csv").write_text(table_text([row]))
-        edit = (f'{measure} = "pred_{measure}"', f'{measure} = ["pred_{measure}", "rebase-{day}.csv"]')
+        (book.folder / f"{measure}-{day}.csv").write_text(table_text([row]))
+        edit = (f'{measure} = "pred_{measure}"', f'{measure} = ["pred_{measure}", "{measure}-{day}.csv"]')
         return _replace_model(book, habit, day, [edit])
     reprice(book, measure, pl.when(fuel=fuel).then(factor).otherwise(1) if fuel else factor, day)
     return _replace_model(book, habit, day, [])

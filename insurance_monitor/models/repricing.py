@@ -5,7 +5,7 @@ g(month), fitted by backfitting (Hastie and Tibshirani, 1990), is small, and a c
 alone. A repricing shows as a jump in it from one start date, for the whole book or within a feature.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -16,8 +16,9 @@ from insurance_monitor.arrays import EPOCH, Floats, Ints, day_number, days, divi
 from insurance_monitor.models.rate_change import CodedFeature, RateChange, fit_rate_change
 
 MOST_ROWS, MOST_PASSES, BACKFITS = 150_000, 3, 4  # size caps
-# Judgements. Each side of a jump has this many days and rows, so a monthly index stays under the least rebase.
-SIDE_DAYS, SIDE_ROWS, FEWEST_ROWS = 31, 400, 10
+# Judgements. Short sides part changes that are close together, and long ones show those that are faint.
+SIDE_DAYS, SIDE_ROWS, FEWEST_ROWS = (14, 31, 92), 400, 10
+LEVEL_DAYS = 31  # a judgement: over longer sides a monthly index would pass for a rebase
 LEAST_REBASE, LEAST_RESHUFFLE = 0.019, 0.01
 P_VALUE = 1e-9  # derived: about one false find in 10,000 books of 20 features and 5,000 start dates
 ROUNDING = 1e-3  # a judgement: the least standard deviation that a residual is taken to have
@@ -50,20 +51,31 @@ def find_repricings(predicted: Floats, starts: pl.Series, features: pl.DataFrame
         return Repricings([])
     sample = features[rows] if features.width else features
     coded = [each for column in sample if (each := CodedFeature.of(column)).size > 1]
-    start, logs, changes = days(starts)[rows], np.log(predicted[rows]), []
-    for _ in range(MOST_PASSES):  # a change can hide another in the same month
-        residuals = _Residuals(logs, start, coded)
-        found = residuals.changes()
-        if not found:
-            break
-        for change in found:
-            logs = logs + change.log_factors(sample) * (start < day_number(change.day))
-        changes += found
+    start, logs = days(starts)[rows], np.log(predicted[rows])
+    residuals, changes = _Residuals(logs, start, coded), list[RateChange]()
+    for side in SIDE_DAYS:
+        for _ in range(MOST_PASSES):  # one change can hide another
+            if not (found := residuals.changes(side)):
+                break
+            for change in found:
+                change = _joined(changes, change)
+                logs = logs + change.log_factors(sample) * (start < day_number(change.day))
+            residuals = _Residuals(logs, start, coded)
     return Repricings(sorted(changes, key=lambda change: change.day), residuals.index())
 
 
+def _joined(changes: list[RateChange], found: RateChange) -> RateChange:
+    """Lists a change, as part of a refit beside it if there is one, and returns it as it is then dated."""
+    for at, known in enumerate(changes):
+        if known.is_refit and abs(known.day - found.day).days <= LEVEL_DAYS:
+            changes[at] = RateChange(known.day, known.level + found.level, known.rules + found.rules)
+            return replace(found, day=known.day)
+    changes.append(found)
+    return found
+
+
 class _Residuals:
-    """Start dates are numbered. At each ``cut``, those from ``low`` up to it face those from it up to ``high``."""
+    """Start dates are numbered. Each but the first is a cut, with some start dates on either side of it."""
 
     def __init__(self, logs: Floats, start: Ints, features: list[CodedFeature]) -> None:
         self.start, self.features, self.month = start, features, month_number(start)
@@ -77,20 +89,26 @@ class _Residuals:
         self.values, self.variance = left + by_month, max(left.var(), ROUNDING**2)
         self.day = np.cumsum(np.diff(start, prepend=start[0]) > 0)
         self.edges = np.append(np.searchsorted(self.day, np.arange(self.day[-1] + 1)), len(start))
-        cuts = self.edges[1:-1]
-        low = np.minimum(np.searchsorted(start, start[cuts] - SIDE_DAYS), cuts - SIDE_ROWS)
-        high = np.maximum(np.searchsorted(start, start[cuts] + SIDE_DAYS), cuts + SIDE_ROWS)
-        self.cut = np.arange(1, len(self.edges) - 1)
-        self.low, self.high = self.day[low.clip(0)], self.day[high.clip(max=len(start)) - 1] + 1
+        self.groups = [
+            self._running(each) for each in (np.zeros(len(start), np.intp), *(f.coarse for f in features))
+        ]
 
-    def changes(self) -> list[RateChange]:
-        strength, peaks = self._strength(), []
+    def _sides(self, length: int) -> Ints:
+        """For each cut, the start date at which the side before it begins, its own, and the one past the side after."""
+        cuts, start = self.edges[1:-1], self.start
+        low = np.minimum(np.searchsorted(start, start[cuts] - length), cuts - SIDE_ROWS)
+        high = np.maximum(np.searchsorted(start, start[cuts] + length), cuts + SIDE_ROWS)
+        return np.array([self.day[low.clip(0)], self.day[cuts], self.day[high.clip(max=len(start)) - 1] + 1])
+
+    def changes(self, length: int) -> list[RateChange]:
+        sides, near = self._sides(length), self._sides(min(length, LEVEL_DAYS))
+        strength, peaks = self._strength(sides, levels=length <= LEVEL_DAYS), []
         while strength.any():
             peaks.append(at := int(np.argmax(strength)))
-            strength[(self.low < self.cut[at]) & (self.cut[at] < self.high)] = 0
-        cuts, found = [0, *sorted(self.edges[self.cut[peaks]]), len(self.start)], []
+            strength[(sides[0] < sides[1, at]) & (sides[1, at] < sides[2])] = 0
+        cuts, found = [0, *sorted(self.edges[sides[1, peaks]]), len(self.start)], []
         for at in peaks:
-            low, cut, high = self.edges[[self.low[at], self.cut[at], self.high[at]]]
+            low, cut, high = self.edges[near[:, at]]
             # Relativities do not creep as a level does, so they are measured up to the next change or a year away.
             year = np.searchsorted(self.start, self.start[cut] + np.array([-366, 366]))
             first = max(cuts[cuts.index(cut) - 1], min(year[0], low))
@@ -123,43 +141,52 @@ class _Residuals:
         levels = np.exp(np.interp(np.arange(len(counts)), months, means[months] - means[months[-1]]))
         return dict(enumerate(levels.tolist(), start=int(month_number(self.start[:1])[0])))
 
-    def _strength(self) -> Floats:
+    def _strength(self, sides: Ints, levels: bool) -> Floats:
         """At each cut, the squared jumps that are both significant and material, summed over the rows."""
-        (jump,), (weight,) = self._jumps(np.zeros(len(self.start), np.intp), 1)
-        whole = weight * jump**2
-        best = whole * (np.abs(jump) >= LEAST_REBASE) * (whole > self.variance * chdtri(1, P_VALUE))
-        for feature in self.features:
-            codes, size = feature.coarse, int(feature.coarse.max()) + 1
-            jumps, weights = self._jumps(codes, size)
+        (jump,), (weight,), (variance,) = _jumps(self.groups[0], sides)
+        whole = weight * jump**2 * levels
+        best = whole * (np.abs(jump) >= LEAST_REBASE) * (whole > variance * chdtri(1, P_VALUE))
+        for running in self.groups[1:]:
+            jumps, weights, variances = _jumps(running, sides)
             squares = weights * (jumps - divide((weights * jumps).sum(axis=0), weights.sum(axis=0))) ** 2
-            chi_squared = (squares / self._variances(codes, size)[:, None]).sum(axis=0)
-            bar = chdtri(np.arange(size + 1).clip(1), P_VALUE)[(weights > 0).sum(axis=0)]
-            passes = (chi_squared > bar) & (squares.sum(axis=0) > LEAST_RESHUFFLE**2 * weight)
+            bar = chdtri(np.arange(len(jumps) + 1).clip(1), P_VALUE)[(weights > 0).sum(axis=0)]
+            passes = ((squares / variances).sum(axis=0) > bar) & (
+                squares.sum(axis=0) > LEAST_RESHUFFLE**2 * weight
+            )
             best = np.maximum(best, (whole + squares.sum(axis=0)) * passes)
         return best
 
-    def _jumps(self, codes: Ints, size: int) -> tuple[Floats, Floats]:
-        """Each group's mean after each cut less its mean before, and its weight n₁n₂ / (n₁ + n₂)."""
-        sides = []
-        for weights in (None, self.values):
-            running = tally(codes, self.day + 1, weights, (size, len(self.edges))).cumsum(axis=1)
-            sides.append(np.diff([running[:, each] for each in (self.low, self.cut, self.high)], axis=0))
-        (before, after), means = sides[0], divide(sides[1], sides[0])
-        return means[1] - means[0], divide(before * after, before + after) * (
-            np.minimum(before, after) >= FEWEST_ROWS
-        )
+    def _running(self, codes: Ints) -> Floats:
+        """Each group's running count, total and scatter by start date.
 
-    def _variances(self, codes: Ints, size: int) -> Floats:
-        """Within each group, from the differences of rows that follow one another, which a jump hardly touches."""
-        order = np.argsort(codes.astype(np.uint8), kind="stable")
-        group, squares = codes[order][1:], np.diff(self.values[order]) ** 2 / 2
-        return np.maximum(
-            divide(np.bincount(group, squares, size), np.bincount(group, None, size)), ROUNDING**2
-        )
+        Scatter is half the squared difference from the group's last row, which a jump hardly touches.
+        """
+        order, scatter = np.argsort(codes.astype(np.uint8), kind="stable"), np.zeros(len(codes))
+        scatter[order[1:]] = np.diff(self.values[order]) ** 2 / 2
+        shape = (int(codes.max()) + 1, len(self.edges))
+        return np.array(
+            [tally(codes, self.day + 1, each, shape) for each in (None, self.values, scatter)]
+        ).cumsum(-1)
+
+
+def _jumps(running: Floats, sides: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each group's mean after each cut less its mean before, its weight n₁n₂ / (n₁ + n₂), and its variance.
+
+    A few rows can look tighter than they are, so no variance is taken as less than the group's over all dates.
+    """
+    low, cut, high = (running[..., each] for each in sides)
+    before, after, both = cut - low, high - cut, high - low
+    weights = divide(before[0] * after[0], both[0]) * (np.minimum(before[0], after[0]) >= FEWEST_ROWS)
+    usual = np.maximum(divide(running[2, :, -1:], running[0, :, -1:]), ROUNDING**2)
+    return (
+        divide(after[1], after[0]) - divide(before[1], before[0]),
+        weights,
+        np.maximum(divide(both[2], both[0]), usual),
+    )
 
 
 def _moves_alike(before: Floats, after: Floats) -> bool:
-    """A rebase moves every quantile alike. A change in the mix of something that is not listed does not."""
+    """A rebase moves every quantile alike, or further than policies differ. A change in an unlisted mix does not."""
     moves = np.quantile(after, QUANTILES) - np.quantile(before, QUANTILES)
-    move = np.median(moves)
-    return bool(abs(move) >= 3 * np.quantile(np.abs(moves - move), 0.8))  # a judgement
+    move, scatter = np.median(moves), np.diff(before).std()
+    return bool(abs(move) >= 3 * min(np.quantile(np.abs(moves - move), 0.8), scatter))  # a judgement

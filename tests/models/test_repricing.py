@@ -89,7 +89,7 @@ def test_a_monthly_index_is_left_in_and_a_rebase_on_top_of_it_is_found():
     st.lists(
         st.tuples(st.integers(2, 22), st.sampled_from([0.8, 0.95, 1.04, 1.3])),
         max_size=4,
-        unique_by=lambda x: x[0] // 2,
+        unique_by=lambda x: x[0],
     )
 )
 def test_any_sequence_of_rebases_is_undone(rebases):
@@ -108,7 +108,7 @@ def test_a_tiny_book_or_one_start_date_has_no_repricing():
 def test_covers_split_at_a_date_keep_their_exposure_and_claims():
     split, covers = book().split_at(DAY)
     assert np.allclose(np.bincount(covers, split.covers["exposure"]), book().covers["exposure"])
-    assert (covers[split.claims["cover"]] == book().claims["cover"]).all()
+    assert np.array_equal(covers[split.claims["cover"]], book().claims["cover"])
     on = split.covers[split.claims["cover"]]
     assert split.claims["accident_date"].is_between(on["start_date"], on["end_date"]).all()
     assert split.covers["start_date"].is_sorted() and split.features.equals(book().features[covers])

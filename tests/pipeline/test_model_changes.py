@@ -12,6 +12,7 @@ import pytest
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
+from insurance_monitor.results.reading import read_result
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.scoring import score_file
 from rigs.books import cli, make_book, small_book
@@ -134,7 +135,8 @@ def test_each_month_sees_only_the_versions_then_in_force(tmp_path):
     policies = small_book().policies.with_columns(
         new=pl.when(pl.col("start_date") >= ACTED).then(pl.col("pred_frequency") * 1.05)
     )
-    newer = f'\n[model]\nname = "B"\nfrequency = "new"\nseverity = "pred_severity"\ntrained_through = 2024-06-30\nin_force_from = {ACTED}\n'
+    newer = '\n[model]\nname = "B"\nfrequency = "new"\nseverity = "pred_severity"\n'
+    newer += f"trained_through = 2024-06-30\nin_force_from = {ACTED}\n"
     book = make_book(
         tmp_path / "declared",
         edits=[("[model]", "[[earlier_models]]"), (TRAINED, TRAINED + newer)],
@@ -158,21 +160,15 @@ def test_a_model_entered_ahead_of_its_day_waits_for_it(tmp_path):
 
 
 def test_with_no_predecessor_intervals_wait_for_unseen_months_and_use_no_others(tmp_path):
-    # This model knows each claim of its training period all but exactly, so to rank those would give no width.
     simulated, trained = drifting(), date(2023, 3, 31)
-    seen = simulated.accidents.filter(pl.col("accident_date") <= trained, pl.col("ultimate") > 0).unique(
-        "cover"
-    )
-    memorised = simulated.policies["pred_severity"].clone().scatter(seen["cover"], seen["ultimate"])
-    ended = simulated.policies["end_date"] <= trained
-    policies = simulated.policies.with_columns(memorised.zip_with(ended, simulated.policies["pred_severity"]))
-    book = make_book(
-        tmp_path, book=simulated, policies=policies, edits=[(TRAINED, f"trained_through = {trained}")]
-    )
+    book = make_book(tmp_path, book=simulated, edits=[(TRAINED, f"trained_through = {trained}")])
     early = run_month(book, date(2023, 4, 30))
     assert (early["status"], early["calibration"]) == ("completed", None)
     assert "500 claims on later accidents" in Path(early["report"]).read_text()
     assert run_month(book, date(2023, 9, 30))["calibration"]["years"] == [2023]
+    made = read_result(book.store.objects, entries(book, "run_completed")[-1]["result"]).figures.calibration
+    unseen = simulated.accidents["accident_date"].is_between(trained, date(2023, 9, 30), "right").sum()
+    assert made.targets["severity"].rows == pytest.approx(unseen, rel=0.12)  # a cover's claims count once
     unchanged = simulate(Scenario(12_000, 2020, 6, frequency=0.4, tail="short"), seed=5)
     assert severity_coverage(book, unchanged, date(2023, 10, 1)) == pytest.approx(0.9, abs=0.025)
 
@@ -216,7 +212,8 @@ def test_a_table_prices_the_book_and_the_export_names_it(tmp_path):
     [
         ('[[earlier_models]]\ncost = "a"\ntrained_through = 2019-12-31', "needs `in_force_from`"),
         (
-            'in_force_from = 2020-01-01\n[[earlier_models]]\ncost = "a"\ntrained_through = 2019-12-31\nin_force_from = 2021-01-01',
+            "in_force_from = 2020-01-01\n[[earlier_models]]\n"
+            'cost = "a"\ntrained_through = 2019-12-31\nin_force_from = 2021-01-01',
             "oldest first",
         ),
         ('out_of_fold.frequency = "f"', "a column for each of: frequency, severity"),

@@ -27,10 +27,13 @@ def list_changes(table: ActualExpected, history: ModelHistory) -> ModelResult:
         for each in changes
         if each.origin in ("found", "rescored") and each.version == history.version.label
     ]
+    # Versions of one column that were trained to one date have one identity, so the date must tell them apart.
+    shared = [version.identity for version in history.versions].count(history.version.identity) > 1
+    alike = [each for each in changes if shared and each.version == history.version.label]
     indexed = {name: list(index.values()) for name in history.measures if (index := history.index(name))}
     return ModelResult(
         history.version.label,
-        max((each.since for each in own), default=None),
+        max((each.since for each in own + alike), default=None),
         changes,
         {name: levels[-1] / levels[-13:][0] - 1 for name, levels in indexed.items()},
         {name: day for name in history.measures if (day := regime_start(table, history, name))},
