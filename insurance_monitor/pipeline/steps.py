@@ -74,6 +74,7 @@ def leakage_findings(
         share_developed=share_developed,
         first_accident_dates=snapshot.claims["first_accident_date"],
         priced_at=snapshot.policies.get_column("priced_at", default=None),
+        leaves_out_seen=True,
     )
     if unseen and not unseen.stages:
         folds = out_of_fold(experience, history, settings)

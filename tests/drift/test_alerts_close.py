@@ -28,10 +28,11 @@ def test_too_small_a_rebase_asks_only_for_the_rest():
     assert level == pytest.approx(1.4 / 1.15 - 1, abs=0.05)
 
 
-def test_predictions_that_change_shape_are_a_change_of_mix():
+def test_predictions_that_change_shape_are_a_new_model_and_no_change_of_mix():
     known = book().experience(AS_OF)
     raised = (pl.col("start_date") >= date(2021, 6, 1)) & (pl.col("frequency") > 0.11)
-    assert ("mix", "predicted frequency") in failing(detect(scaled(known, 1 + 0.4 * raised)))
+    kinds = {kind for kind, _ in failing(detect(scaled(known, 1 + 0.4 * raised)))}
+    assert "frequency" in kinds and "mix" not in kinds
 
 
 @pytest.mark.parametrize(

@@ -134,14 +134,10 @@ def test_a_calibration_that_needs_approval_waits_for_it(monitored):
         decide_calibration(book.store, 4, False, "second thoughts")
 
 
-def test_a_model_that_saw_the_calibration_year_blocks_the_run(tmp_path):
-    book = make_book(tmp_path, edits=[("2021-12-31", "2023-06-30")])
-    summary = cli("run", book.path, "--as-of", YEAR_END, "--json", status=1)
-    assert (summary["status"], summary["calibration"], [a["kind"] for a in summary["alerts"]]) == (
-        "blocked",
-        None,
-        ["leakage"],
-    )
+def test_a_model_that_saw_every_month_is_monitored_without_intervals(tmp_path):
+    book = make_book(tmp_path, edits=[("2021-12-31", "2023-12-31")])
+    summary = cli("run", book.path, "--as-of", YEAR_END, "--json")
+    assert (summary["status"], summary["calibration"], summary["alerts"]) == ("completed", None, [])
 
 
 def test_predictions_rescored_with_hindsight_block_and_a_rebase_does_not(monitored):

@@ -53,7 +53,7 @@ def test_the_intervals_hold_on_next_years_true_claims(monitored):
         (
             QUOTES.replace("0,5;1000\n007", "0;1000\n007"),
             [],
-            "row 2: every row needs a positive predicted frequency",
+            "row 2: every row needs a positive prediction in pred_frequency",
         ),
         (QUOTES.replace("31/12", "01/12"), [], "--day-first"),
         (QUOTES, ["--level", "90"], "between 0 and 1"),

@@ -27,6 +27,7 @@ def check_leakage(
     share_developed: ShareDeveloped | None,
     first_accident_dates: pl.Series,
     priced_at: pl.Series | None,
+    leaves_out_seen: bool = False,
 ) -> list[Finding]:
     """Every leakage check of a monthly run. A failure means that the calibration would be invalid.
 
@@ -36,10 +37,11 @@ def check_leakage(
         share_developed: The share of ultimate reported for an accident that many months old.
         first_accident_dates: For each claim, the earliest accident date that any of its rows gave.
         priced_at: For each cover, when its features and predictions were recorded.
+        leaves_out_seen: Whether the calibration drops the accidents that the model saw, as a monthly run does.
     """
     years = sorted(calibration_years)
     watched = sorted({*years, *(year for _, year in judged)})
-    findings = check_periods(experience, trained_through, years, judged)
+    findings = check_periods(experience, trained_through, years, judged, leaves_out_seen)
     if years and trained_through.year < years[0]:
         findings.append(
             check_buffer(experience, line, settings.buffer_months, trained_through, years[0], share_developed)

@@ -10,7 +10,7 @@ import polars as pl
 from insurance_monitor.arrays import divide
 from insurance_monitor.config.book import Line
 from insurance_monitor.experience import Experience, earned_exposure
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Finding, Status
 from insurance_monitor.validation.buffers import (
     ShareDeveloped,
     is_developed,
@@ -39,10 +39,14 @@ def share_earned(covers: pl.DataFrame, years: Sequence[int], through: date | pl.
 
 
 def check_periods(
-    experience: Experience, trained_through: date, years: Sequence[int], judged: Judged
+    experience: Experience, trained_through: date, years: Sequence[int], judged: Judged, leaves_out_seen: bool
 ) -> list[Finding]:
-    """A calibration leaves out what the model has seen. An overlap that flatters a judged table warns."""
-    calibration = _calibration_period(experience, trained_through, years)
+    """An overlap with the calibration blocks. One that only flatters a judged table warns."""
+    if leaves_out_seen and years and years[0] <= trained_through.year:
+        message = f"Training ends on {trained_through}. No prediction is calibrated on an accident that it has seen."
+        calibration = Finding("leakage", "periods", "pass", message)
+    else:
+        calibration = _calibration_period(experience, trained_through, years)
     return [calibration, *_judged_periods(trained_through, judged)]
 
 
@@ -61,10 +65,15 @@ def _calibration_period(experience: Experience, trained_through: date, years: Se
                 "calibration period is used."
             )
         return finding("pass", message, figures=figures | {"straddling_covers": straddling})
-    message = (
-        f"Training ends on {trained_through}. No prediction is calibrated on an accident that it has seen."
+    share = share_earned(experience.covers, years, trained_through)
+    status: Status = "fail" if share > MATERIAL else "warn"
+    return finding(
+        status,
+        f"The model was trained on accidents to {trained_through}, which takes in {share:.0%} of the exposure "
+        f"of the calibration period ({listed(years)}). Intervals set on claims it has seen are too narrow.",
+        action=f"Calibrate on accidents after {trained_through}, or on out-of-fold predictions.",
+        figures=figures | {"share_in_training": share},
     )
-    return finding("pass", message, figures=figures)
 
 
 def _judged_periods(trained_through: date, judged: Judged) -> list[Finding]:

@@ -17,6 +17,7 @@ from insurance_monitor.models.history import DAY, ModelHistory
 from insurance_monitor.periods import Window, month_end
 
 ROWS, SEGMENTS_LISTED, FEWEST_CLAIMS = 100_000, 12, 30  # size caps
+NOTABLE = 0.02  # a judgement: a segment that moves this much more or less than the book is listed
 SIZES = {-0.25: "25% or more down", -0.1: "10% to 25% down", -0.02: "2% to 10% down", 0.02: "Within 2%"}
 SIZES |= {0.1: "2% to 10% up", 0.25: "10% to 25% up", np.inf: "Over 25% up"}
 
@@ -95,7 +96,7 @@ def _before_and_after(
         names, codes = as_levels(bands.gather(rows))
         by_segment += moves([f"{feature}={name}" for name in (*names, "(missing)")], codes)
     overall = after.sum() / before.sum() - 1
-    by_segment = [each for each in by_segment if abs(each.move - overall) >= 0.005]
+    by_segment = [each for each in by_segment if abs(each.move - overall) >= NOTABLE]
     by_segment.sort(key=lambda each: -round(abs(each.move - overall), 6))
     return BeforeAndAfter(
         measure,
