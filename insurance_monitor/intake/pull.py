@@ -116,21 +116,22 @@ def pull_book(
 
 
 def _predictions_needed(book: BookSettings) -> dict[str, pl.Expr]:
-    """For each prediction column, the covers that were sold under a model that names it."""
+    """For each prediction column, the covers that were sold under a model that names it.
+
+    The first model has those before its first day too, unless its column was plainly never meant for them.
+    """
     firsts = [model.in_force_from or date.min for model in book.models]
-    firsts[0] = date.min if book.earlier_models else firsts[0]
-    terms = list(zip(book.models, firsts, [*firsts[1:], date.max], strict=True))
-    return {
-        name: pl.any_horizontal(
-            pl.lit(False),
-            *(
-                pl.col("start_date").is_between(first, following, "left")
-                for model, first, following in terms
-                if any(header in headers for headers in model.columns.values())
-            ),
-        )
-        for name, header in book.prediction_columns.items()
-    }
+    terms, needed = list(zip(book.models, firsts, [*firsts[1:], date.max], strict=True)), {}
+    for name, header in book.prediction_columns.items():
+        own = [pl.lit(False)]
+        for model, first, following in terms:
+            if any(header in headers for headers in model.columns.values()):
+                own.append(pl.col("start_date").is_between(first, following, "left"))
+                if model is book.models[0] and model.in_force_from:
+                    earlier = pl.col("start_date") < first
+                    own.append(earlier & (pl.col(name).filter(earlier).is_not_null().mean() > 0.5))
+        needed[name] = pl.any_horizontal(own)
+    return needed
 
 
 def _extracts(

@@ -11,6 +11,7 @@ from insurance_monitor.conformal.comparison import width_jumps
 from insurance_monitor.documents import digest, from_json, to_json
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.lifecycle import still_open
+from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.results.outputs import CoverageInBrief, Figures, JudgedYear, RunInBrief, RunResult
 from insurance_monitor.results.reading import read_inputs
@@ -18,6 +19,7 @@ from insurance_monitor.results.reading import read_inputs
 DIGEST_DIGITS = 6  # a judgement: enough to catch any real change, and few enough to survive another processor
 HISTORY_RUNS = 60  # a size cap
 CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
+MONTHS_TO_MEND = 4  # a judgement: an alert that closes later than this after a change was not closed by it
 BASES = ("frequency", "severity")
 ABOUT_THE_MODEL = (*BASES, "cost", "ranking", "coverage")
 # The alerts that can account for a jump in each target's width.
@@ -40,7 +42,9 @@ def result_of(run: Run) -> RunResult:
     )  # most of what is stored
     figures = replace(run.figures, judged=judged)
     if figures.model:
-        figures.model = replace(figures.model, mended=_mended(figures.model, run.prior.open_alerts, alerts))
+        figures.model = replace(
+            figures.model, mended=_mended(figures.model, run.prior.open_alerts, alerts, run.as_of)
+        )
     history = history if run.blocked else [*history, _in_brief(run, figures)][-HISTORY_RUNS:]
     result = RunResult(run.settings.name, run.as_of, status, "", figures, findings, alerts, history)  # type: ignore[arg-type]
     return replace(result, result_digest=digest(computed(result, run.work.calibration, run.inputs.findings)))
@@ -75,22 +79,25 @@ def _naming_the_model(run: Run, findings: list[Finding]) -> list[Finding]:
     ]
 
 
-def _mended(model: ModelResult, before: Sequence[Finding], now: Sequence[Finding]) -> list[Mended]:
-    """The alerts that have closed, where what they concerned has been repriced since they began."""
+def _mended(
+    model: ModelResult, before: Sequence[Finding], now: Sequence[Finding], as_of: date
+) -> list[Mended]:
+    """The alerts that have closed soon after a change that moved their measure the way that they asked."""
     mended = []
     for alert in before:
-        if alert.kind in ABOUT_THE_MODEL and not any(
+        if alert.kind not in ABOUT_THE_MODEL or any(
             (f.kind, f.segment) == (alert.kind, alert.segment) for f in now
         ):
-            began = alert.figures.get("since", str(date.min if alert.model != model.label else date.max))
-            own = [
-                each
-                for each in model.changes
-                if alert.kind not in BASES or each.measure in (alert.kind, "cost")
-            ]
-            mended += [
-                Mended(alert.kind, alert.segment, each.since) for each in own[-1:] if str(each.since) >= began
-            ]
+            continue
+        asked = alert.advice.change or 0 if alert.advice and alert.kind != "ranking" else 0
+        answers = [
+            each
+            for each in model.changes
+            if (alert.kind not in BASES or each.measure in (alert.kind, "cost"))
+            and (each.kind != "rebase" or (each.move * asked >= 0 and alert.kind != "ranking"))
+            and each.since > month_end(as_of, -MONTHS_TO_MEND)
+        ]
+        mended += [Mended(alert.kind, alert.segment, each.since) for each in answers[-1:]]
     return mended
 
 

@@ -104,7 +104,7 @@ def recent_inputs(store: Store | None, as_of: date) -> tuple[list[RunInputs], st
         for run in runs
         if not run["erased_at"] and run["inputs"] not in lost
     ]
-    kept = [inputs for inputs in held if lost.isdisjoint(snapshot_files(inputs.snapshot))]
+    kept = [inputs for inputs in held if lost.isdisjoint([*snapshot_files(inputs.snapshot), inputs.retired])]
     return kept, runs[-1]["as_of"] if runs and runs[-1]["run_id"] not in [
         each.run_id for each in kept
     ] else None

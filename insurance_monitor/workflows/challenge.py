@@ -18,6 +18,7 @@ from insurance_monitor.modelling.training import model_bytes
 from insurance_monitor.models.history import DAY, ModelHistory
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.report.challenge import next_steps, reason, render_challenge
+from insurance_monitor.results.reading import read_result
 from insurance_monitor.store.objects import listed
 
 TUNING_MINUTES = 1.0  # a size cap
@@ -72,7 +73,7 @@ def challenge_book(
     deadline = time.monotonic() + 60 * minutes
     outcome = challenge(
         experience,
-        _tested_after_changes(book.settings, experience, history),
+        _tested_after_changes(book, experience, history),
         lambda: time.monotonic() < deadline,
         progress,
     )
@@ -102,13 +103,22 @@ def challenge_book(
     return replace(recorded, paths=paths, report=store.objects.location(next(iter(report))))
 
 
-def _tested_after_changes(
-    settings: BookSettings, experience: Experience, history: ModelHistory
-) -> BookSettings:
-    """Accidents from before the change that a rebase answered would ask for it to be undone."""
-    if not history.change_dates:
-        return settings
-    model = list_changes(ActualExpected(experience, develop_book(experience, settings.development)), history)
-    limits = [day - DAY for day in (*model.regime_from.values(), *model.refitted_on.values())]
+def _tested_after_changes(book: OpenBook, experience: Experience, history: ModelHistory) -> BookSettings:
+    """Accidents from before the change that a rebase answered would ask for it to be undone.
+
+    The last run knows of edits that the book file does not declare.
+    """
+    settings, known = book.settings, []
+    if history.change_dates:
+        known.append(
+            list_changes(ActualExpected(experience, develop_book(experience, settings.development)), history)
+        )
+    with book.store.read() as records:
+        runs = [run for run in records.current_runs(completed=True) if run["as_of"] <= str(experience.as_of)]
+        results = [run["result"] for run in runs[-1:] if run["result"] not in book.store.lost_files(records)]
+    known += filter(None, (read_result(book.store.objects, name).figures.model for name in results))
+    limits = [
+        day - DAY for model in known for day in (*model.regime_from.values(), *model.refitted_on.values())
+    ]
     seen = {"trained_through": max([settings.model.trained_through, *limits])}
     return settings.model_copy(update={"model": settings.model.model_copy(update=seen)})

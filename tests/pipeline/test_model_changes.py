@@ -222,3 +222,17 @@ def test_a_table_prices_the_book_and_the_export_names_it(tmp_path):
 def test_a_history_that_makes_no_sense_is_refused(tmp_path, more, message):
     with pytest.raises(ConfigError, match=message):
         make_book(tmp_path, more)
+
+
+def test_an_edit_to_a_column_that_only_new_policies_have_keeps_the_old_predictions(tmp_path):
+    run_month(make_book(tmp_path), ADVISED)
+    new = pl.when(pl.col("start_date") >= ACTED).then(pl.col("pred_frequency") * 1.04)
+    policies = small_book().policies.with_columns(new=new).drop("pred_frequency")
+    book = make_book(
+        tmp_path, f"in_force_from = {ACTED}", policies=policies, edits=[('"pred_frequency"', '"new"')]
+    )
+    summary = run_month(book, AUGUST)
+    assert (names(summary), summary["model"]["changes"][0]["move"]) == (set(), pytest.approx(0.04, abs=0.003))
+    # With no store to remember them, the old policies have no prediction at all.
+    shutil.rmtree(tmp_path / "store")
+    assert "earlier_models" in cli("run", book.path, "--as-of", AUGUST, status=2)

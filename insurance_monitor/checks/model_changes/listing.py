@@ -1,5 +1,6 @@
 """Every change that the model has been through."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +10,9 @@ from insurance_monitor.checks.model_changes.regimes import regime_start
 from insurance_monitor.checks.model_changes.results import Change, ModelResult
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.models.history import ModelHistory, Stage
-from insurance_monitor.models.rate_change import LEAST_DIFFERENCE, MOST_SEGMENTS
+from insurance_monitor.models.rate_change import LEAST_DIFFERENCE, MOST_SEGMENTS, Rule
 
-ROWS = 20_000  # a size cap
+ROWS, LEVELS_NAMED = 20_000, 5  # size caps
 
 
 def list_changes(table: ActualExpected, history: ModelHistory) -> ModelResult:
@@ -47,7 +48,13 @@ def _change(history: ModelHistory, measure: str, before: Stage, after: Stage) ->
     found, move = after.change, float(new.sum() / old.sum() - 1)
     change = (measure, after.since, after.origin, after.label)
     if found and not found.is_refit:
-        return Change(*change, "segments" if found.rules else "rebase", move, found.factor - 1, found.rules)
+        return Change(
+            *change,
+            "segments" if found.rules else "rebase",
+            move,
+            found.factor - 1,
+            tuple(map(_in_brief, found.rules)),
+        )
     factors = len(np.unique(np.round(np.log(new / old) / LEAST_DIFFERENCE)))
     kind = (
         "rebase"
@@ -57,3 +64,12 @@ def _change(history: ModelHistory, measure: str, before: Stage, after: Stage) ->
         else "refit"
     )
     return Change(*change, kind, move, move * (kind == "rebase"))  # type: ignore[arg-type]
+
+
+def _in_brief(rule: Rule) -> Rule:
+    """Results outlive the erasure of a snapshot, so a long list of levels, such as postcodes, is only counted."""
+    brief = (
+        replace(each, levels=("",) * len(each.levels)) if each.levels[LEVELS_NAMED:] else each
+        for each in rule.conditions
+    )
+    return replace(rule, conditions=tuple(brief))

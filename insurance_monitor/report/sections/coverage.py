@@ -74,6 +74,11 @@ def _what_was_judged(judgement: JudgedYear) -> str:
         f"Accidents of {judgement.accident_year}{' so far' * judgement.coverage.partial}, against {source}, "
         f"calibrated on {year_span(judgement.calibration_years)}."
         + " The model was trained on those years, which makes the intervals too narrow." * judgement.in_sample
+        + (
+            f" Only accidents from {f.long_date(first)} test the current model."
+            if (first := judgement.accidents_from)
+            else ""
+        )
         + " These figures are provisional: part of the year's cost is still an estimate."
         * judgement.coverage.provisional
     )

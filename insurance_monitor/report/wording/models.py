@@ -11,8 +11,6 @@ from insurance_monitor.models.rate_change import Condition
 from insurance_monitor.report.formats import long_date, signed
 from insurance_monitor.results.outputs import RunResult
 
-LEVELS_NAMED = 5  # a size cap
-
 
 def describe_change(change: Change) -> str:
     if change.kind == "rebase":
@@ -30,7 +28,7 @@ def _condition(condition: Condition) -> str:
     if condition.below is not None:
         return f"{condition.feature} is {'under' if condition.holds else 'at least'} {condition.below:,g}"
     levels = condition.levels
-    named = " or ".join(levels) if len(levels) <= LEVELS_NAMED else f"one of {len(levels)} levels"
+    named = " or ".join(levels) if all(levels) else f"one of {len(levels)} levels"
     return f"{condition.feature} is {'' if condition.holds else 'not '}{named}"
 
 
