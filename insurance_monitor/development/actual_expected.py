@@ -179,6 +179,8 @@ class ActualExpected:
         }
         shown = ("actual", "expected", "expected_ultimate", "variance")
         cells = {measure: vars(self.cells(measure, codes, len(names))) for measure in self.measures}
+        if not cells:
+            return pl.DataFrame(keys).clear()
         return pl.concat(
             pl.DataFrame(keys | {name: columns[name].ravel() for name in shown}).with_columns(
                 measure=pl.lit(measure)
