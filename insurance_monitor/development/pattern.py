@@ -71,7 +71,9 @@ def fitted_pattern(
         volume = np.abs(factors.after)
         kept = int(np.flatnonzero(volume >= THIN_VOLUME * volume.max())[-1]) + 1
     beyond = (
-        expected_tail(factors, kept, closed) if tail == "curve" else np.full(12 // step, tail ** (step / 12))
+        expected_tail(factors, kept, step, closed)
+        if tail == "curve"
+        else np.full(12 // step, tail ** (step / 12))
     )
     # A step that starts from nothing has no factor, but its inverse is simply zero.
     inverse = np.where(factors.after > 0, np.maximum(divide(factors.before, factors.after), 0), 1.0)[:kept]

@@ -11,12 +11,15 @@ TAIL_ERROR = 0.5
 FEWEST_STEPS = 3  # derived: a curve with two parameters needs a third point to test it
 HALF_LIVES_FOLLOWED = 12  # a size cap
 
+# Judgements: however short the history, a half-life may be this many months. Its prior is half the longest
+# allowed, give or take a factor of two.
+LONGEST_AT_FIRST, HALF_LIFE_SPREAD = 12, np.log(2)
 FEWEST_SETTLED = 30  # a judgement: the closures from which the movement on each can be told
 
 
-def expected_tail(factors: Factors, start: int, closed: Triangle | None) -> Floats:
+def expected_tail(factors: Factors, start: int, step: int, closed: Triangle | None) -> Floats:
     """The smaller of the two extrapolations: amounts stop moving when claims close, and may do so sooner."""
-    curve, settling = fit_curve(factors, start), closed and _run_off(factors, start, closed)
+    curve, settling = fit_curve(factors, start, step=step), closed and _run_off(factors, start, closed)
     if settling is None or not len(curve):
         return curve if settling is None else settling
     return min(curve, settling, key=lambda each: abs(np.log(each).sum()))
@@ -49,12 +52,15 @@ def _run_off(factors: Factors, start: int, closed: Triangle) -> Floats | None:
     return path[1:] / path[:-1]
 
 
-def fit_curve(factors: Factors, start: int | None = None) -> Floats:
+def fit_curve(factors: Factors, start: int | None = None, *, step: int | None = None) -> Floats:
     """Factors 1 + a rᵏ from step ``start`` (by default the first unobserved) until they die away.
 
     The curve matches the total and the mean age of the movement in the later half of the steps before
     ``start``, which is the quasi-Poisson fit. Unlike a regression on log(f − 1), it allows factors at or
     below 1. The result is empty if that movement is within two standard errors of nothing.
+
+    Given the months in a ``step``, the curve leans on priors: its half-life is the posterior mean on the log
+    scale, and its level is shrunk by its noise.
     """
     size = len(factors.values)
     start = size if start is None else start
@@ -67,11 +73,19 @@ def fit_curve(factors: Factors, start: int | None = None) -> Floats:
         return np.empty(0)
 
     # Decay slower than this cannot be told from none, and would extrapolate without limit.
-    half_lives = np.geomspace(0.1, max(size / 3, 1), 400)
+    longest = max(size / 3, 1, LONGEST_AT_FIRST / step if step else 0)
+    half_lives = np.geomspace(0.1, longest, 400)
     since = steps - steps[0]
     shapes = volume * 0.5 ** (since / half_lives[:, None])
     mean_ages = (shapes * since).sum(axis=1) / shapes.sum(axis=1)
-    half_life = np.interp((movement * since).sum() / movement.sum(), mean_ages, half_lives)
-    level = movement.sum() / (volume * 0.5 ** (since / half_life)).sum()
+    mean_age, total = (movement * since).sum() / movement.sum(), movement.sum()
+    half_life = np.interp(mean_age, mean_ages, half_lives)
+    if step:
+        variance = np.nansum(factors.variances[steps] * (volume * (since - mean_age) / total) ** 2) + 1e-6
+        surprise = np.log(half_lives / (longest / 2)) / HALF_LIFE_SPREAD
+        misfit = (mean_ages - mean_age) ** 2 / variance + surprise**2
+        half_life = np.exp(np.average(np.log(half_lives), weights=np.exp((misfit.min() - misfit) / 2)))
+        total *= total**2 / (total**2 + noise**2)
+    level = total / (volume * 0.5 ** (since / half_life)).sum()
     ahead = start - steps[0] + np.arange(int(HALF_LIVES_FOLLOWED * half_life) + 1)
     return np.maximum(1 + level * 0.5 ** (ahead / half_life), 0.5)
