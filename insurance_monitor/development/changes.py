@@ -52,7 +52,7 @@ class Evidence:
         """``residual`` is each observation's weighted departure from its band, and ``weight`` its information."""
         table = tally(band, period, weight, (int(band.max(initial=0)) + 1, periods))
         shared = np.einsum("bi,bj->ij", table, divide(table, table.sum(axis=1, keepdims=True)))
-        return cls(np.bincount(period, residual, periods) * 1.0, np.diag(table.sum(axis=0)) - shared)
+        return cls(np.bincount(period, residual, periods).astype(float), np.diag(table.sum(axis=0)) - shared)
 
     def with_noise(self) -> Self:
         """Allows for periods that differ from their neighbours by more than sampling explains."""

@@ -67,7 +67,7 @@ class Restatement:
         """The number of claims that have settled, where the book shows it."""
         if not self._valued:
             return None
-        return self.amounts(1.0 * ~still_open(self.book.experience.positions))
+        return self.amounts(np.where(still_open(self.book.experience.positions), 0.0, 1.0))
 
     def of_incurred(self, measure: Callable[[Floats], Floats]) -> Movements:
         """For a ``measure`` that is a function of each position's incurred."""

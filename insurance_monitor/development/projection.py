@@ -129,5 +129,5 @@ def project(
         pattern_variance = (whole * (pattern_errors * leverage + level_errors * (1 - weight) * left)) ** 2
         return reported + (1 - shares) * whole, np.sqrt(noise + level_variance + pattern_variance)
 
-    estimates = *at(credibility), *at(1.0 * (credibility > 0))
+    estimates = *at(credibility), *at(np.sign(credibility))
     return Projection(pattern, expected, emerged, reported, shares, credibility, prior, *estimates)

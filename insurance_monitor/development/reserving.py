@@ -76,7 +76,8 @@ class Reserves:
 
     def test(self) -> tuple[HandlingTest | None, list[Adequacy]]:
         """Revised reserves give the basis, and then first estimates any move of their own."""
-        book, bases, fits = self.book, [], []
+        book, fits = self.book, []
+        bases: list[Adequacy] = []
         last = np.flatnonzero(np.diff(book.claim, append=-1) != 0)
         last = last[np.searchsorted(last, self.row)]
         to_pay = self.incurred[last] - self.paid[self.row]
@@ -109,7 +110,7 @@ class Reserves:
             divide((incurred - self.paid)[now].clip(1e-9), (incurred[before] - self.paid[now]).clip(0), 1.0)
         )
         revision = revision.clip(-LARGEST_MISS, LARGEST_MISS)
-        unsettled = book.amounts(1.0 * self.open).cumulative.sum(axis=0)
+        unsettled = book.amounts(self.open.astype(float)).cumulative.sum(axis=0)
         valued = np.flatnonzero((np.bincount(month, minlength=size) > 0) & (unsettled > 0))
         recent = valued[valued > valued.max(initial=0) - UNCONFIRMED_MONTHS]
         earlier = valued[: len(valued) - len(recent)][-HABIT_PERIODS:]
@@ -124,11 +125,14 @@ class Reserves:
         habit = np.median(rate[earlier])
         scatter = np.median(np.abs(rate[earlier] - habit)) / ndtri(0.75) * exposed
         variance = np.maximum(np.bincount(month, revision**2, size), scatter**2)
-        found = []
+        found: list[tuple[float, int, float, float]] = []
         for onset in recent:
             since, reset = recent[recent >= onset], (month >= onset) & (self.months["set"][later - 1] < onset)
             move, error = ((rate - habit) * exposed)[since].sum(), np.sqrt(variance[since].sum())
-            found.append((abs(divide(move, error)), int(onset), *divide([move, error], reset.sum()).tolist()))
+            each = max(reset.sum(), 1)
+            found.append(
+                (abs(float(divide(move, error))), int(onset), float(move / each), float(error / each))
+            )
         z, onset, move, error = max(found)
         if z < Z_CHANGE or abs(move) < LEAST_REVALUATION:
             return None
@@ -137,7 +141,7 @@ class Reserves:
         if unusual / move < ESTIMATES_SHARE and resets[onset] < WHOLESALE * np.median(resets[earlier]):
             return None
         test = HandlingTest("reserving", book.calendar.start(onset), move, error, move / error, True)
-        return test, Adequacy(False, "set", move * (np.arange(size) >= onset))
+        return test, Adequacy(False, "set", np.where(np.arange(size) >= onset, move, 0.0))
 
     def _scan(self, ratio: Floats, band: Ints, kept: Flags) -> tuple[int, Fit] | None:
         """A claim's reserves share their errors, so together they count as one."""
@@ -194,7 +198,9 @@ class Reserves:
         closes = np.flatnonzero(~self.open & (~book.revised | np.append(True, self.open[:-1])))
         day = np.zeros(len(self.reported), np.int64)
         day[book.claim[closes]] = book.day[closes]  # the last write wins
-        return np.where(book.experience.at_latest(1.0 * ~self.open) > 0, day, book.calendar.edges[-1])
+        return np.where(
+            book.experience.at_latest(np.where(self.open, 0.0, 1.0)) > 0, day, book.calendar.edges[-1]
+        )
 
     def _operational_band(self, day: Ints) -> Ints:
         """For each reserve, by the share of its month's claims that had closed on ``day``."""

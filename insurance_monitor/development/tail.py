@@ -19,7 +19,10 @@ FEWEST_SETTLED = 30  # a judgement: the closures from which the movement on each
 
 def expected_tail(factors: Factors, start: int, step: int, closed: Triangle | None) -> Floats:
     """The smaller of the two extrapolations: amounts stop moving when claims close, and may do so sooner."""
-    curve, settling = fit_curve(factors, start, step=step), closed and _run_off(factors, start, closed)
+    curve, settling = (
+        fit_curve(factors, start, step=step),
+        _run_off(factors, start, closed) if closed else None,
+    )
     if settling is None or not len(curve):
         return curve if settling is None else settling
     return min(curve, settling, key=lambda each: abs(np.log(each).sum()))

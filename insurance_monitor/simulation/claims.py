@@ -124,7 +124,7 @@ def simulate_positions(
 
     first_error = rng.normal(np.log(tail.first_estimate_share), tail.estimate_spread, len(steps))
     inflation = np.log1p(scenario.inflation) * scenario.years_in(days(accidents["accident_date"]))
-    standard = np.log(policies["pred_severity"].gather(accidents["cover"]) / accidents["size"]).to_numpy()
+    standard = (policies["pred_severity"].gather(accidents["cover"]) / accidents["size"]).log().to_numpy()
     first_error += scenario.standard_reserves * (standard + inflation) - scenario.estimate_lag * inflation
     error = (first_error[claim] + rng.normal(0, 0.1, len(claim))) * (1 - progress)
     ultimate = accidents["ultimate"].to_numpy()[claim]
