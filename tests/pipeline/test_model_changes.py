@@ -89,7 +89,7 @@ def test_a_right_rebase_closes_its_alerts_and_is_not_counted_twice(advised, habi
     later = run_month(book, OCTOBER)
     assert (names(later), later["model"]["changes"][0]["since"]) == (set(), model["changes"][0]["since"])
     if habit == "edited":
-        assert "matches" in cli("audit", "replay", book.path, "--as-of", OCTOBER).lower()
+        assert "the same figures" in cli("audit", "replay", book.path, "--as-of", OCTOBER).lower()
         cli("audit", "verify", book.path)
 
 
