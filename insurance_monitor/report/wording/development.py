@@ -65,7 +65,7 @@ def handling_change(test: HandlingTest, *, restated: bool) -> str:
     (subject, spoilt), change = CHANGES[test.check], expm1(test.size)
     moved = f"{'risen' if change > 0 else 'fallen'} {abs(change):.0%}{' gradually' * test.gradual}"
     cause = ", because settlements have moved and estimates have not" * test.follows_severity
-    done = "The triangles are restated for it." if restated else "The selected ultimates do not allow for it."
+    done = "The triangles are restated for it." if restated else "The triangles are taken as reported."
     return f"Since {test.since:%B %Y}, {subject} has {moved}{cause}, which misleads {spoilt}. {done}"
 
 
