@@ -7,12 +7,23 @@ alone. A repricing shows as a jump in it from one start date, for the whole book
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtri
+from scipy.special import chdtri, stdtrit
 
-from insurance_monitor.arrays import EPOCH, Floats, Ints, day_number, days, divide, spread_rows, tally
+from insurance_monitor.arrays import (
+    EPOCH,
+    Floats,
+    Ints,
+    day_number,
+    days,
+    divide,
+    from_each,
+    spread_rows,
+    tally,
+)
 from insurance_monitor.models.rate_change import CodedFeature, RateChange, fit_rate_change
 
 MOST_ROWS, MOST_PASSES, BACKFITS = 150_000, 3, 4  # size caps
@@ -20,6 +31,8 @@ MOST_ROWS, MOST_PASSES, BACKFITS = 150_000, 3, 4  # size caps
 SIDE_DAYS, SIDE_ROWS, FEWEST_ROWS = (14, 31, 92), 400, 10
 LEVEL_DAYS = 31  # a judgement: over longer sides a monthly index would pass for a rebase
 LEAST_REBASE, LEAST_RESHUFFLE = 0.019, 0.01
+FEWEST_DATES = 24  # a judgement: a book with fewer start dates in all is dated by year
+SCATTERS = 1.25  # a judgement: a segment's change must be this many standard deviations of the residual
 P_VALUE = 1e-9  # derived: about one false find in 10,000 books of 20 features and 5,000 start dates
 ROUNDING = 1e-3  # a judgement: the least standard deviation that a residual is taken to have
 QUANTILES = np.linspace(0.05, 0.95, 19)
@@ -40,6 +53,7 @@ def month_number(start: Ints) -> Ints:
 def find_repricings(predicted: Floats, starts: pl.Series, features: pl.DataFrame) -> Repricings:
     """Rows are in order of start date.
 
+    >>> from datetime import date
     >>> starts = pl.date_range(date(2024, 1, 1), date(2024, 12, 31), eager=True).repeat_by(20).explode()
     >>> (found,) = find_repricings(np.where(starts >= date(2024, 7, 10), 0.13, 0.1), starts, pl.DataFrame()).changes
     >>> found.day, round(found.factor, 2)
@@ -52,7 +66,7 @@ def find_repricings(predicted: Floats, starts: pl.Series, features: pl.DataFrame
     sample = features[rows] if features.width else features
     coded = [each for column in sample if (each := CodedFeature.of(column)).size > 1]
     start, logs = days(starts)[rows], np.log(predicted[rows])
-    residuals, changes = _Residuals(logs, start, coded), list[RateChange]()
+    residuals, changes = _Residuals(logs, start, sample, coded), list[RateChange]()
     for side in SIDE_DAYS:
         for _ in range(MOST_PASSES):  # one change can hide another
             if not (found := residuals.changes(side)):
@@ -60,7 +74,7 @@ def find_repricings(predicted: Floats, starts: pl.Series, features: pl.DataFrame
             for change in found:
                 change = _joined(changes, change)
                 logs = logs + change.log_factors(sample) * (start < day_number(change.day))
-            residuals = _Residuals(logs, start, coded)
+            residuals = _Residuals(logs, start, sample, coded)
     return Repricings(sorted(changes, key=lambda change: change.day), residuals.index())
 
 
@@ -77,7 +91,8 @@ def _joined(changes: list[RateChange], found: RateChange) -> RateChange:
 class _Residuals:
     """Start dates are numbered. Each but the first is a cut, with some start dates on either side of it."""
 
-    def __init__(self, logs: Floats, start: Ints, features: list[CodedFeature]) -> None:
+    def __init__(self, logs: Floats, start: Ints, sample: pl.DataFrame, features: list[CodedFeature]) -> None:
+        self.sample = sample
         self.start, self.features, self.month = start, features, month_number(start)
         self.month -= self.month[0]
         left, by_month = logs.copy(), np.zeros(len(logs))
@@ -107,22 +122,86 @@ class _Residuals:
             peaks.append(at := int(np.argmax(strength)))
             strength[(sides[0] < sides[1, at]) & (sides[1, at] < sides[2])] = 0
         cuts, found = [0, *sorted(self.edges[sides[1, peaks]]), len(self.start)], []
-        for at in peaks:
-            low, cut, high = self.edges[near[:, at]]
+        for cut in self.edges[sides[1, peaks]]:
             # Relativities do not creep as a level does, so they are measured up to the next change or a year away.
-            year = np.searchsorted(self.start, self.start[cut] + np.array([-366, 366]))
+            year = np.searchsorted(self.start, self.start[cut] + np.array([-366, 367]))
+            low, _, high = self.edges[near[:, self.day[cut] - 1]]
             first = max(cuts[cuts.index(cut) - 1], min(year[0], low))
-            stop = min(cuts[cuts.index(cut) + 1], max(year[1], high))
-            low, high, day = max(low, first), min(high, stop), EPOCH + timedelta(int(self.start[cut]))
-            change = fit_rate_change(
-                day, self.values, self.features, cut, slice(first, stop), slice(low, high)
-            )
-            if change.rules or (
-                abs(change.level) >= LEAST_REBASE
-                and _moves_alike(self.values[low:cut], self.values[cut:high])
-            ):
-                found.append(change)
+            wide = slice(first, min(cuts[cuts.index(cut) + 1], max(year[1], high)))
+            change = self._confirmed(cut, wide, near)
+            if change and (better := self._best_cut(change, cut, wide)) != cut:
+                change = self._confirmed(better, wide, near)
+            found += filter(None, [change])
         return found
+
+    def _confirmed(self, cut: int, wide: slice, near: Ints) -> RateChange | None:
+        """With its rules if they hold by themselves, and otherwise as a rebase of the whole book if that holds."""
+        low, _, high = np.clip(self.edges[near[:, self.day[cut] - 1]], wide.start, wide.stop)
+        fit = partial(
+            fit_rate_change,
+            EPOCH + timedelta(int(self.start[cut])),
+            self.values,
+            cut=cut,
+            wide=wide,
+            near=slice(low, high),
+        )
+        change = fit(self.features)
+        if change.rules:
+            relative = np.asarray(replace(change, level=0.0).log_factors(self.sample[wide]))
+            values = self.values[wide] - change.level * (np.arange(wide.start, wide.stop) >= cut)
+            # A shift in what the features do not explain can move a group by about as much as policies differ.
+            centred = relative - np.median(relative)
+            is_large = (centred**4).sum() > SCATTERS**2 * self.variance * (centred**2).sum()
+            choices = len({replace(each, holds=True) for rule in change.rules for each in rule.conditions})
+            parts = (centred, values), (relative + change.level, self.values[wide])
+            if is_large and all(self._holds_across_dates(*part, cut, wide, choices) for part in parts):
+                return change
+            change = fit([])
+        is_rebase = abs(change.level) >= LEAST_REBASE and _moves_alike(
+            self.values[low:cut], self.values[cut:high]
+        )
+        moved = np.full(wide.stop - wide.start, change.level)
+        return change if is_rebase and self._holds_across_dates(moved, self.values[wide], cut, wide) else None
+
+    def _best_cut(self, change: RateChange, cut: int, wide: slice) -> int:
+        """The start date from which this change leaves the least squared error. Sides of unequal size blur it."""
+        moved = np.broadcast_to(change.log_factors(self.sample[wide]), wide.stop - wide.start)
+        basis, before = np.column_stack([np.ones(len(moved)), moved - change.level]), slice(cut - wide.start)
+        errors = self.values[wide] - basis @ np.linalg.lstsq(basis[before], self.values[wide][before])[0]
+        day = self.day[wide] - self.day[wide.start]
+        gains = from_each(np.bincount(day, moved * (errors - moved / 2)))
+        return int(self.edges[self.day[wide.start] + 1 + np.argmax(gains[1:])])
+
+    def _holds_across_dates(
+        self, moved: Floats, values: Floats, cut: int, wide: slice, choices: int = 0
+    ) -> bool:
+        """Covers that start together, as a fleet's do, are alike, so the start dates are the sample.
+
+        Each date gives the slope of its residuals on the change, which should be higher by 1 after the cut.
+        This is Student's test on those slopes, with 2 log(candidates) added to the bar on t² for each split that
+        the trees chose (Foster and George, 1994). Yearly data has too few dates for it, and rests on its rows.
+        """
+        day = self.day[wide] - self.day[wide.start]
+        if self.day[-1] < FEWEST_DATES:
+            return True
+        sizes, values = np.bincount(day, moved**2), values - values.mean()
+        slopes, after = divide(np.bincount(day, moved * values), sizes), day[cut - wide.start]
+        weights = divide(sizes, np.bincount(day))
+        sides = [(slopes[each], weights[each]) for each in (slice(after), slice(after, None))]
+        sides = [(each[weight > 0], weight[weight > 0]) for each, weight in sides]
+        freedom = sum(len(each) - 1 for each, _ in sides)
+        if freedom < 2 or not all(len(each) for each, _ in sides):
+            return False
+        variance = (
+            sum((np.diff(each) ** 2 / (1 / weight[1:] + 1 / weight[:-1])).sum() for each, weight in sides)
+            / freedom
+        )
+        before, now = (np.average(each, weights=weight) for each, weight in sides)
+        error = np.sqrt(variance * sum(1 / weight.sum() for _, weight in sides))
+        bar = stdtrit(freedom, P_VALUE) ** 2 + 2 * choices * np.log(
+            1 + sum(each.size for each in self.features)
+        )
+        return bool(now - before > max(0.5, np.sqrt(bar) * error))
 
     def index(self) -> dict[int, float] | None:
         counts = np.bincount(self.month)
@@ -130,11 +209,11 @@ class _Residuals:
             divide(np.bincount(self.month, self.values), counts),
             np.flatnonzero(counts >= FEWEST_ROWS),
         )
-        if not len(months):
+        if len(months) < FEWEST_ROWS:
             return None
         least, most = months[np.argmin(means[months])], months[np.argmax(means[months])]
-        moved, variance = means[most] - means[least], self.variance * (1 / counts[least] + 1 / counts[most])
-        if moved < LEAST_REBASE or moved**2 < variance * chdtri(1, P_VALUE):
+        moved, unsteady = means[most] - means[least], np.diff(means[months]).var()
+        if moved < LEAST_REBASE or moved**2 < unsteady * chdtri(1, P_VALUE):
             return None
         if not _moves_alike(self.values[self.month == least], self.values[self.month == most]):
             return None

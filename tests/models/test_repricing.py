@@ -112,3 +112,29 @@ def test_covers_split_at_a_date_keep_their_exposure_and_claims():
     on = split.covers[split.claims["cover"]]
     assert split.claims["accident_date"].is_between(on["start_date"], on["end_date"]).all()
     assert split.covers["start_date"].is_sorted() and split.features.equals(book().features[covers])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fleets_that_start_together_are_no_repricing_and_hide_none(seed):
+    rng = np.random.default_rng(seed)
+    fleet = np.repeat(np.arange(1500), rng.pareto(1.2, 1500).clip(0, 60).astype(int) * 5 + 1)
+    starts = pl.Series(19_000 + fleet * 1095 // 1500).cast(pl.Date)
+    features = pl.DataFrame(
+        {"trade": rng.integers(0, 8, 1500)[fleet], "weight": rng.integers(1, 20, len(fleet))}
+    )
+    predicted = np.exp(rng.normal(0, 0.08, 1500)[fleet] + 0.1 * features["trade"].to_numpy())
+    assert not find_repricings(predicted, starts, features).changes
+    (found,) = find_repricings(predicted * np.where(starts >= DAY, 1.3, 1), starts, features).changes
+    assert (abs(found.day - DAY).days <= 3, found.factor, found.rules) == (
+        True,
+        pytest.approx(1.3, abs=0.08),
+        (),
+    )
+
+
+def test_policies_dated_by_month_show_a_rebase_in_its_first_month():
+    known = book().rewind(date(2024, 7, 31))
+    starts = known.covers["start_date"].dt.truncate("1mo")
+    predicted = known.covers["frequency"].to_numpy() * np.where(starts >= DAY, 1.05, 1)
+    (found,) = find_repricings(predicted, starts, known.features).changes
+    assert (found.day, found.factor) == (DAY, pytest.approx(1.05, abs=0.002))
