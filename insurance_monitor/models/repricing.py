@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtri, stdtrit
+from scipy.special import chdtri
 
 from insurance_monitor.arrays import (
     EPOCH,
@@ -24,6 +24,7 @@ from insurance_monitor.arrays import (
     spread_rows,
     tally,
 )
+from insurance_monitor.models.mix_effects import P_VALUE, holds_across_dates, moves_alike
 from insurance_monitor.models.rate_change import CodedFeature, RateChange, fit_rate_change
 
 MOST_ROWS, MOST_PASSES, BACKFITS = 150_000, 3, 4  # size caps
@@ -33,9 +34,7 @@ LEVEL_DAYS = 31  # a judgement: over longer sides a monthly index would pass for
 LEAST_REBASE, LEAST_RESHUFFLE = 0.019, 0.01
 FEWEST_DATES = 24  # a judgement: a book with fewer start dates in all is dated by year
 SCATTERS = 1.25  # a judgement: a segment's change must be this many standard deviations of the residual
-P_VALUE = 1e-9  # derived: about one false find in 10,000 books of 20 features and 5,000 start dates
 ROUNDING = 1e-3  # a judgement: the least standard deviation that a residual is taken to have
-QUANTILES = np.linspace(0.05, 0.95, 19)
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class _Residuals:
         while strength.any():
             peaks.append(at := int(np.argmax(strength)))
             strength[(sides[0] < sides[1, at]) & (sides[1, at] < sides[2])] = 0
-        cuts, found = [0, *sorted(self.edges[sides[1, peaks]]), len(self.start)], []
+        cuts, found = [0, *sorted(self.edges[sides[1, peaks]]), len(self.start)], list[RateChange]()
         for cut in self.edges[sides[1, peaks]]:
             # Relativities do not creep as a level does, so they are measured up to the next change or a year away.
             year = np.searchsorted(self.start, self.start[cut] + np.array([-366, 367]))
@@ -154,14 +153,14 @@ class _Residuals:
             is_large = (centred**4).sum() > SCATTERS**2 * self.variance * (centred**2).sum()
             choices = len({replace(each, holds=True) for rule in change.rules for each in rule.conditions})
             parts = (centred, values), (relative + change.level, self.values[wide])
-            if is_large and all(self._holds_across_dates(*part, cut, wide, choices) for part in parts):
+            if is_large and all(self._holds(moved, each, cut, wide, choices) for moved, each in parts):
                 return change
             change = fit([])
-        is_rebase = abs(change.level) >= LEAST_REBASE and _moves_alike(
+        is_rebase = abs(change.level) >= LEAST_REBASE and moves_alike(
             self.values[low:cut], self.values[cut:high]
         )
         moved = np.full(wide.stop - wide.start, change.level)
-        return change if is_rebase and self._holds_across_dates(moved, self.values[wide], cut, wide) else None
+        return change if is_rebase and self._holds(moved, self.values[wide], cut, wide) else None
 
     def _best_cut(self, change: RateChange, cut: int, wide: slice) -> int:
         """The start date from which this change leaves the least squared error. Sides of unequal size blur it."""
@@ -172,36 +171,13 @@ class _Residuals:
         gains = from_each(np.bincount(day, moved * (errors - moved / 2)))
         return int(self.edges[self.day[wide.start] + 1 + np.argmax(gains[1:])])
 
-    def _holds_across_dates(
-        self, moved: Floats, values: Floats, cut: int, wide: slice, choices: int = 0
-    ) -> bool:
-        """Covers that start together, as a fleet's do, are alike, so the start dates are the sample.
-
-        Each date gives the slope of its residuals on the change, which should be higher by 1 after the cut.
-        This is Student's test on those slopes, with 2 log(candidates) added to the bar on t² for each split that
-        the trees chose (Foster and George, 1994). Yearly data has too few dates for it, and rests on its rows.
-        """
+    def _holds(self, moved: Floats, values: Floats, cut: int, wide: slice, choices: int = 0) -> bool:
+        """Yearly data has too few start dates to test across, and rests on its rows."""
         day = self.day[wide] - self.day[wide.start]
-        if self.day[-1] < FEWEST_DATES:
-            return True
-        sizes, values = np.bincount(day, moved**2), values - values.mean()
-        slopes, after = divide(np.bincount(day, moved * values), sizes), day[cut - wide.start]
-        weights = divide(sizes, np.bincount(day))
-        sides = [(slopes[each], weights[each]) for each in (slice(after), slice(after, None))]
-        sides = [(each[weight > 0], weight[weight > 0]) for each, weight in sides]
-        freedom = sum(len(each) - 1 for each, _ in sides)
-        if freedom < 2 or not all(len(each) for each, _ in sides):
-            return False
-        variance = (
-            sum((np.diff(each) ** 2 / (1 / weight[1:] + 1 / weight[:-1])).sum() for each, weight in sides)
-            / freedom
+        search = 2 * choices * np.log(1 + sum(each.size for each in self.features))
+        return self.day[-1] < FEWEST_DATES or holds_across_dates(
+            moved, values, day, day[cut - wide.start], search
         )
-        before, now = (np.average(each, weights=weight) for each, weight in sides)
-        error = np.sqrt(variance * sum(1 / weight.sum() for _, weight in sides))
-        bar = stdtrit(freedom, P_VALUE) ** 2 + 2 * choices * np.log(
-            1 + sum(each.size for each in self.features)
-        )
-        return bool(now - before > max(0.5, np.sqrt(bar) * error))
 
     def index(self) -> dict[int, float] | None:
         counts = np.bincount(self.month)
@@ -215,7 +191,7 @@ class _Residuals:
         moved, unsteady = means[most] - means[least], np.diff(means[months]).var()
         if moved < LEAST_REBASE or moved**2 < unsteady * chdtri(1, P_VALUE):
             return None
-        if not _moves_alike(self.values[self.month == least], self.values[self.month == most]):
+        if not moves_alike(self.values[self.month == least], self.values[self.month == most]):
             return None
         levels = np.exp(np.interp(np.arange(len(counts)), months, means[months] - means[months[-1]]))
         return dict(enumerate(levels.tolist(), start=int(month_number(self.start[:1])[0])))
@@ -262,10 +238,3 @@ def _jumps(running: Floats, sides: Ints) -> tuple[Floats, Floats, Floats]:
         weights,
         np.maximum(divide(both[2], both[0]), usual),
     )
-
-
-def _moves_alike(before: Floats, after: Floats) -> bool:
-    """A rebase moves every quantile alike, or further than policies differ. A change in an unlisted mix does not."""
-    moves = np.quantile(after, QUANTILES) - np.quantile(before, QUANTILES)
-    move, scatter = np.median(moves), np.diff(before).std()
-    return bool(abs(move) >= 3 * min(np.quantile(np.abs(moves - move), 0.8), scatter))  # a judgement

@@ -1,32 +1,21 @@
-"""Which calibration is judged on which year, and which years the next one is made from."""
+"""Which calibration is judged on which year."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from functools import partial
-from typing import NamedTuple
 
-import polars as pl
-
-from insurance_monitor.checks.model_changes.regimes import regime_start
-from insurance_monitor.checks.model_changes.results import Relevelling
-from insurance_monitor.conformal import Calibration, calibrate_book, calibration_years, compare, judge
-from insurance_monitor.development import ActualExpected, develop_book, develop_targets
-from insurance_monitor.errors import InputError
-from insurance_monitor.experience import PREDICTIONS, Experience, Targets
+from insurance_monitor.conformal import Calibration, judge
+from insurance_monitor.development import develop_targets
+from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
-from insurance_monitor.models.history import DAY, ModelHistory
-from insurance_monitor.periods import month_end, prior_accident_year
+from insurance_monitor.models.history import DAY
+from insurance_monitor.periods import prior_accident_year
+from insurance_monitor.pipeline.recalibration import calibration_on, unjudged
 from insurance_monitor.pipeline.run import Run
-from insurance_monitor.pipeline.unseen import FEWEST_CLAIMS, Unseen, stand_in, unseen_accidents
-from insurance_monitor.report.wording.coverage import calibration_findings, coverage_findings, width_findings
-from insurance_monitor.report.wording.development import target_findings
-from insurance_monitor.report.wording.models import why_no_calibration, widths_start_afresh
+from insurance_monitor.report.wording.coverage import coverage_findings
 from insurance_monitor.results.inputs import IssuedTerm
 from insurance_monitor.results.outputs import JudgedYear
 
-YEARS_REJUDGED, WIDTH_HISTORY = 4, 24  # size caps
-unjudged = partial(Finding, "coverage", status="too_little_data")
+YEARS_REJUDGED = 4  # a size cap
 
 
 def judged_years(run: Run) -> dict[int, tuple[IssuedTerm, Calibration] | None]:
@@ -52,7 +41,7 @@ def judge_intervals(run: Run) -> list[Finding]:
     for year, issued in judged_years(run).items():
         made_on = issued[0].made_on if issued else date(year - 1, 12, 31)
         book, is_replaced = _as_priced_on(run, made_on), history.changed_after(made_on)
-        term, calibration = issued or (None, _calibration_on(run, book, made_on))
+        term, calibration = issued or (None, calibration_on(run, book, made_on))
         if calibration is None:
             continue
         seed, recent = book.as_of.toordinal(), year >= prior_accident_year(run.as_of)
@@ -131,105 +120,3 @@ def _as_priced_on(run: Run, day: date) -> Experience:
     if not run.history.changed_after(day):
         return run.experience
     return run.experience.with_predictions(run.history.predictions(day))
-
-
-def _calibration_on(run: Run, book: Experience, day: date) -> Calibration | None:
-    """What a run on that day would have issued or, if it had no unseen accidents, an in-sample one to show."""
-    if day.year < book.accident_years[0]:
-        return None
-    then, history = book.rewind(day), run.history
-    table = ActualExpected(then, develop_book(then, run.settings.development))
-    regimes = {name: start for name in history.measures if (start := regime_start(table, history, name, day))}
-    unseen = unseen_accidents(then, history, run.settings, regimes)
-    if unseen is None and (years := calibration_years(then, run.settings.intervals, after=date.min)[-1:]):
-        unseen = Unseen(
-            years, date(years[0], 1, 1), {name: history.stage(name, day) for name in history.measures}
-        )
-        return _calibrate(run, table, unseen, dict.fromkeys(history.measures, date.min)).calibration
-    return (
-        _calibrate(run, table, unseen, _evidence_from(history, day, regimes)).calibration if unseen else None
-    )
-
-
-def _evidence_from(history: ModelHistory, day: date, *limits: Mapping[str, date]) -> dict[str, date]:
-    """For each measure, the first accident that shows how far out the model in force on a day is."""
-    return {
-        name: max(
-            [history.stage(name, day).trained_through + DAY, *(each[name] for each in limits if name in each)]
-        )
-        for name in history.measures
-    }
-
-
-class _Calibrated(NamedTuple):
-    calibration: Calibration | None
-    experience: Experience
-    targets: Targets
-    relevelled: dict[str, Relevelling]
-    findings: list[Finding]
-
-
-def _calibrate(
-    run: Run, table: ActualExpected, unseen: Unseen, evidence_from: Mapping[str, date]
-) -> _Calibrated:
-    settings, book, years = run.settings, table.experience, unseen.years
-    ranked, relevelled = stand_in(table, run.history, settings, unseen, evidence_from)
-    if is_part := unseen.first > date(years[0], 1, 1):
-        book, ranked = (each.split_at(unseen.first)[0] for each in (book, ranked))
-    midpoint_of_use, seed = month_end(book.as_of, 6), book.as_of.toordinal()
-    develop = partial(
-        develop_targets, book, table.development, years=years, trend_to=midpoint_of_use, seed=seed
-    )
-    targets, basis = develop(settings.development)
-    # Mature years may be older than those asked for, and so be seen, or from before the regime.
-    if basis.years != years and (
-        is_part or relevelled or basis.years[0] <= (unseen.trained_through or date.max).year
-    ):
-        targets, completed = develop(settings.development.model_copy(update={"targets": "completion"}))
-        basis = replace(completed, asked=basis.asked)
-    if is_part:
-        targets = targets.on_covers(book.covers["start_date"] >= unseen.first)
-    if not unseen.stages:
-        known = ranked.covers.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-        filled = [
-            ranked.covers[name].fill_null(book.covers[name]) for name in PREDICTIONS if name in book.covers
-        ]
-        targets, ranked = targets.on_covers(known), ranked.with_predictions(pl.DataFrame(filled))
-        if targets.units.is_empty():
-            raise InputError(
-                f"The out_of_fold columns are blank for every policy on cover in {years[-1]}. Fill them."
-            )
-    calibration = calibrate_book(ranked, targets, settings.intervals)
-    findings = target_findings(basis) + calibration_findings(calibration)
-    return _Calibrated(calibration if calibration.targets else None, ranked, targets, relevelled, findings)
-
-
-def recalibrate(run: Run) -> list[Finding]:
-    model, history = run.model, run.history
-    evidence_from = _evidence_from(history, date.max, model.regime_from, model.refitted_on)
-    made = _calibrate(run, run.table, run.unseen, evidence_from) if run.unseen else None
-    if made is None or made.calibration is None:
-        whole_years = not made and calibration_years(run.experience, run.settings.intervals, after=date.min)
-        message = why_no_calibration(
-            run.experience,
-            history.version.trained_through if whole_years else None,
-            min(FEWEST_CLAIMS, run.settings.intervals.min_points),
-        )
-        return [*(made.findings if made else []), unjudged("calibration", message=message)]
-    run.work.calibration, run.figures.calibration = made.calibration, made.calibration.summary()
-    run.figures.model = replace(model, relevelled=made.relevelled)
-    last, before = run.prior.calibrations[-1:], run.previous and run.previous.figures.model
-    # Widths are compared at equal predictions, which means nothing across a change of model.
-    if made.relevelled or (before and before.relevelled) or (last and history.changed_after(last[0].made_on)):
-        return made.findings + widths_start_afresh(run.prior.open_alerts)
-    if last and last[0].file:
-        earlier = run.previous.figures.comparisons if run.previous else []
-        comparison = compare(
-            made.calibration,
-            run.calibration_in(last[0].file),
-            made.experience,
-            made.targets,
-            run.settings.intervals,
-        )
-        run.figures.comparisons = [*earlier, comparison][-WIDTH_HISTORY:]
-    return made.findings + width_findings(run.figures.comparisons)

@@ -18,11 +18,8 @@ from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
-from insurance_monitor.pipeline.intervals import (
-    judge_intervals,
-    judged_years,
-    recalibrate,
-)
+from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
+from insurance_monitor.pipeline.recalibration import recalibrate
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.unseen import Unseen, out_of_fold
 from insurance_monitor.report.wording.development import development_findings
