@@ -17,7 +17,7 @@ TOP_RANKS = 50
 EXACT_LEVELS = np.r_[50:8500:50, 8500:9850:10, 9850:9990:2, 9990:10_000] / 10_000
 
 
-class Scores(NamedTuple):
+class NonconformityScores(NamedTuple):
     """The weight of each ``row`` lies evenly from ``low`` to ``high``, which differ only on a point mass."""
 
     row: Ints
@@ -52,7 +52,7 @@ class Ranks:
     scores: tuple[float, ...]
 
     @classmethod
-    def of(cls, scores: Scores, weight: Floats) -> Self:
+    def of(cls, scores: NonconformityScores, weight: Floats) -> Self:
         """Rank r holds the lowest threshold that leaves a weight of at most ``size`` − r above it.
 
         With whole rows and no point masses that is the r-th score. Rows that lie partly above it make this
@@ -76,7 +76,7 @@ class Ranks:
         return self.scores[at] if at < len(self.ranks) and self.scores[at] < UNBOUNDED else np.inf
 
 
-def _weight_above(scores: Scores, weight: Floats) -> tuple[Floats, Floats]:
+def _weight_above(scores: NonconformityScores, weight: Floats) -> tuple[Floats, Floats]:
     """Falling thresholds, and the weight that lies above each. Between them it runs in a straight line."""
     low, high = (end.clip(-UNBOUNDED, UNBOUNDED) for end in (scores.low, scores.high))
     ranged = (high - low > NARROWEST_RANGE) & (high < UNBOUNDED)

@@ -12,7 +12,7 @@ import numpy as np
 from insurance_monitor.arrays import Floats, Ints
 from insurance_monitor.conformal.amounts import REFERENCE_MISS, AmountDistribution
 from insurance_monitor.conformal.counts import CountDistribution
-from insurance_monitor.conformal.ranks import Scores
+from insurance_monitor.conformal.ranks import NonconformityScores
 from insurance_monitor.conformal.residuals import Residual
 from insurance_monitor.conformal.samples import TINY, Risks, Side
 
@@ -36,7 +36,7 @@ class PitScore:
 
     distribution: AmountDistribution | CountDistribution
 
-    def scores(self, outcome: Floats) -> dict[Side, Scores]:
+    def scores(self, outcome: Floats) -> dict[Side, NonconformityScores]:
         below, above = self.distribution.tails(outcome)
         mass = 1 - below - above
         mass[mass < TINY] = 0  # rounding guard
@@ -64,9 +64,9 @@ class PitScore:
         return self.distribution.lower(below), self.distribution.upper(miss - below)
 
 
-def _scores_at(row: Ints, miss_rates: Floats) -> Scores:
+def _scores_at(row: Ints, miss_rates: Floats) -> NonconformityScores:
     high, low = np.where(miss_rates[1] < LEAST_MISS, np.inf, -miss_rates)
-    return Scores(row, low, high)
+    return NonconformityScores(row, low, high)
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,13 @@ class ResidualScore:
     def from_zero(self) -> np.ndarray:
         return np.asarray(1 - self.p_nonzero > REFERENCE_MISS / 2)
 
-    def scores(self, outcome: Floats) -> dict[Side, Scores]:
+    def scores(self, outcome: Floats) -> dict[Side, NonconformityScores]:
         row, signed = np.arange(len(outcome)), self.residual.of(outcome, self.risks) / self.spread
         size = np.where(self.from_zero & (outcome >= 0), np.maximum(signed, 0), np.abs(signed))
-        return {"two-sided": Scores(row, size, size), "upper": Scores(row, signed, signed)}
+        return {
+            "two-sided": NonconformityScores(row, size, size),
+            "upper": NonconformityScores(row, signed, signed),
+        }
 
     def bounds(self, threshold: Floats, side: Side) -> Bounds:
         # The margin keeps an outcome that ties with the threshold inside after rounding.

@@ -30,24 +30,24 @@ FORMS = [
 DECIMALS = 6  # derived: a feature is a Float32, which holds six significant digits exactly
 
 
-class Band(NamedTuple):
+class NumberRange(NamedTuple):
     """Both ends are included. An open end is the nearest float inside it."""
 
     low: float
     high: float
 
-    def holds(self, other: "Band") -> bool:
+    def holds(self, other: "NumberRange") -> bool:
         return self.low <= other.low and other.high <= self.high
 
-    def meets(self, other: "Band") -> bool:
+    def meets(self, other: "NumberRange") -> bool:
         return self.low <= other.high and other.low <= self.high
 
 
-def read_bands(levels: Collection[str], decimal: str) -> dict[str, Band]:
+def read_bands(levels: Collection[str], decimal: str) -> dict[str, NumberRange]:
     """The band of each level that is a number or a range of them.
 
     >>> read_bands(["-5--1", "0,5", "1.000+", "A+"], ",")
-    {'-5--1': Band(low=-5.0, high=-1.0), '0,5': Band(low=0.5, high=0.5), '1.000+': Band(low=1000.0, high=inf)}
+    {'-5--1': NumberRange(low=-5.0, high=-1.0), '0,5': NumberRange(low=0.5, high=0.5), '1.000+': NumberRange(low=1000.0, high=inf)}
     """
     found = {}
     for level in levels:
@@ -66,11 +66,11 @@ def read_bands(levels: Collection[str], decimal: str) -> dict[str, Band]:
             low = nextafter(low, inf) if parts.get("above") in (">", "(", "]") else low
             high = nextafter(high, -inf) if parts.get("below") in ("<", ")", "[") else high
             if low <= high and low < inf:
-                bands[level] = Band(low, high)
+                bands[level] = NumberRange(low, high)
     return bands
 
 
-def cracks(bands: dict[str, Band]) -> Iterator[tuple[str, str, Band]]:
+def cracks(bands: dict[str, NumberRange]) -> Iterator[tuple[str, str, NumberRange]]:
     """The gaps between neighbours that were meant to meet, such as 25-39 and 40+, with both their names.
 
     Their ends are at most one step of the last written digit apart. A wider gap is a band left out.
@@ -80,7 +80,7 @@ def cracks(bands: dict[str, Band]) -> Iterator[tuple[str, str, Band]]:
         if ends[0] < ends[1]:
             written = (n for n in range(DECIMALS) if all(_close(round(end, n), end) for end in ends))
             if round((ends[1] - ends[0]) * 10 ** next(written, DECIMALS)) <= 1:
-                yield first, second, Band(*ends)
+                yield first, second, NumberRange(*ends)
 
 
 def _close(first: float, second: float) -> bool:

@@ -80,7 +80,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Adjustment:
     conditions: tuple[Condition, ...]
     log_factor: float
 
@@ -91,7 +91,7 @@ class RateChange:
 
     day: date
     level: float
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[Adjustment, ...] = ()
 
     @property
     def factor(self) -> float:
@@ -135,7 +135,7 @@ def fit_rate_change(
 
 def _boost(
     residuals: Floats, after: Flags, features: Sequence[CodedFeature], depths: Sequence[int]
-) -> tuple[list[Rule], Floats]:
+) -> tuple[list[Adjustment], Floats]:
     """Trees of each depth in turn until none splits, as rules and as each row's total of them."""
     left, rules, relative = residuals.copy(), [], np.zeros(len(residuals))
     for depth in depths:
@@ -151,7 +151,7 @@ def _boost(
                 if (
                     abs(jump := jumps[-1] - jumps[0]) >= LEAST_DIFFERENCE / 2
                 ):  # the largest leaf takes the level
-                    rules.append(Rule(conditions, jump))
+                    rules.append(Adjustment(conditions, jump))
                     relative[rows] += jump
     return rules, relative
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from insurance_monitor.config.section import suggest
 from insurance_monitor.errors import InputError
-from insurance_monitor.models.bands import Band, cracks, read_bands
+from insurance_monitor.models.bands import NumberRange, cracks, read_bands
 from insurance_monitor.models.inputs import (
     categories,
     match_levels,
@@ -20,7 +20,7 @@ from insurance_monitor.models.inputs import (
 from insurance_monitor.tabular.values import decimal_mark
 
 MISSING, OTHER = "(missing)", "(other)"
-FLAGS = {"true": Band(1, 1), "false": Band(0, 0)}
+FLAGS = {"true": NumberRange(1, 1), "false": NumberRange(0, 0)}
 
 
 class RatingFactor:
@@ -50,7 +50,7 @@ class Placement:
         self.factor, self._column = factor, restored(column, policies, factor.rows)
         self.classes: dict[str, list[int]] = {level: [] for level in factor.rows}
         self._matched: dict[str, str] = {}
-        self._spans: dict[int, Band] = {}
+        self._spans: dict[int, NumberRange] = {}
         self.size = 1 + (self._place_numbers() if column.dtype.is_numeric() else self._place_text())
         if factor.missing is not None:
             self.classes[factor.missing].append(self.size - 1)
@@ -106,7 +106,7 @@ class Placement:
         above = (nextafter(band.high, inf) for band in bands.values() if band.high < inf)
         starts = sorted({-inf, *(band.low for band in bands.values()), *above})
         ends = [*(nextafter(start, -inf) for start in starts[1:]), inf]
-        self._spans = dict(enumerate(map(Band, starts, ends)))
+        self._spans = dict(enumerate(map(NumberRange, starts, ends)))
         for level, band in bands.items():
             self.classes[level] = list(range(bisect_left(starts, band.low), bisect_right(starts, band.high)))
         values = self._column.cast(pl.Float32).to_numpy()
@@ -152,7 +152,7 @@ class Placement:
                     )
 
 
-def _spelled(text: str, bands: dict[str, Band]) -> str:
+def _spelled(text: str, bands: dict[str, NumberRange]) -> str:
     """Bare digits may be a code that is too long for a float."""
     band = None if text.isdigit() else bands.get(text)
     return plain_spelling(repr(band.low) if band and band.low == band.high else text)

@@ -28,7 +28,7 @@ class Relativity(NamedTuple):
     relativity: float
 
 
-class Term:
+class TableTerm:
     """The rows of one feature or one interaction, by their numbers. A policy takes at most one of them."""
 
     def __init__(self, table: str, rows: dict[int, Relativity], decimal: str, null_label: str | None) -> None:
@@ -113,7 +113,7 @@ class RelativityTable:
                 by_term[key][n] = row
             else:
                 self.base = row.relativity
-        self._terms = [Term(name, term, decimal, null_label) for term in by_term.values()]
+        self._terms = [TableTerm(name, term, decimal, null_label) for term in by_term.values()]
         factors = [factor for term in self._terms for factor in term.factors]
         banded = {factor.feature for factor in factors if factor.ranges}
         self.inputs: dict[str, Kind] = {
@@ -155,7 +155,7 @@ class RelativityTable:
                     assumed[term.name] = values
         return assumed
 
-    def _lists_every_level(self, term: Term) -> bool:
+    def _lists_every_level(self, term: TableTerm) -> bool:
         """A table that troubles to list a level at 1 has not left the base level out."""
         at_one = any(row.relativity == 1 and row.level != MISSING for row in term.rows.values())
         return self.base is not None and len(term.factors) == 1 and at_one

@@ -166,7 +166,7 @@ def test_erased_runs_are_named_and_the_rest_still_replay(monitored):
 
 
 def test_replay_shows_where_figures_differ(monitored, monkeypatch):
-    monkeypatch.setattr("insurance_monitor.pipeline.intervals.WIDTH_HISTORY", 1)
+    monkeypatch.setattr("insurance_monitor.pipeline.recalibration.WIDTH_HISTORY", 1)
     outcome = replay(monitored.store, date(2024, 1, 31))
     assert (outcome.matches, [change["name"] for change in outcome.differences]) == (
         False,

@@ -9,7 +9,7 @@ from scipy import stats
 
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import ConformalIntervals, judge, sizes
-from insurance_monitor.conformal.ranks import Scores
+from insurance_monitor.conformal.ranks import NonconformityScores
 from insurance_monitor.conformal.regression import SlopePrior
 from insurance_monitor.conformal.results import CoverageRow, IntervalPerformance, LevelCoverage
 from insurance_monitor.conformal.shortfalls import coverage_verdicts, miss_counts
@@ -119,7 +119,7 @@ def test_ties_earn_safe_risks_no_credit_to_spend_on_risky_ones(on_and_off):
         return fitted.coverage(None, outcome, predictions=1_000 * frequency)["coverage"][-1]
 
     def at_best(row, miss_rates):
-        return Scores(row, -miss_rates[1], -miss_rates[1])
+        return NonconformityScores(row, -miss_rates[1], -miss_rates[1])
 
     on, off = on_and_off(risky, {"scores._scores_at": at_best})
     assert on == pytest.approx(0.9, abs=0.015) and off < 0.8

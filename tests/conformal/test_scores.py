@@ -9,7 +9,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal.counts import CountDistribution
 from insurance_monitor.conformal.predictor import FITTED_SHARE, Predictor
-from insurance_monitor.conformal.ranks import Ranks, Scores, rows_needed
+from insurance_monitor.conformal.ranks import NonconformityScores, Ranks, rows_needed
 from insurance_monitor.conformal.residuals import Residual
 from insurance_monitor.conformal.samples import Risks, WeightedSample
 
@@ -17,7 +17,7 @@ SCORES = ["absolute", "pearson", "tweedie", "deviance", "anscombe"]
 
 
 def ranked(scores):
-    return Ranks.of(Scores(np.arange(len(scores)), scores, scores), np.ones(len(scores)))
+    return Ranks.of(NonconformityScores(np.arange(len(scores)), scores, scores), np.ones(len(scores)))
 
 
 def one_risk(rate, exposure=1.0):
@@ -69,7 +69,7 @@ def test_a_level_between_the_kept_ranks_errs_wide_by_at_most_half_a_point(level)
 def test_ranges_of_scores_leave_just_the_weight_that_the_rank_allows(seed, level):
     rng = np.random.default_rng(seed)
     low, length = rng.random(40), rng.choice([0, 0.01, 1], 40)
-    threshold = Ranks.of(Scores(np.arange(40), low, low + length), np.ones(40)).threshold(level)
+    threshold = Ranks.of(NonconformityScores(np.arange(40), low, low + length), np.ones(40)).threshold(level)
 
     def above(at):
         return np.clip((low + length - at) / np.maximum(length, 1e-300), 0, 1).sum()

@@ -10,7 +10,7 @@ from insurance_monitor.checks.model_changes.regimes import regime_start
 from insurance_monitor.checks.model_changes.results import Change, ModelResult
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.models.history import ModelHistory, Stage
-from insurance_monitor.models.rate_change import LEAST_DIFFERENCE, MOST_SEGMENTS, Rule
+from insurance_monitor.models.rate_change import LEAST_DIFFERENCE, MOST_SEGMENTS, Adjustment
 
 ROWS, LEVELS_NAMED = 20_000, 5  # size caps
 
@@ -66,7 +66,7 @@ def _change(history: ModelHistory, measure: str, before: Stage, after: Stage) ->
     return Change(*change, kind, move, move * (kind == "rebase"))  # type: ignore[arg-type]
 
 
-def _in_brief(rule: Rule) -> Rule:
+def _in_brief(rule: Adjustment) -> Adjustment:
     """Results outlive the erasure of a snapshot, so a long list of levels, such as postcodes, is only counted."""
     brief = (
         replace(each, levels=("",) * len(each.levels)) if each.levels[LEVELS_NAMED:] else each

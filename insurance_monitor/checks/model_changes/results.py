@@ -6,7 +6,7 @@ from typing import Literal
 
 from insurance_monitor.findings import Kind
 from insurance_monitor.metrics import Estimate
-from insurance_monitor.models.rate_change import Rule
+from insurance_monitor.models.rate_change import Adjustment
 from insurance_monitor.periods import Window
 
 
@@ -21,7 +21,7 @@ class Change:
     kind: Literal["rebase", "segments", "refit"]
     move: float
     level: float = 0.0
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[Adjustment, ...] = ()
 
 
 @dataclass(frozen=True)
