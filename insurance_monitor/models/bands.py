@@ -46,8 +46,8 @@ class NumberRange(NamedTuple):
 def read_bands(levels: Collection[str], decimal: str) -> dict[str, NumberRange]:
     """The band of each level that is a number or a range of them.
 
-    >>> read_bands(["-5--1", "0,5", "1.000+", "A+"], ",")
-    {'-5--1': NumberRange(low=-5.0, high=-1.0), '0,5': NumberRange(low=0.5, high=0.5), '1.000+': NumberRange(low=1000.0, high=inf)}
+    >>> {text: tuple(band) for text, band in read_bands(["-5--1", "0,5", "1.000+", "A+"], ",").items()}
+    {'-5--1': (-5.0, -1.0), '0,5': (0.5, 0.5), '1.000+': (1000.0, inf)}
     """
     found = {}
     for level in levels:
