@@ -23,6 +23,7 @@ from insurance_monitor.pipeline.recalibration import recalibrate
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.unseen import Unseen, out_of_fold
 from insurance_monitor.report.wording.development import development_findings
+from insurance_monitor.report.wording.models import untested_changes
 
 
 def _develop(run: Run) -> list[Finding]:
@@ -100,7 +101,7 @@ def _detect_drift(run: Run) -> list[Finding]:
         model=run.model,
     )
     run.figures.model = compare_models(run.model, run.table, run.history, run.segments)
-    return findings
+    return findings + untested_changes(run.model, run.as_of)
 
 
 class Step(NamedTuple):

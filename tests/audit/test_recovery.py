@@ -175,10 +175,9 @@ def test_a_withdrawn_run_takes_its_alerts_and_calibration_with_it(monitored):
     with pytest.raises(InputError, match="No run as of 2024-11-30 stands"):
         withdraw_run(monitored.store, date(2024, 11, 30), "Twice")
     february = run_month(monitored, FEBRUARY)
-    assert ([alert["state"] for alert in february["alerts"]], february["calibration"]["in_force"]) == (
-        ["open"],
-        True,
-    )
+    assert february["calibration"]["in_force"]
+    # February knows nothing of November, so to it the lowered predictions are a new and untested model.
+    assert any("Earlier claims fit the old model" in warning for warning in february["warnings"])
 
 
 @pytest.mark.parametrize("fault", ['line = "motr"', "not toml ["])

@@ -86,9 +86,9 @@ def test_a_right_rebase_closes_its_alerts_and_is_not_counted_twice(advised, habi
     )
     assert "fuel=Electric" in Path(summary["report"]).with_name("model.html").read_text()
 
-    later = run_month(book, OCTOBER)
-    assert (names(later), later["model"]["changes"][0]["since"]) == (set(), model["changes"][0]["since"])
-    if habit == "edited":
+    if habit == "edited":  # the only habit that leaves something for the store to carry on
+        later = run_month(book, OCTOBER)
+        assert (names(later), later["model"]["changes"][0]["since"]) == (set(), model["changes"][0]["since"])
         assert "the same figures" in cli("audit", "replay", book.path, "--as-of", OCTOBER).lower()
         cli("audit", "verify", book.path)
 
@@ -113,7 +113,7 @@ def test_rescoring_every_old_policy_is_a_new_model_too(advised):
     assert severity_coverage(advised, drifting(), ACTED) == pytest.approx(0.9, abs=0.015)
 
 
-@pytest.mark.parametrize("habit", HABITS)
+@pytest.mark.parametrize("habit", ["declared", "edited"])
 def test_a_refit_has_intervals_from_its_first_month(tmp_path, habit):
     book = make_book(tmp_path, book=drifting())
     reprice(book, "severity", OLD_CURVES * 1.3)

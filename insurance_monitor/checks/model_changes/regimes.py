@@ -16,6 +16,7 @@ PREDECESSORS, GROUPS = 6, 8  # size caps
 EVIDENCE = (
     4.5  # derived: the log likelihood ratio of three standard errors, just short of what opens an alert
 )
+CONTRADICTION = 2.0  # derived: that of two, so a right change is doubted in at most one run in forty
 MONTHLY_NOISE = 0.03  # a judgement: how far a month strays from a right model, however large the book
 
 
@@ -38,7 +39,7 @@ def regime_start(
         favour = sum_by(step, _log_likelihood_ratios(table, history, measure, stage))
         total = np.append(0, np.cumsum(favour))
         runs = (total - np.minimum.accumulate(total))[: changed + 1]
-        if runs[best := int(np.argmax(runs))] > EVIDENCE > favour[best:].sum():
+        if runs[best := int(np.argmax(runs))] > EVIDENCE and favour[best:].sum() < CONTRADICTION:
             starts.append(min(best, len(favour) - 1) * step)
     return EPOCH + timedelta(int(edges[max(starts)])) if starts else None
 

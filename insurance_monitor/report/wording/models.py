@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from datetime import date
 from math import expm1
+from typing import cast
 
-from insurance_monitor.checks.model_changes.results import Change
+from insurance_monitor.checks.model_changes.results import Change, ModelResult
 from insurance_monitor.experience import Experience
-from insurance_monitor.findings import Finding
+from insurance_monitor.findings import Finding, Kind
 from insurance_monitor.models.rate_change import Condition
+from insurance_monitor.periods import month_end
 from insurance_monitor.report.formats import long_date, signed
 from insurance_monitor.results.outputs import RunResult
+
+MONTHS_UNTESTED = 3  # a judgement: by then the level's own test has claims to go on
 
 
 def describe_change(change: Change) -> str:
@@ -59,4 +63,22 @@ def widths_start_afresh(open_alerts: Sequence[Finding]) -> list[Finding]:
         Finding("coverage", each.check, "pass", message, each.segment)
         for each in open_alerts
         if each.check == "width"
+    ]
+
+
+def untested_changes(model: ModelResult, as_of: date) -> list[Finding]:
+    """A recent change that ran ahead of the claims may be foresight, or a slip."""
+    latest = {change.measure: change for change in model.changes}
+    return [
+        Finding(
+            cast(Kind, measure),
+            "untested_change",
+            "warn",
+            f"From {long_date(change.since)}, predicted {measure} was {describe_change(change)}. Earlier claims "
+            "fit the old model better, so only the claims since then can test the change.",
+            action="Confirm that the change was meant.",
+        )
+        for measure, change in latest.items()
+        if model.regime_from.get(measure, date.min) >= change.since.replace(day=1)
+        and change.since > month_end(as_of, -MONTHS_UNTESTED)
     ]
