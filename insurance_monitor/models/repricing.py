@@ -27,13 +27,14 @@ from insurance_monitor.arrays import (
 from insurance_monitor.models.mix_effects import P_VALUE, holds_across_dates, moves_alike
 from insurance_monitor.models.rate_change import CodedFeature, RateChange, fit_rate_change
 
-MOST_ROWS, MOST_PASSES, BACKFITS = 150_000, 3, 4  # size caps
+MOST_ROWS, MOST_PASSES, FEWEST_SWEEPS, MOST_SWEEPS = 150_000, 3, 3, 100  # size caps
 # Judgements. Short sides part changes that are close together, and long ones show those that are faint.
 SIDE_DAYS, SIDE_ROWS, FEWEST_ROWS = (14, 31, 92), 400, 10
 LEVEL_DAYS = 31  # a judgement: over longer sides a monthly index would pass for a rebase
 LEAST_REBASE, LEAST_RESHUFFLE = 0.019, 0.01
 FEWEST_DATES = 24  # a judgement: a book with fewer start dates in all is dated by year
 SCATTERS = 1.25  # a judgement: a segment's change must be this many standard deviations of the residual
+SETTLED = 1e-4  # a judgement: backfitting has converged when a sweep moves the months by less than this
 ROUNDING = 1e-3  # a judgement: the least standard deviation that a residual is taken to have
 
 
@@ -95,11 +96,15 @@ class _Residuals:
         self.start, self.features, self.month = start, features, month_number(start)
         self.month -= self.month[0]
         left, by_month = logs.copy(), np.zeros(len(logs))
-        for codes in [self.month, *(feature.codes for feature in features)] * BACKFITS:
-            effect = divide(np.bincount(codes, left), np.bincount(codes))[codes]
-            left -= effect
-            if codes is self.month:
-                by_month += effect
+        for sweep in range(
+            MOST_SWEEPS
+        ):  # features first, or the months would take a change of mix for their own
+            for codes in (*(feature.codes for feature in features), self.month):
+                effect = divide(np.bincount(codes, left), np.bincount(codes))[codes]
+                left -= effect
+            by_month += effect
+            if sweep >= FEWEST_SWEEPS and effect.std() < SETTLED:
+                break
         self.values, self.variance = left + by_month, max(left.var(), ROUNDING**2)
         self.day = np.cumsum(np.diff(start, prepend=start[0]) > 0)
         self.edges = np.append(np.searchsorted(self.day, np.arange(self.day[-1] + 1)), len(start))

@@ -138,3 +138,15 @@ def test_policies_dated_by_month_show_a_rebase_in_its_first_month():
     predicted = known.covers["frequency"].to_numpy() * np.where(starts >= DAY, 1.05, 1)
     (found,) = find_repricings(predicted, starts, known.features).changes
     assert (found.day, found.factor) == (DAY, pytest.approx(1.05, abs=0.002))
+
+
+@pytest.mark.parametrize("factor", [1, 1.2])
+def test_a_small_yearly_book_whose_risks_grow_shows_only_a_real_rebase(factor):
+    rng, year = np.random.default_rng(0), np.repeat(np.arange(2011, 2018), 90)
+    payroll = np.exp(rng.normal(0.4 * (year > 2014), 1))
+    starts = pl.Series([date(each, 1, 1) for each in year])
+    found = find_repricings(
+        payroll * np.where(year > 2015, factor, 1), starts, pl.DataFrame({"payroll": payroll})
+    )
+    expected = [(date(2016, 1, 1), pytest.approx(factor, abs=0.03))] * (factor != 1)
+    assert [(each.day, each.factor) for each in found.changes] == expected
