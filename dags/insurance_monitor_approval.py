@@ -23,13 +23,14 @@ from insurance_monitor.deployment.tasks import CALIBRATION_IN_FORCE, DEFAULTS, w
 @task(multiple_outputs=True)
 def describe(params: Any = None) -> dict[str, str]:
     from insurance_monitor.store.locating import open_store
-    from insurance_monitor.workflows.approval import approval_request
+    from insurance_monitor.workflows.approval import run_approval_request
 
     with working_on(params["book"]) as path:
-        changes = approval_request(open_store(path), params["version"])
-    if changes is None:
+        pending = run_approval_request(open_store(path), params["version"])
+    if not pending:
         raise AirflowSkipException("The calibration is no longer pending.")
-    subject = f"Put calibration {params['version']} of {params['book']} in force?"
+    changes = [change for own in pending.values() for change in own]
+    subject = f"Put calibration {', '.join(map(str, pending))} of {params['book']} in force?"
     return {"subject": subject, "body": "\n".join(f"- {change}" for change in changes)}
 
 
@@ -37,14 +38,15 @@ def describe(params: Any = None) -> dict[str, str]:
 def decide(answer: dict[str, Any], params: Any = None, outlet_events: Any = None) -> None:
     from insurance_monitor.governance.calibrations import decide_calibration
     from insurance_monitor.store.locating import open_store
-    from insurance_monitor.workflows.approval import approval_request
+    from insurance_monitor.workflows.approval import run_approval_request
 
     approved = answer["chosen_options"] == ["Approve"]
     with working_on(params["book"]) as path:
         store, who = open_store(path), answer["responded_by_user"]["name"]
-        if approval_request(store, params["version"]) is None:
+        if not (pending := run_approval_request(store, params["version"])):
             raise AirflowSkipException("The calibration is no longer pending.")
-        decide_calibration(store, params["version"], approved, answer["params_input"]["reason"], who)
+        for version in pending:  # one for each peril
+            decide_calibration(store, version, approved, answer["params_input"]["reason"], who)
     if not approved:
         raise AirflowSkipException("Rejected, and on the ledger as such.")
     outlet_events[CALIBRATION_IN_FORCE].extra = {"book": params["book"], "version": params["version"]}

@@ -22,12 +22,16 @@ from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, working_on
 
 @task
 def challenge(params: Any = None) -> str:
-    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.pipeline.books import books_of, open_book
     from insurance_monitor.workflows.challenge import challenge_book
 
     as_of = date.fromisoformat(params["as_of"]) if params["as_of"] else None
     with working_on(params["book"]) as path:
-        return challenge_book(open_book(path), as_of, print, actor=ACTOR).result.verdict.action
+        books = books_of(open_book(path))
+        chosen = [book for book in books if not params["perils"] or book.peril in params["perils"]]
+        return ", ".join(
+            challenge_book(book, as_of, print, actor=ACTOR).result.verdict.action for book in chosen
+        )
 
 
 @dag(
@@ -38,6 +42,9 @@ def challenge(params: Any = None) -> str:
     params={
         "book": Param("", type="string"),
         "as_of": Param(None, type=["null", "string"], format="date", description="Empty uses all the data."),
+        "perils": Param(
+            [], type=["null", "array"], description="For a book with perils. Empty is all of them."
+        ),
     },
     default_args=DEFAULTS,
     doc_md=__doc__,

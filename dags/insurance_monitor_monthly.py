@@ -79,13 +79,17 @@ def record(job: Job) -> Job:
         for alert in summary["alerts"]
         if job["notify"] and "alert" in alert and (alert["advice"] or {}).get("action") == "refit"
     ]
+    oldest = {alert.get("peril"): alert["alert"] for alert in reversed(refit)}
+    challenge = {"book": job["book"], "as_of": job["as_of"], "alert": max(oldest.values(), default=None)}
+    challenge |= {"perils": list(oldest)} if any(oldest) else {}
+    own = {peril: each["calibration"] or {} for peril, each in summary.get("perils", {}).items()}
+    versions = {peril: each["version"] for peril, each in own.items() if each.get("in_force")}
+    in_force = {"book": job["book"], "perils": versions} if versions else {}
     return {
         **{name: summary[name] for name in ("status", "result_digest")},
-        "in_force": calibration if made.get("in_force") else {},
+        "in_force": in_force or (calibration if made.get("in_force") else {}),
         "approval": calibration if made.get("state") == "pending" else {},
-        "challenge": {"book": job["book"], "as_of": job["as_of"], "alert": refit[0]["alert"]}
-        if refit
-        else {},
+        "challenge": challenge if refit else {},
     }
 
 

@@ -41,7 +41,8 @@ class Experience:
         covers: One row a period of cover, by ``start_date``; its row number is ``cover``. Has
             ``start_date``, ``end_date`` (last day, cut at ``as_of``), ``exposure`` (earned so far) and the
             model's ``frequency`` and ``cost`` per year and ``severity`` per claim. A frequency-only book
-            has just ``frequency``; a book with one cost model has just ``cost``.
+            has just ``frequency``; a book with one cost model has just ``cost``. A book with premium has
+            ``premium`` per year too, so that it earns as exposure does.
         features: Row for row with ``covers``, under the user's names: Float32 or Enum, with nulls.
         claims: One row a reported claim; its row number is ``claim``. Has ``cover``, ``accident_date``
             and ``report_date``, the day the data first showed it. It may have ``notified_date``, the day

@@ -15,6 +15,7 @@ Kind = Literal[
     "ranking",
     "mix",
     "development",
+    "premium",
     "overdue",
 ]
 

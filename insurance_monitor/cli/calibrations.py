@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+from insurance_monitor.cli.terminal import (
+    AsJson,
+    BookPath,
+    Peril,
+    Reason,
+    date_option,
+    print_json,
+    print_table,
+    say,
+)
 
 app = typer.Typer(help="See and decide on calibrations.", no_args_is_help=True, rich_markup_mode=None)
 Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.")]
@@ -25,14 +34,16 @@ def list_calibrations(book: BookPath, as_json: AsJson = False) -> None:
         rows = calibration_history(records)
     if as_json:
         return print_json(rows)
-    columns = ("version", "as_of", "accident_year", "state", "in_force_from", "decided_by", "reason")
+    columns = ["version", *["peril"] * any(row["peril"] for row in rows), "as_of", "accident_year", "state"]
+    columns += ["in_force_from", "decided_by", "reason"]
     print_table(
         [name.replace("_", " ").capitalize() for name in columns],
         [[row[name] for name in columns] for row in rows],
     )
     for row in rows:
         if changes := approval_request(store, row["version"]):
-            say("\n  ".join([f"Calibration {row['version']} awaits approval:", *changes]))
+            peril = f" ({row['peril']})" * bool(row["peril"])
+            say("\n  ".join([f"Calibration {row['version']}{peril} awaits approval:", *changes]))
     return None
 
 
@@ -57,12 +68,13 @@ def reject(book: BookPath, version: Version, reason: Reason) -> None:
 
 
 @app.command()
-def rollback(book: BookPath, reason: Reason) -> None:
+def rollback(book: BookPath, reason: Reason, peril: Peril = None) -> None:
     """Withdraw the calibration in force, so that the one before applies again."""
     from insurance_monitor.governance.calibrations import roll_back
     from insurance_monitor.store.locating import open_store
+    from insurance_monitor.store.perils import store_of_chosen
 
-    restored = roll_back(open_store(book), reason)
+    restored = roll_back(store_of_chosen(open_store(book), peril), reason)
     say(f"Calibration {restored['version']} of {restored['as_of']} is in force again.")
 
 
@@ -71,13 +83,15 @@ def export(
     book: BookPath,
     output: Annotated[Path, typer.Option(help="The JSON file to write.")],
     on: Annotated[date | None, date_option("--on", "The one in force on this date.")] = None,
+    peril: Peril = None,
 ) -> None:
     """Write the calibration in force as a file that a pricing service can load."""
     from insurance_monitor.store.locating import open_store
     from insurance_monitor.store.objects import write_whole
+    from insurance_monitor.store.perils import store_of_chosen
     from insurance_monitor.workflows.scoring import calibration_in_force, model_of
 
-    store = open_store(book)
+    store = store_of_chosen(open_store(book), peril)
     row, run = calibration_in_force(store, on)
     exported = store.objects.get_json(row["file"]) | {"model": model_of(run)}
     write_whole(output, json.dumps(exported).encode(), mode=0o644)

@@ -96,30 +96,67 @@ def _print_months(summaries: list[dict[str, Any]]) -> None:
 
 def _print_summary(summary: dict[str, Any]) -> None:
     from insurance_monitor.governance.alerts.message import alert_name
-    from insurance_monitor.governance.audit.narration import describe_change
 
     say(f"{summary['book']} as of {summary['as_of']}: {summary['status']}")
+    if "perils" in summary:
+        for peril, own in summary["perils"].items():
+            say(f"\nPeril {peril}: {own['status']}")
+            _print_model(own)
+        missing = ", ".join(summary["missing_from_total"])
+        say("\nTotal" + f", which is incomplete without {missing}" * bool(missing))
+        _print_years(summary)
+        for warning in summary["warnings"][: len(summary["unassigned_claims"])]:
+            say(warning)
+    else:
+        _print_model(summary)
+    for alert in summary["alerts"]:
+        say(
+            f"ALERT {alert_name(alert)}: {alert['message']}"
+            + f"\n  Action: {alert['action']}" * bool(alert["action"])
+        )
+    say(f"Open alerts: {len(summary['alerts'])}. Warnings in the report: {len(summary['warnings'])}.")
+    say(f"Report: {summary['report']}")
+
+
+def _print_years(summary: dict[str, Any]) -> None:
+    from insurance_monitor.report.formats import change, percent, whole
+
+    if years := summary["development"][-3:]:
+        columns = {
+            "Reported" if years[0]["measure"] == "incurred" else "Claims reported": ("reported", whole)
+        }
+        columns["Ultimate"] = "ultimate", whole
+        if "premium" in years[0]:
+            columns |= {"Earned premium": ("premium", whole), "Loss ratio": ("loss_ratio", percent)}
+            columns["Priced for"] = "priced_loss_ratio", percent
+        rows = [
+            [
+                year["accident_year"],
+                *(None if year[key] is None else show(year[key]) for key, show in columns.values()),
+            ]
+            for year in years
+        ]
+        print_table(["Accident year", *columns], rows)
+    if (written := summary["written"]) and written["loss_ratio"] is not None:
+        say(
+            f"Business written since {written['from']}: a loss ratio of {percent(written['loss_ratio'])} is "
+            f"expected, and {percent(written['priced_loss_ratio'])} was priced for."
+        )
+        if written["rate_change"] is not None:
+            target = percent(written["target_loss_ratio"])
+            say(f"Change in rates to meet the target of {target}: {change(written['rate_change'])}")
+
+
+def _print_model(summary: dict[str, Any]) -> None:
+    from insurance_monitor.governance.alerts.message import alert_name
+    from insurance_monitor.governance.audit.narration import describe_change
+
     say(f"Model {summary['model']['label']}")
     for change in summary["model"]["changes"][-3:]:
         say(f"From {change['since']}, predicted {change['measure']} was {change['description']}.")
     for alert in summary["model"]["mended"]:
         say(f"The alert on {alert_name(alert)} has closed, mended by the change of {alert['since']}.")
-    if years := summary["development"][-3:]:
-        rows = [
-            (
-                y["accident_year"],
-                *(y[n] if y[n] is None else f"{y[n]:,.0f}" for n in ("reported", "ultimate")),
-            )
-            for y in years
-        ]
-        print_table(
-            [
-                "Accident year",
-                "Reported" if years[0]["measure"] == "incurred" else "Claims reported",
-                "Ultimate",
-            ],
-            rows,
-        )
+    _print_years(summary)
     for target, coverage in summary["coverage"].items():
         deciles = " ".join(f"{share * 100:.0f}" for share in coverage["deciles"] if share is not None)
         say(
@@ -132,10 +169,3 @@ def _print_summary(summary: dict[str, Any]) -> None:
             say(f"  {made['held_because']} See `calibrations list`.")
     for change in summary["restated"] or []:
         say(f"Changed since version {summary['version'] - 1} of this month: {describe_change(change)}")
-    for alert in summary["alerts"]:
-        say(
-            f"ALERT {alert_name(alert)}: {alert['message']}"
-            + f"\n  Action: {alert['action']}" * bool(alert["action"])
-        )
-    say(f"Open alerts: {len(summary['alerts'])}. Warnings in the report: {len(summary['warnings'])}.")
-    say(f"Report: {summary['report']}")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from insurance_monitor.cli.terminal import BookPath, date_option, progress, say
+from insurance_monitor.cli.terminal import BookPath, Peril, date_option, progress, say
 
 
 def score(
@@ -33,16 +33,17 @@ def score(
     encoding: Annotated[
         str | None, typer.Option(help="The file's encoding, if it differs from the book's.")
     ] = None,
+    peril: Peril = None,
 ) -> None:
     """Add lower, point and upper to a file of policies."""
-    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.pipeline.books import one_peril, open_book
     from insurance_monitor.report.tables import check_output, write_table
     from insurance_monitor.workflows.scoring import score_file
 
     check_output(output, policies)
     spelling = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
     given = {name: value for name, value in spelling.items() if value is not None}
-    scored = score_file(open_book(book), policies, target, level, side, on, given)
+    scored = score_file(one_peril(open_book(book), peril), policies, target, level, side, on, given)
     write_table(scored.rows, output)
     for note in scored.notes:
         progress(f"Note: {note}")

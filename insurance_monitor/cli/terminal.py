@@ -33,6 +33,10 @@ OptionalAsOf = Annotated[
     date | None, date_option("--as-of", "Use only what was known on this date. By default, all the data.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Peril = Annotated[
+    str | None, typer.Option(help="Which peril, in a book that has several.", show_default=False)
+]
+AnyPeril = Annotated[str | None, typer.Option("--peril", help="Only this peril. By default, each in turn.")]
 Reason = Annotated[str, typer.Option(help="Why. It goes on the ledger.", show_default=False)]
 
 

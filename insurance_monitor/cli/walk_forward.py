@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from insurance_monitor.cli.perils import for_each_peril
 from insurance_monitor.cli.terminal import (
+    AnyPeril,
     AsJson,
     BookPath,
     OptionalAsOf,
-    print_json,
     print_table,
     progress,
     say,
 )
 
 if TYPE_CHECKING:
+    from insurance_monitor.modelling.backtest import Backtest
+    from insurance_monitor.validation.book import BookSplits
     from insurance_monitor.validation.scores import Comparison
 
 By = Annotated[
@@ -25,14 +28,27 @@ By = Annotated[
 SCORES = {"deviance": "Deviance", "gini": "Gini", "actual_to_expected": "Actual / expected"}
 
 
-def splits(book: BookPath, as_of: OptionalAsOf = None, by: By = "month", as_json: AsJson = False) -> None:
+def splits(
+    book: BookPath,
+    as_of: OptionalAsOf = None,
+    by: By = "month",
+    as_json: AsJson = False,
+    peril: AnyPeril = None,
+) -> None:
     """Show a book's walk-forward folds, and whether its buffer suits how claims develop."""
-    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.documents import to_json
     from insurance_monitor.workflows.walk_forward import book_splits
 
-    result = book_splits(open_book(book), as_of, by)
-    if as_json:
-        return print_json(result)
+    for_each_peril(
+        book,
+        peril,
+        lambda each: book_splits(each, as_of, by),
+        lambda result: _print_splits(result, by),
+        to_json if as_json else None,
+    )
+
+
+def _print_splits(result: "BookSplits", by: str) -> None:
     sizes = ["Policies", "Exposure", "Claims"]
     rows = [
         [
@@ -55,14 +71,23 @@ def splits(book: BookPath, as_of: OptionalAsOf = None, by: By = "month", as_json
     return say("\n".join(result.cautions))
 
 
-def backtest(book: BookPath, as_of: OptionalAsOf = None, as_json: AsJson = False) -> None:
+def backtest(
+    book: BookPath, as_of: OptionalAsOf = None, as_json: AsJson = False, peril: AnyPeril = None
+) -> None:
     """Refit CatBoost at each past cut-off, and compare its scores with shuffled k-fold's."""
-    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.documents import to_json
     from insurance_monitor.workflows.walk_forward import book_backtest
 
-    result = book_backtest(open_book(book), as_of, progress)
-    if as_json:
-        return print_json(result)
+    for_each_peril(
+        book,
+        peril,
+        lambda each: book_backtest(each, as_of, progress),
+        _print_backtest,
+        to_json if as_json else None,
+    )
+
+
+def _print_backtest(result: "Backtest") -> None:
     for target, tested in result.targets.items():
         rows = [
             [fold.fold, _period(*fold.train), _period(*fold.test), *_whole(fold.test_claims)]

@@ -12,7 +12,13 @@ from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.config.intervals import IntervalSettings
-from insurance_monitor.config.models import ModelSettings
+from insurance_monitor.config.models import NEVER_TRAINED, PREMIUM_TIMES, ModelSettings
+from insurance_monitor.config.perils import (
+    OF_THE_WHOLE_BOOK,
+    laid_over,
+    premium_counted_once,
+    refuse_shared_claims,
+)
 from insurance_monitor.config.section import Settings
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
@@ -53,6 +59,7 @@ class BookSettings(BookAddress):
     line: Line = "other"
     currency: str = Field("", max_length=4)
     approval: Literal["automatic", "required"] = "automatic"
+    target_loss_ratio: float | None = Field(None, ge=0.01, le=2)
     policies: PolicySource
     claims: ClaimSource | None = None
     model: ModelSettings
@@ -63,6 +70,18 @@ class BookSettings(BookAddress):
     drift: DriftSettings = DriftSettings()
     bands: BandSettings = BandSettings()
     alerts: AlertSettings = AlertSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_stands_in_for_a_model(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(model := given.get("model", {}), dict):
+            return given
+        target = given.get("target_loss_ratio")
+        if not isinstance(target, int | float) or model.keys() & {"frequency", "severity", "cost"}:
+            return given
+        return given | {
+            "model": {"trained_through": NEVER_TRAINED, **model, "cost": f"{PREMIUM_TIMES}{target:g}"}
+        }
 
     @model_validator(mode="after")
     def _has_claims(self) -> Self:
@@ -104,8 +123,37 @@ class BookSettings(BookAddress):
         return columns | {PREDICTION + header: header for header in others}
 
 
-def load_book(path: Path) -> BookSettings:
-    return validated(BookSettings, _read_toml(path), path.name)
+class PerilsSettings(BookAddress):
+    """A book of several perils. Each has the whole settings of a one-peril book."""
+
+    currency: str = ""
+    alerts: AlertSettings = AlertSettings()
+    perils: dict[str, BookSettings]
+
+
+def load_book(path: Path) -> BookSettings | PerilsSettings:
+    return book_from(_read_toml(path), path.name)
+
+
+def book_from(document: dict[str, Any], origin: str) -> BookSettings | PerilsSettings:
+    if "perils" not in document:
+        return validated(BookSettings, document, origin)
+    perils = {
+        name: validated(BookSettings, own, f"{origin}, for the peril '{name}'")
+        for name, own in laid_over(document, origin).items()
+    }
+    refuse_shared_claims({name: each.claims for name, each in perils.items() if each.claims}, origin)
+    policies = premium_counted_once({name: each.policies for name, each in perils.items()}, origin)
+    for name, own in perils.items():
+        if own.target_loss_ratio and not policies[name].premium_share:
+            raise ConfigError(
+                f"{origin}: the peril '{name}' has a target_loss_ratio and no premium of its own. Give it a "
+                "policies.columns.premium, or a policies.premium_share of the policy's."
+            )
+        # Bonferroni: the chances of a false alarm add up to no more than the book's.
+        drift = own.drift.model_copy(update={"false_alarm_rate": own.drift.false_alarm_rate / len(perils)})
+        perils[name] = own.model_copy(update={"drift": drift, "policies": policies[name]})
+    return PerilsSettings(**{key: getattr(own, key) for key in OF_THE_WHOLE_BOOK}, perils=perils)
 
 
 def load_address(path: Path) -> BookAddress:

@@ -1,5 +1,6 @@
 """One version of a book's pricing model."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,14 @@ MODEL_SUFFIXES = (
     *(".pkl", ".pickle", ".joblib"),  # so that they are refused as files, and not sought as columns
 )
 Parts = str | Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)] | None
+# A book with no model is judged against a cost that is written as this and its target loss ratio.
+PREMIUM_TIMES = "premium × "
+NEVER_TRAINED = date(1900, 1, 1)
+
+
+def target_in(part: str) -> float | None:
+    """The loss ratio, if this part of a model is premium times a target and so is no column of its own."""
+    return float(found[1]) if (found := re.fullmatch(rf"{PREMIUM_TIMES}(\d+\.?\d*)", part)) else None
 
 
 def is_file(part: str) -> bool:
@@ -62,6 +71,10 @@ class ModelSettings(Settings):
             target: [part for part in parts if not is_file(part)] for target, parts in self.parts.items()
         }
         return {target: headers for target, headers in named.items() if headers}
+
+    @property
+    def is_target(self) -> bool:
+        return isinstance(self.cost, str) and target_in(self.cost) is not None
 
     @property
     def needs_amounts(self) -> bool:

@@ -17,6 +17,7 @@ class PolicyColumns(Settings):
     end_date: str | None = None
     year: str | None = None
     exposure: str | None = None
+    premium: str | None = None
     claim_count: str | None = None
     priced_at: str | None = None
     recorded_at: str | None = None
@@ -67,11 +68,17 @@ class Source(Spelling):
             for name, kept in given.items()
         }
 
+    @property
+    def table(self) -> tuple[str | None, ...]:
+        """What two sources have in common if they open the same rows."""
+        return self.source, self.database, self.sheet, self.encoding
+
 
 class PolicySource(Source):
     features: list[str] = Field([], max_length=MAX_FEATURES)
     columns: PolicyColumns = PolicyColumns()
     end_date_exclusive: bool = False
+    premium_share: float = Field(1.0, ge=0, le=1)
 
     @model_validator(mode="after")
     def _features_are_distinct(self) -> Self:

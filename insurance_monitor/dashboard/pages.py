@@ -9,15 +9,16 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from insurance_monitor.errors import MonitorError
 from insurance_monitor.governance.alerts.message import alert_name
-from insurance_monitor.governance.in_force import calibration_history, in_force
+from insurance_monitor.governance.in_force import calibration_history
 from insurance_monitor.report import formats
-from insurance_monitor.report.context import Context
-from insurance_monitor.report.pages import Column, Section, Table, environment
+from insurance_monitor.report.context import context_of, total_context_of
+from insurance_monitor.report.pages import Column, Section, Table, Tile, environment
+from insurance_monitor.report.perils import total_sections, total_tiles
 from insurance_monitor.report.sections import coverage, development, drift
 from insurance_monitor.report.sections.headline import headline
-from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.locating import open_store
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.perils import store_of
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import EmptyStoreError, Store
 from insurance_monitor.workflows.evidence import read_log, verify_trail
 
@@ -56,7 +57,7 @@ def _standing(path: Path) -> Row:
     try:
         with open_store(path).read() as records:
             runs, alerts, failed = records.current_runs(), records.alerts(), records.last_attempt_failed()
-            current = in_force(records)
+            current = next((row for row in calibration_history(records) if row["state"] == "in force"), None)
             pending = any(row["state"] == "pending" for row in records.calibrations())
     except MonitorError as error:
         return {"problem": "Not run yet" if isinstance(error, EmptyStoreError) else str(error)}
@@ -76,16 +77,40 @@ def _standing(path: Path) -> Row:
 
 def one_book(store: Store, may_edit: bool) -> str:
     with store.read() as records:
-        runs, completed, alerts = records.runs(), records.current_runs(completed=True), records.alerts()
-        calibrations, failed = calibration_history(records), records.last_attempt_failed()
-        lost = store.lost_files(records)
+        runs, current, alerts = records.runs(), records.current_runs(), records.alerts()
+        failed, lost = records.last_attempt_failed(), store.lost_files(records)
+    perils, sections = by_peril(current[-1]) if current else {}, []
+    tiles: list[Tile] = []
+    for peril in perils:
+        own, tiles = _latest(store_of(store, peril), lost)
+        sections += [section.of_peril(peril) for section in own]
+    if any(perils):  # the total's figures, in place of any one peril's
+        is_kept = all(
+            lost.isdisjoint((each["inputs"], each["result"])) for each in (current[-1], *perils.values())
+        )
+        total = total_context_of(store.objects, current[-1]) if is_kept else None
+        sections, tiles = (
+            ([*total_sections(total), *sections], total_tiles(total)) if total else (sections, [])
+        )
+    challenges = read_log(store, "challenge_decided")[::-1]
+    context = {
+        "runs": runs[::-1],
+        "alerts": alerts,
+        "tiles": tiles,
+        "sections": sections,
+        "challenges": challenges,
+    }
+    return _render("book.html", book=store.book, failed=failed, may_edit=may_edit, **context)
+
+
+def _latest(store: Store, lost: set[str]) -> tuple[list[Section], list[Tile]]:
+    """From the last completed run of one model."""
+    with store.read() as records:
+        completed, calibrations = records.current_runs(completed=True), calibration_history(records)
     completed = [run for run in completed if lost.isdisjoint((run["inputs"], run["result"]))]
     sections, tiles = [], []
     if completed:
-        latest = Context(
-            read_inputs(store.objects, completed[-1]["inputs"]),
-            read_result(store.objects, completed[-1]["result"]),
-        )
+        latest = context_of(store.objects, completed[-1])
         history, tiles = latest.result.history, headline(latest).tiles
         ultimates = development.ultimates_chart(latest.years, latest.rough_money)
         sections = [
@@ -101,15 +126,7 @@ def one_book(store: Store, may_edit: bool) -> str:
             Section("Development", [[ultimates, *development.movement_chart(history)]]),
             Section("Calibrations", [Table("History", CALIBRATION_COLUMNS, calibrations[::-1])]),
         ]
-    challenges = read_log(store, "challenge_decided")[::-1]
-    context = {
-        "runs": runs[::-1],
-        "alerts": alerts,
-        "tiles": tiles,
-        "sections": sections,
-        "challenges": challenges,
-    }
-    return _render("book.html", book=store.book, failed=failed, may_edit=may_edit, **context)
+    return sections, tiles
 
 
 def audit_log(path: Path, before: int | None) -> str:

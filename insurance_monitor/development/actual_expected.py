@@ -128,6 +128,15 @@ class ActualExpected:
             tally(row[clustered], self.month[clustered], claims.variance[clustered], shape),
         )
 
+    def earned(self, rate: Floats | float, segment: Ints | None = None, segments: int = 1) -> Floats:
+        """A yearly ``rate`` on every cover, such as 1 for exposure, as earned by segment and month."""
+        share = np.ones((1, 1)) if segment is None else self.calendar.earned_shares(rate, segment, segments)
+        return share * self.calendar.earned(rate)
+
+    def premium(self, segment: Ints | None = None, segments: int = 1) -> Floats:
+        """Earned premium, shaped like the cells. The book must have some."""
+        return self.earned(self.experience.covers["premium"].to_numpy(), segment, segments)
+
     def level(self, measure: Quantity, first: date, last: date, confidence: float = 0.9) -> Estimate:
         """The book's A/E over some months, with a lognormal range for sampling, development and large losses."""
         cells, months = self.cells(measure), self.calendar.months(first, last)
@@ -171,12 +180,13 @@ class ActualExpected:
         """The table as rows, for a notebook. ``segments`` has a label for each cover."""
         names, codes = (["all"], None) if segments is None else as_levels(segments)
         names = names + ["(missing)"] * (segments is not None and segments.has_nulls())
-        share = 1.0 if codes is None else self.calendar.earned_shares(1.0, codes, len(names))
         keys = {
             "segment": np.repeat(names, self.calendar.size),
             "month": pl.Series(np.tile(self.calendar.edges[:-1], len(names))).cast(pl.Date),
-            "exposure": np.ravel(share * self.calendar.earned(1.0)),
+            "exposure": self.earned(1.0, codes, len(names)).ravel(),
         }
+        if "premium" in self.experience.covers:
+            keys["premium"] = self.premium(codes, len(names)).ravel()
         shown = ("actual", "expected", "expected_ultimate", "variance")
         cells = {measure: vars(self.cells(measure, codes, len(names))) for measure in self.measures}
         if not cells:

@@ -4,7 +4,7 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.governance.alerts.lifecycle import required
 from insurance_monitor.governance.in_force import in_force, put_in_force, revoke
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 
 
@@ -18,13 +18,14 @@ def decide_calibration(
                 f"Calibration {version} is {states.get(version, 'not on record')}, and only a pending one can be "
                 "decided. `calibrations list` shows them."
             )
-        ledger.append(
-            "calibration_approved" if approve else "calibration_rejected",
-            version=version,
-            reason=required(reason),
-        )
-        if approve:
-            put_in_force(ledger, version)
+        with ledger.about(next(row["peril"] for row in ledger.calibrations() if row["version"] == version)):
+            ledger.append(
+                "calibration_approved" if approve else "calibration_rejected",
+                version=version,
+                reason=required(reason),
+            )
+            if approve:
+                put_in_force(ledger, version)
 
 
 def roll_back(store: Store, reason: str, actor: str | None = None) -> Row:
@@ -51,4 +52,12 @@ def pending_run(store: Store, version: int) -> Row | None:
         pending = [
             row for row in records.calibrations() if (row["version"], row["state"]) == (version, "pending")
         ]
-        return records.run(pending[0]["run_id"]) if pending else None
+        return by_peril(records.run(pending[0]["run_id"]))[pending[0]["peril"]] if pending else None
+
+
+def pending_with(store: Store, version: int) -> list[Row]:
+    """What still awaits a decision among the calibrations that one run made, which is one for each peril."""
+    with store.read() as records:
+        rows = records.calibrations()
+    runs = [row["run_id"] for row in rows if row["version"] == version]
+    return [row for row in rows if row["run_id"] in runs and row["state"] == "pending"]

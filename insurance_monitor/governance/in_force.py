@@ -23,6 +23,7 @@ def terms(records: Records) -> list[Term]:
     entries = records.entries(
         "calibration_made", "calibration_put_in_force", "calibration_approved", *REVOCATIONS
     )
+    entries = [each for each in entries if each["data"].get("peril") == records.peril]
     made = {each["data"]["version"]: each["data"] for each in entries if each["type"] == "calibration_made"}
     issues = [each["data"] for each in entries if each["type"] == "calibration_put_in_force"]
     undated = [made[issue["version"]] for issue in issues if "effective_from" not in issue]
@@ -63,6 +64,14 @@ def revoke(ledger: Ledger, versions: Sequence[int], event: str, reason: str) -> 
 
 def calibration_history(records: Records) -> list[Row]:
     """Every calibration with the date on which it took force, if it did, and its state today."""
+    rows = []
+    for peril in [records.peril] if records.peril else records.perils():
+        with records.about(peril):
+            rows += _history_of_one_peril(records)
+    return sorted(rows, key=lambda row: row["version"])
+
+
+def _history_of_one_peril(records: Records) -> list[Row]:
     current = (in_force(records) or {}).get("version")
     began = {
         each["version"]: str(term.effective_from)

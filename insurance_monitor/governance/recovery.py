@@ -11,7 +11,7 @@ from insurance_monitor.governance.audit.chain import files_on_record
 from insurance_monitor.governance.in_force import revoke
 from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.ledger import Ledger
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 
 
@@ -29,13 +29,16 @@ def withdraw_run(store: Store, as_of: date, reason: str, actor: str | None = Non
         if run is None:
             dates = ", ".join(run["as_of"] for run in ledger.current_runs()[-6:]) or "none"
             raise InputError(f"No run as of {as_of} stands. The latest that do: {dates}.")
-        was_past = ledger.has_completed_after(run["as_of"])
         ledger.append("run_withdrawn", run_id=run["run_id"], as_of=as_of, reason=required(reason))
-        _revoke_calibrations(ledger, {run["run_id"]}, "calibration_withdrawn", reason)
-        if not was_past:
-            latest = max((each["as_of"] for each in ledger.current_runs()), default=run["as_of"])
-            standing = left_open(store, ledger, ledger.current_runs())
-            update_alerts(ledger, date.fromisoformat(latest), standing, closing="alert_withdrawn")
+        _revoke_calibrations(
+            ledger, {(run["run_id"], peril) for peril in by_peril(run)}, "calibration_withdrawn", reason
+        )
+        for peril in by_peril(run):
+            with ledger.about(peril):
+                if not ledger.has_completed_after(run["as_of"]):
+                    latest = max((each["as_of"] for each in ledger.current_runs()), default=run["as_of"])
+                    standing = left_open(store, ledger, ledger.current_runs())
+                    update_alerts(ledger, date.fromisoformat(latest), standing, closing="alert_withdrawn")
     return run
 
 
@@ -59,11 +62,12 @@ def record_loss(store: Store, reason: str, actor: str | None = None) -> Loss:
         ledger.append(
             "loss_recorded", reason=required(reason), lost=lost, checkpoints=sorted(strays), runs=runs
         )
-        unscorable = {row["run_id"] for row in ledger.calibrations() if row["file"] in gone}
+        unscorable = {(row["run_id"], row["peril"]) for row in ledger.calibrations() if row["file"] in gone}
         unscorable |= {
-            run["run_id"]
+            (run["run_id"], peril)
             for run in ledger.runs()
-            if run["inputs"] in gone or gone & set(read_inputs(store.objects, run["inputs"]).models.values())
+            for peril, own in by_peril(run).items()
+            if own["inputs"] in gone or gone & set(read_inputs(store.objects, own["inputs"]).models.values())
         }
         _revoke_calibrations(ledger, unscorable, "calibration_lost", reason)
     return Loss(len(lost), len(strays), runs)
@@ -75,9 +79,15 @@ def record_move(store: Store, reason: str, actor: str | None = None) -> None:
         ledger.append("store_moved", reason=required(reason))
 
 
-def _revoke_calibrations(ledger: Ledger, run_ids: set[str], event: str, reason: str) -> None:
-    made = [row for row in ledger.calibrations() if row["run_id"] in run_ids]
-    revoke(ledger, [row["version"] for row in made if row["state"] in ("issued", "pending")], event, reason)
+def _revoke_calibrations(
+    ledger: Ledger, makers: set[tuple[str, str | None]], event: str, reason: str
+) -> None:
+    """``makers`` are the runs, each with a peril, whose calibrations go."""
+    for peril in ledger.perils():
+        with ledger.about(peril):
+            made = [row for row in ledger.calibrations() if (row["run_id"], peril) in makers]
+            standing = [row["version"] for row in made if row["state"] in ("issued", "pending")]
+            revoke(ledger, standing, event, reason)
 
 
 def needed_to_replay(store: Store, run: Row, entries: list[Row], gone: Collection[str] = ()) -> Iterator[str]:
@@ -85,7 +95,9 @@ def needed_to_replay(store: Store, run: Row, entries: list[Row], gone: Collectio
     for entry in entries:
         if entry["type"] in ("data_pulled", "calibration_made") and entry["data"]["run_id"] == run["run_id"]:
             yield from entry["data"]["files"]
-    if run["inputs"] not in gone:
-        inputs = read_inputs(store.objects, run["inputs"])
-        earlier = [inputs.prior.result, *(term.file for term in inputs.prior.calibrations)]
-        yield from (*inputs.models.values(), *filter(None, earlier))
+    for own in by_peril(run).values():
+        yield from (own["inputs"], own["result"])
+        if own["inputs"] not in gone:
+            inputs = read_inputs(store.objects, own["inputs"])
+            earlier = [inputs.prior.result, *(term.file for term in inputs.prior.calibrations)]
+            yield from (*inputs.models.values(), *filter(None, earlier))

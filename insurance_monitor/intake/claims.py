@@ -73,16 +73,18 @@ def _holds_history(extract: Extract) -> bool:
 
 
 def read_claims(
-    extract: Extract, shape: Shape, as_of: date, policies: pl.DataFrame, with_amounts: bool
+    extract: Extract,
+    shape: Shape,
+    as_of: date,
+    policies: pl.DataFrame,
+    with_amounts: bool,
+    uncovered: pl.Series | None = None,
 ) -> tuple[pl.DataFrame, Reconciliation]:
     """Valid rows known by ``as_of``, each with the ``cover`` it falls on, by claim and then in time."""
     filtered_out = extract.apply_filter()
-    known_by = [name for name in ("valuation_date", "report_date") if name in extract]
     if shape == "current":
-        _refuse_hindsight(extract, [*known_by, _accident_column(extract)][0], as_of)
-    if shape in ("current", "final"):  # each row is a claim, known from when it was reported
-        known_by = [name for name in known_by if name != "valuation_date"]
-    known = [*known_by, _accident_column(extract)][0]
+        _refuse_hindsight(extract, known_from(extract, "positions")[0], as_of)
+    known, known_by = (dates := known_from(extract, shape))[0], dates[:-1]
     later = extract.narrow((extract.dates(known, "end") <= as_of).fill_null(True))
     rows = _parsed(extract, known, with_amounts)
     validator = RowValidator(extract, rows, "incurred", known="known")
@@ -111,12 +113,18 @@ def read_claims(
             validator.set_aside(f"{TOO_LARGE}, since revalued", pl.col(TOO_LARGE) & mended)
         validator.set_aside(TOO_LARGE, pl.col(TOO_LARGE))
         validator.rows = validator.rows.drop(TOO_LARGE)
-    if guessed := _set_aside_uninsured(validator, policies, has_accident_dates(extract)):
+    if guessed := _set_aside_uninsured(validator, policies, has_accident_dates(extract), uncovered):
         extract.notes.append(
             f"{guessed:,} claims have only a year, in which their policy has several covers, so each went to the "
             "longest. Add columns to policy_id that tell the covers apart."
         )
     return validator.rows, validator.reconcile(filtered_out, later)
+
+
+def known_from(extract: Extract, shape: Shape) -> list[str]:
+    """The columns that can say when a row was known, best first. A row that is a claim is known once reported."""
+    names = ("report_date",) if shape in ("current", "final") else ("valuation_date", "report_date")
+    return [*(name for name in names if name in extract), _accident_column(extract)]
 
 
 def _accident_column(extract: Extract) -> str:
@@ -192,7 +200,9 @@ def _order_and_set_aside_repeats(validator: RowValidator, shape: Shape) -> None:
         )
 
 
-def _set_aside_uninsured(validator: RowValidator, policies: pl.DataFrame, exact_day: bool) -> int:
+def _set_aside_uninsured(
+    validator: RowValidator, policies: pl.DataFrame, exact_day: bool, uncovered: pl.Series | None
+) -> int:
     """A claim belongs to the cover in force on its accident date, or for most of its accident year.
 
     Returns how many had more than one to choose from.
@@ -221,6 +231,9 @@ def _set_aside_uninsured(validator: RowValidator, policies: pl.DataFrame, exact_
     matched = matched[starts.cum_sum() - 1]
     validator.rows = rows.with_columns(matched["cover"], insured=matched["days"] >= 0)
     del rows
+    if uncovered is not None:
+        lacks_cover = pl.col("policy_id").is_in(uncovered.implode()) & ~pl.col("insured").fill_null(False)
+        validator.set_aside("the policy has no such cover", lacks_cover)
     validator.set_aside("no usable policy has this policy_id", pl.col("cover").is_null())
     validator.set_aside("accident outside the policy's cover", ~pl.col("insured"))
     return int(candidates["rival"].sum())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import polars as pl
 from insurance_monitor.config.tables import MAX_FEATURES
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake import guesses
+from insurance_monitor.intake.peril_guesses import GuessedPeril, guess_perils
 from insurance_monitor.tabular.files import ROW, explained, read_file
 from insurance_monitor.tabular.values import parse_dates, parse_numbers, parse_status
 
@@ -24,8 +26,10 @@ def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encodi
         cover.pop("year", None)
     predictions = guesses.match_headers(policies.columns, guesses.PREDICTION_PATTERNS)
     period = [cover.get("start_date") or cover["year"]] if cover.keys() & {"start_date", "year"} else []
+    peril_column, perils = "", list[GuessedPeril]()
     if claim_file:
         claims = _read(claim_file, encoding)
+        peril_column, perils = guess_perils(policies, claims)
         reported = _claim_columns(claims)
         left, right = guesses.join_key(policies, claims, period)
         claimed = guesses.has_claims(policies, claims, left, right) if left else None
@@ -44,7 +48,11 @@ def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encodi
             f"{policy_file.name} has no column that counts claims. Head one claim_count, or name a claims file too."
         )
 
+    premium = guesses.match_headers(policies.columns, {"premium": guesses.WRITTEN_PREMIUM})
+    has_amounts = bool(reported.keys() & {"incurred", "outstanding"})
     taken = {
+        *premium.values(),
+        *(header for peril in perils for header in peril.columns.values()),
         *left,
         *cover.values(),
         *predictions.values(),
@@ -61,18 +69,18 @@ def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encodi
         "# Paths are relative to this file. Read each GUESS, then run `insurance-monitor check` on it.",
         f"name = {_toml(output.absolute().parent.name[:100] or 'book')}  # GUESS",
         'line = "other"  # or motor_damage, motor_bi, home_water, home_subsidence, employers_liability',
+        *["# target_loss_ratio = 0.65  # optional: gives the change in rates that would meet it"]
+        * bool(premium),
         "\n[policies]",
         *_source(policy_file, output, encoding),
         f"features = {_toml([name for name, why in verdicts.items() if not why][:MAX_FEATURES])}  # GUESS",
         *(f"# Left out: {_toml(name)} {why}." for name, why in verdicts.items() if why),
-        *_columns("policies", {"policy_id": left, **cover}, ["start_date", "year"]),
+        *_columns("policies", {"policy_id": left, **cover, **premium}, ["start_date", "year"]),
         *claims_section,
         "\n[model]",
-        *_model(
-            predictions if claim_file else frequency,
-            has_amounts=bool(reported.keys() & {"incurred", "outstanding"}),
-        ),
+        *([] if _are_priced(perils) else _model(predictions if claim_file else frequency, has_amounts)),
         f"trained_through = {_training_year(policies, period)}-12-31  # GUESS: the last accident date the model saw",
+        *_perils(peril_column, perils, has_premium=bool(premium), has_amounts=has_amounts),
     ]
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -117,7 +125,7 @@ def _columns(table: str, found: dict[str, Any], one_of: list[str]) -> Iterator[s
         header = header[0] if isinstance(header, list) and len(header) == 1 else header
         if not header:
             lines.append(f'# {name} = ""  # NOT FOUND: name the column')
-        elif header != name or name in ("exposure", "claim_count"):
+        elif header != name or name in ("exposure", "claim_count", "premium"):
             lines.append(f"{name} = {_toml(header)}  # GUESS")
     if lines:
         yield f"\n[{table}.columns]"
@@ -137,15 +145,59 @@ def _history(claims: pl.DataFrame, found: dict[str, str]) -> Iterator[str]:
 
 
 def _model(predictions: dict[str, str], has_amounts: bool) -> Iterator[str]:
-    if "severity" in predictions and "frequency" in predictions:
-        predictions.pop("cost", None)
-    elif "cost" in predictions:
-        predictions.pop("severity", None)
+    predictions = _one_cost(predictions)
     if predictions.keys() & {"frequency", "cost"}:
         yield from (f"{target} = {_toml(header)}  # GUESS" for target, header in predictions.items())
         return
     yield "# No prediction columns were found. Name yours, or let `insurance-monitor train` fit these:"
     yield from (f'{target} = "{target}.cbm"' for target in ("frequency", "severity")[: 1 + has_amounts])
+
+
+def _are_priced(perils: list[GuessedPeril]) -> bool:
+    return bool(perils) and all(peril.columns.keys() & {"frequency", "cost"} for peril in perils)
+
+
+def _perils(
+    column: str, perils: list[GuessedPeril], *, has_premium: bool, has_amounts: bool
+) -> Iterator[str]:
+    """In force if every peril has predictions of its own, and otherwise as an offer to uncomment."""
+    if not perils:
+        return
+    mark = "" if _are_priced(perils) else "# "
+    advice = "Uncomment these sections to monitor each on its own" if mark else "Each is monitored on its own"
+    yield f"\n# GUESS: the claims column {_toml(column)} names perils. {advice}, with a total."
+    has_own_premium = any("premium" in peril.columns for peril in perils)
+    if has_premium and not has_own_premium:
+        yield "# They have one premium. Replace each premium_share with the part that pays for that peril."
+    for peril in perils:
+        lines = [f"[perils.{_key(peril.name)}]", f"claims.filter.{_key(column)} = [{_toml(peril.value)}]"]
+        if "premium" in peril.columns:
+            lines.append(f"policies.columns.premium = {_toml(peril.columns['premium'])}")
+        elif has_premium:
+            lines.append("policies.premium_share = 0")
+        model = {name: header for name, header in peril.columns.items() if name != "premium"}
+        if not model.keys() & {"frequency", "cost"}:
+            model = {
+                name: f"{peril.name}_{name}.cbm" for name in ("frequency", "severity")[: 1 + has_amounts]
+            }
+        lines += [f"model.{name} = {_toml(header)}" for name, header in _one_cost(model).items()]
+        yield "\n" + "\n".join(mark + line for line in lines)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
+def _one_cost(predictions: dict[str, str]) -> dict[str, str]:
+    """Frequency times severity, or cost, but never both."""
+    spare = (
+        "cost"
+        if {"frequency", "severity"} <= predictions.keys()
+        else "severity"
+        if "cost" in predictions
+        else ""
+    )
+    return {name: header for name, header in predictions.items() if name != spare}
 
 
 def _training_year(policies: pl.DataFrame, period: list[str]) -> int:

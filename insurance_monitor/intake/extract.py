@@ -45,6 +45,8 @@ class Extract:
         for name, mapped in self.source.columns:
             if mapped:
                 headers[name] = [mapped] if isinstance(mapped, str) else mapped
+            elif name == "premium":  # optional, so files that only now and then have it are read without
+                headers |= {name: [name]} if all(table.find(name) for table in self.tables) else {}
             elif name not in ONLY_WHEN_MAPPED and any(table.find(name) for table in self.tables):
                 headers[name] = [name]
         headers |= {f"filter:{header}": [header] for header in self.source.filter}
@@ -82,16 +84,23 @@ class Extract:
             )
         return dropped
 
+    def narrow_like(self, other: "Extract") -> None:
+        """Keeps the rows that another reading of the same tables has kept."""
+        self._kept = other._kept
+
+    def passes_filter(self, header: str) -> pl.Series:
+        wanted = values.parse_keys(pl.Series(self.source.filter[header], dtype=pl.String)).str.to_lowercase()
+        return self.key(f"filter:{header}").str.to_lowercase().is_in(wanted.implode()).fill_null(False)
+
     def apply_filter(self) -> int:
         dropped = 0
         for header, kept in self.source.filter.items():
-            found = self.key(f"filter:{header}").str.to_lowercase()
-            wanted = values.parse_keys(pl.Series(kept)).str.to_lowercase()
-            keep = found.is_in(wanted.implode()).fill_null(False)
+            keep = self.passes_filter(header)
             if len(keep) and not keep.any():
+                found = self.key(f"filter:{header}").str.to_lowercase()
                 choices = found.drop_nulls().unique().sort().head(20).to_list()
                 raise InputError(
-                    f"{self.name}: the filter on '{header}' keeps no row. {suggest(kept[0], choices)}"
+                    f"{self.name}: the filter on '{header}' keeps no row. {suggest(''.join(kept[:1]), choices)}"
                 )
             dropped += self.narrow(keep)
         return dropped

@@ -61,6 +61,7 @@ CLAIM_COUNT = (
 PREMIUM = re.compile(
     r"prem(?!is|ier)|^[gn][we]p|[gn][we]p$|commission|(technical|quoted?|street|renewal)price"
 )
+WRITTEN_PREMIUM = [r"(total|gross|annual|written|policy)*prem(ium)?(tot(al)?|amount|written)?|gwp|wp"]
 MOST_LEVELS = 1_000
 
 

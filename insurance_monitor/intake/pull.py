@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from insurance_monitor.intake.histories import (
     refuse_doubtful_histories,
 )
 from insurance_monitor.intake.outliers import TOO_LARGE, outlying_claims
-from insurance_monitor.intake.policies import read_policies
+from insurance_monitor.intake.policies import prediction_headers, read_policies
 from insurance_monitor.intake.row_validation import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
@@ -45,13 +46,23 @@ class Pull:
     as_written: Mapping[str, tuple[Extract, pl.DataFrame]]
 
 
+class Reading(NamedTuple):
+    """A book's two extracts, and what they settle about how it is read."""
+
+    policies: Extract
+    claims: Extract | None
+    shape: Shape
+    dated: bool
+    cut_off: date
+
+
 def book_sources(book: BookSettings) -> dict[str, PolicySource | ClaimSource]:
     return {"policies": book.policies, **({"claims": book.claims} if book.claims else {})}
 
 
 def policy_extract(book: BookSettings, tables: list[RawTable], features: Mapping[str, Kind]) -> Extract:
-    more = book.prediction_columns | {FEATURE + name: name for name in features}
-    return Extract("policies", tables, book.policies, more)
+    more = prediction_headers(book.prediction_columns, book.policies)
+    return Extract("policies", tables, book.policies, more | {FEATURE + name: name for name in features})
 
 
 def pull_book(
@@ -67,6 +78,14 @@ def pull_book(
     ``earlier`` gives the last month's snapshot, from which a current-state table gets its history.
     """
     tables = open_tables(book_sources(book), folder, as_of, cache)
+    reading = plan_reading(book, tables, features, as_of)
+    policies, account = read_policies(reading.policies, book, reading.cut_off, features)
+    return with_claims(book, reading, policies, account, earlier)
+
+
+def plan_reading(
+    book: BookSettings, tables: Mapping[str, list[RawTable]], features: Mapping[str, Kind], as_of: date
+) -> Reading:
     policies_read, claims_read = _extracts(book, tables, features)
     shape: Shape = "final"
     if claims_read:
@@ -79,8 +98,19 @@ def pull_book(
             )
         dated = False
     cut_off = as_of if dated else date(prior_accident_year(as_of), 12, 31)
+    return Reading(policies_read, claims_read, shape, dated, cut_off)
 
-    policies, reconciliation = read_policies(policies_read, cut_off, features, _predictions_needed(book))
+
+def with_claims(
+    book: BookSettings,
+    reading: Reading,
+    policies: pl.DataFrame,
+    reconciliation: Reconciliation,
+    earlier: Callable[[], Snapshot | None],
+    uncovered: pl.Series | None = None,
+) -> Pull:
+    """Reads the claims on some valid ``policies``. ``uncovered`` has the ids of those without this peril's cover."""
+    policies_read, claims_read, shape, dated, cut_off = reading
     if not reconciliation.read:
         raise InputError(
             f"{policies_read.name} has no policy that starts by {cut_off}. Check the as-of date and the file."
@@ -88,7 +118,9 @@ def pull_book(
     as_written = {"policies": (policies_read, policies.select("index", known="start_date"))}
     policies, reconciliations, rows, outliers = policies.drop("index"), [reconciliation], None, pl.DataFrame()
     if claims_read:
-        rows, reconciliation = read_claims(claims_read, shape, cut_off, policies, book.model.needs_amounts)
+        rows, reconciliation = read_claims(
+            claims_read, shape, cut_off, policies, book.model.needs_amounts, uncovered
+        )
         reconciliations.append(reconciliation)
         as_written["claims"] = claims_read, rows.select("index", "known")
         if book.model.needs_amounts:
@@ -113,25 +145,6 @@ def pull_book(
         name: pair for name, pair in as_written.items() if pair[0].source.expectations or pair[0].source.suite
     }
     return Pull(snapshot, shape, rows, reconciliations, outliers, as_written)
-
-
-def _predictions_needed(book: BookSettings) -> dict[str, pl.Expr]:
-    """For each prediction column, the covers that were sold under a model that names it.
-
-    The first model has those before its first day too, unless its column was plainly never meant for them.
-    """
-    firsts = [model.in_force_from or date.min for model in book.models]
-    terms, needed = list(zip(book.models, firsts, [*firsts[1:], date.max], strict=True)), {}
-    for name, header in book.prediction_columns.items():
-        own = [pl.lit(False)]
-        for model, first, following in terms:
-            if any(header in headers for headers in model.columns.values()):
-                own.append(pl.col("start_date").is_between(first, following, "left"))
-                if model is book.models[0] and model.in_force_from:
-                    earlier = pl.col("start_date") < first
-                    own.append(earlier & (pl.col(name).filter(earlier).is_not_null().mean() > 0.5))
-        needed[name] = pl.any_horizontal(own)
-    return needed
 
 
 def _extracts(

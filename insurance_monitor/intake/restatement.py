@@ -12,7 +12,8 @@ import polars as pl
 from insurance_monitor.features import WRITTEN
 from insurance_monitor.findings import Finding, Status
 from insurance_monitor.intake.policies import earned_by, is_prediction
-from insurance_monitor.intake.snapshot import Snapshot, read_periods
+from insurance_monitor.intake.premium import yearly_premium
+from insurance_monitor.intake.snapshot import Snapshot, read_periods, stored_policies
 from insurance_monitor.store.objects import Objects
 
 COVER_KEY = ["policy_id", "start_date"]
@@ -90,7 +91,7 @@ def _policies(
                 date.fromisoformat(start), date.fromisoformat(end), "left"
             )
             new = numbered.filter(within, pl.col("start_date") <= then)
-            joined.append(_compared(read_periods(objects, {start: stale[start]}), new, then, unchanged))
+            joined.append(_compared(stored_policies(objects, earlier, start), new, then, unchanged))
     rows = pl.concat(joined)
     gone, added = rows["earned"].is_null(), rows["earned before"].is_null()
     changed = int(rows["changed"].sum())
@@ -102,6 +103,8 @@ def _policies(
         yield Finding(
             "data_quality", "policies_restated", "warn", message, figures=figures | {"exposure": moved}
         )
+    if "earned premium" in rows:
+        yield from _premium(rows, then)
     priced = rows.filter(~gone & ~added, pl.col("start_date") > rescorable_through)
     if priced.height > FEW_ROWS and abs(scale := np.median(priced["rescoring"])) > np.log(UNIT_CHANGE):
         yield _change_of_units("predictions_units", "predictions", np.exp(scale), then)
@@ -109,8 +112,30 @@ def _policies(
         yield replace(_rescoring(rescored, priced, now), figures={"share": rescored / now.policies.height})
 
 
+def _premium(rows: pl.DataFrame, then: date) -> Iterator[Finding]:
+    """A cancellation with its refund in proportion leaves what was already earned as it was."""
+    now, before = rows["earned premium"], rows["earned premium before"]
+    moves = (now / before).log().filter((now > 0) & (before > 0)).to_numpy()
+    if len(moves) > FEW_ROWS and abs(usual := np.median(moves)) > np.log(REVALUATION):
+        yield _change_of_units("premium_units", "premiums", np.exp(usual), then)
+        return
+    moved = now.fill_null(0.0) - before.fill_null(0.0)
+    if changed := int((moved.abs() > ROUNDING * before.fill_null(0.0)).sum()):
+        figures = {"changed": changed, "premium": round(float(moved.sum()), 2)}
+        message = (
+            f"The premium earned up to {then} has changed on {changed:,} policies, by {figures['premium']:+,.0f} "
+            f"in all. It was {before.sum():,.0f}."
+        )
+        yield Finding("data_quality", "premium_restated", "warn", message, figures=figures)
+
+
 def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date, unchanged: Collection[str]) -> pl.DataFrame:
     old, new = (rows.with_columns(earned=earned_by(rows, then)["exposure"]) for rows in (old, new))
+    if "premium" in old and "premium" in new:
+        old, new = (
+            rows.with_columns((yearly_premium(rows) * rows["earned"]).alias("earned premium"))
+            for rows in (old, new)
+        )
     new = new.cast({pl.selectors.enum(): pl.String})
     alike = [
         name
@@ -120,7 +145,7 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date, unchanged: Colle
     both = new.join(
         old, on=COVER_KEY, how="full", suffix=" before", coalesce=True, maintain_order="left_right"
     )
-    not_facts = ("end_date", "exposure", "earned", "claim_count", "priced_at")
+    not_facts = ("end_date", "exposure", "earned", "claim_count", "priced_at", "premium", "earned premium")
     differs = [
         both[name].ne_missing(both[f"{name} before"])
         for name in alike
@@ -133,6 +158,7 @@ def _compared(old: pl.DataFrame, new: pl.DataFrame, then: date, unchanged: Colle
         "start_date",
         "earned",
         "earned before",
+        "^earned premium( before)?$",
         changed=pl.any_horizontal(moved, *differs) & moved.is_not_null(),
         rescoring=pl.sum_horizontal(ratios) if ratios else 0.0,
         prediction=next(

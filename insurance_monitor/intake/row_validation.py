@@ -1,9 +1,10 @@
 """Sets bad rows aside with a reason, and accounts for every row that was read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ class Reconciliation:
     """Rows read = used + set aside, and the same for their ``measure``: exposure or incurred.
 
     ``set_aside`` has the ``file``, ``row``, ``reason``, ``amount`` and date ``known`` of each, and no more.
-    Rows that the filter drops or that come after the as-of date are not read.
+    Rows that the filter drops, that come after the as-of date or that are ``uncovered`` for a peril are not read.
     """
 
     table: str
@@ -32,6 +33,8 @@ class Reconciliation:
     filtered_out: int
     later: int
     notes: tuple[str, ...]
+    premium: dict[str, float] | None = None
+    uncovered: int = 0
 
     def reasons(self) -> list[dict[str, Any]]:
         by_reason = self.set_aside.sort("amount").group_by("reason")
@@ -47,10 +50,12 @@ class Reconciliation:
             "set_aside": self.set_aside.height,
             "amount_read": self.amount_read,
             "amount_used": self.amount_used,
-            "amount_set_aside": _total(self.set_aside["amount"]),
+            "amount_set_aside": total(self.set_aside["amount"]),
             "reasons": self.reasons(),
             "filtered_out": self.filtered_out,
             "later": self.later,
+            "premium": self.premium,
+            "uncovered": self.uncovered,
         }
 
 
@@ -63,8 +68,17 @@ class RowValidator:
         self._read, self._amount_read = rows.height, self._amount()
         self._parts: list[pl.DataFrame] = []
 
+    def part(self, kept: pl.Series, extract: Extract, columns: Sequence[pl.Expr]) -> Self:
+        """As if only some columns had been read, and only the rows that are ``kept``, which has a flag for each."""
+        part = copy(self)
+        part._extract, part._read = extract, int(kept.sum())
+        part.rows = self.rows.select(columns).filter(kept.gather(self.rows["index"]))
+        part._parts = [aside.filter(kept.gather(aside["index"])) for aside in self._parts]
+        part._amount_read = part._amount() + sum(total(aside["amount"]) for aside in part._parts)
+        return part
+
     def _amount(self) -> float:
-        return _total(self.rows[self._measure]) if self._measure in self.rows else 0.0
+        return total(self.rows[self._measure]) if self._measure in self.rows else 0.0
 
     def set_aside(self, reason: str, broken: pl.Expr | pl.Series) -> None:
         mask = self.rows.select(broken).to_series().fill_null(False)
@@ -106,6 +120,6 @@ def is_placeholder(column: str, as_of: date) -> pl.Expr:
     return pl.col(column) < date(max(as_of.year - MAX_HISTORY_YEARS, 1), 1, 1)
 
 
-def _total(amounts: pl.Series) -> float:
+def total(amounts: pl.Series) -> float:
     """Summed in whole ten-thousandths, so that row order cannot change it."""
     return float(np.round(amounts.drop_nulls().to_numpy() * 1e4).sum() / 1e4)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import polars as pl
 
@@ -13,14 +13,33 @@ from insurance_monitor.experience import Experience
 from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.histories import in_claim_order
 from insurance_monitor.intake.policies import earned_by
+from insurance_monitor.intake.premium import yearly_premium
 from insurance_monitor.store.objects import Objects
 
 CUT_BY = {"policies": "start_date", "claims": "report_date", "positions": "valuation_date"}
 
 
+@dataclass(eq=False)
+class SharedPolicies:
+    """The policies of several perils as one table, and its stored ``periods`` once the first peril has saved it."""
+
+    rows: pl.DataFrame
+    periods: dict[str, str] | None = None
+
+
+class PerilView(TypedDict):
+    """One peril's policies within a shared table: the rows flagged ``covered``, and each column's name there."""
+
+    covered: str
+    columns: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """``cut_off`` is the as-of date or, for year-only data, the last year end up to it."""
+    """``cut_off`` is the as-of date or, for year-only data, the last year end up to it.
+
+    A peril's ``policies`` are stored as a view of the table that it has ``shared`` with the others.
+    """
 
     cut_off: date
     policies: pl.DataFrame
@@ -29,6 +48,7 @@ class Snapshot:
     dated: bool
     final: bool
     history_start: date | None
+    shared: tuple[SharedPolicies, PerilView] | None = None
 
     @property
     def features(self) -> pl.DataFrame:
@@ -37,13 +57,17 @@ class Snapshot:
     def without_ids(self) -> Self:
         """No computation reads them, and they are a quarter of the memory."""
         return replace(
-            self, policies=self.policies.drop("policy_id"), claims=self.claims.drop("claim_id", strict=False)
+            self,
+            policies=self.policies.drop("policy_id"),
+            claims=self.claims.drop("claim_id", strict=False),
+            shared=None,
         )
 
     def experience(self, predictions: pl.DataFrame) -> Experience:
+        premium = [yearly_premium(self.policies)] if "premium" in self.policies else []
         return Experience(
             self.cut_off,
-            earned_by(self.policies, self.cut_off).hstack(predictions),
+            earned_by(self.policies, self.cut_off).hstack([*predictions, *premium]),
             self.features,
             self.claims.select("cover", "accident_date", "report_date", "notified_date"),
             self.positions,
@@ -58,19 +82,23 @@ class Snapshot:
         def put(part: tuple[str, pl.DataFrame]) -> tuple[str, str]:
             return part[0], objects.put_frame(part[1].cast({pl.selectors.enum(): pl.String}))
 
+        shared, view = self.shared or (SharedPolicies(self.policies), None)
         with ThreadPoolExecutor(2) as pool:
-            tables = {name: dict(pool.map(put, self._periods(name))) for name in CUT_BY}
+            shared.periods = shared.periods or dict(pool.map(put, self._periods("policies", shared.rows)))
+            tables = {"policies": shared.periods} | {
+                name: dict(pool.map(put, self._periods(name, getattr(self, name))))
+                for name in ("claims", "positions")
+            }
         return {
             "cut_off": self.cut_off.isoformat(),
             "dated": self.dated,
             "final": self.final,
             "history_start": self.history_start and self.history_start.isoformat(),
             "tables": tables,
-        }
+        } | ({"peril": view} if view else {})
 
-    def _periods(self, name: str) -> Iterator[tuple[str, pl.DataFrame]]:
+    def _periods(self, name: str, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
         """Whole years, then the months of the last one."""
-        table: pl.DataFrame = getattr(self, name)
         days = table[CUT_BY[name]]
         first_year = days.dt.year().min() if len(days) else self.cut_off.year
         assert isinstance(first_year, int)
@@ -87,14 +115,10 @@ class Snapshot:
 
     @classmethod
     def load(cls, objects: Objects, manifest: Mapping[str, Any]) -> Self:
-        tables = {name: read_periods(objects, manifest["tables"][name]) for name in CUT_BY}
-        text = features_of(tables["policies"]).select(pl.selectors.string())
-        levels = {FEATURE + column.name: pl.Enum(column.drop_nulls().unique().sort()) for column in text}
+        tables = {name: read_periods(objects, manifest["tables"][name]) for name in ("claims", "positions")}
         return cls(
             date.fromisoformat(manifest["cut_off"]),
-            tables["policies"].with_columns(
-                tables["policies"][name].cast(kind) for name, kind in levels.items()
-            ),
+            with_own_levels(stored_policies(objects, manifest)),
             tables["claims"],
             in_claim_order(tables["positions"]),
             manifest["dated"],
@@ -107,6 +131,31 @@ def features_of(policies: pl.DataFrame) -> pl.DataFrame:
     """The feature columns under the user's own names."""
     features = [column for column in policies if column.name.startswith(FEATURE)]
     return pl.DataFrame([column.alias(column.name.removeprefix(FEATURE)) for column in features])
+
+
+def with_own_levels(policies: pl.DataFrame) -> pl.DataFrame:
+    """Each text feature as an Enum of just the levels that these rows have."""
+    text = policies.select(pl.selectors.starts_with(FEATURE) & (pl.selectors.string() | pl.selectors.enum()))
+    levels = {column.name: pl.Enum(column.drop_nulls().unique().cast(pl.String).sort()) for column in text}
+    return policies.with_columns(
+        policies[name].cast(pl.String).cast(kind)
+        for name, kind in levels.items()
+        if kind != text.schema[name]
+    )
+
+
+def stored_policies(objects: Objects, manifest: Mapping[str, Any], start: str | None = None) -> pl.DataFrame:
+    """All of a snapshot's, or those of the period that has this ``start``."""
+    periods = manifest["tables"]["policies"]
+    rows = read_periods(objects, {start: periods[start]} if start else periods)
+    if view := manifest.get("peril"):
+        return rows.filter(rows[view["covered"]]).select(rows_as(view["columns"]))
+    return rows
+
+
+def rows_as(columns: Mapping[str, str]) -> list[pl.Expr]:
+    """Selects by exact name, since a header may look like a pattern."""
+    return [pl.selectors.by_name(stored).alias(name) for name, stored in columns.items()]
 
 
 def read_periods(objects: Objects, periods: Mapping[str, str]) -> pl.DataFrame:

@@ -39,7 +39,7 @@ def build_suite(
         rules += _set_aside(own, reconciliation, book.checks.max_set_aside)
         rules += _volume(own, reconciliation)
     rules += _claim_gaps(profile)
-    rules += _scales(profile.of("policies"), "policies", PREDICTIONS)
+    rules += _scales(profile.of("policies"), "policies", [*PREDICTIONS, "premium"])
     rules += _scales(profile, "claims", ["incurred"])
     load = {rule.check: rule.observed for rule in rules if rule.frame == "load"}
     frames = {"load": pl.DataFrame([load]), "features": profile.of("policies").features()}
@@ -88,6 +88,12 @@ def _set_aside(profile: Profile, account: Reconciliation, limit: float) -> Itera
         tally = f"The {ROWS_OF[table]} set aside hold {share:.2%} of the {account.measure}."
         failed = f"{tally} The results leave it out."
         yield _limit(f"{table}_amount_set_aside", share, limit, tally, failed, action, blocks=False)
+
+    if account.premium and account.premium["read"] > 0:
+        share = abs(account.premium["set_aside"]) / account.premium["read"]
+        tally = f"The {ROWS_OF[table]} set aside hold {share:.2%} of the premium."
+        failed = f"{tally} The loss ratios leave it out."
+        yield _limit("premium_set_aside", share, limit, tally, failed, action, blocks=False)
 
 
 def _volume(profile: Profile, account: Reconciliation) -> Iterator[Rule]:
@@ -139,7 +145,7 @@ def _scales(profile: Profile, table: str, columns: Sequence[str]) -> Iterator[Ru
             continue
         lowest, usual, highest = (float(earlier[column].quantile(q) or 0) for q in (0.3, 0.5, 0.7))
         if lowest > 0:
-            name = "incurred" if table == "claims" else f"predicted {column}"
+            name = f"predicted {column}" if column in PREDICTIONS else column
             tally = f"The new rows' median {name} is {new[column].quantile(0.5):,.6g}, against {usual:,.6g} before."
             bounds = {"min_value": lowest / UNIT_CHANGE, "max_value": highest * UNIT_CHANGE}
             expectation = {"type": "expect_column_median_to_be_between", "column": name} | bounds

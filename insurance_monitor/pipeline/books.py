@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from insurance_monitor.config.book import BookSettings, load_book
+from insurance_monitor.config.book import BookSettings, PerilsSettings, load_book
 from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.experience import Experience
+from insurance_monitor.features import Kind
 from insurance_monitor.intake.outliers import describe
+from insurance_monitor.intake.perils import PerilPulls, Request, pull_perils
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
@@ -22,6 +24,7 @@ from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.models.predictions import model_inputs
 from insurance_monitor.models.versions import Version, declared_versions
 from insurance_monitor.periods import month_end
+from insurance_monitor.store.perils import chosen_peril, store_of
 from insurance_monitor.store.store import Store
 from insurance_monitor.store.urls import redact
 
@@ -34,12 +37,16 @@ def silently(_: str) -> None:
 
 @dataclass(frozen=True)
 class OpenBook:
-    """An ``unfitted`` book is read without its model files, which need not exist. ``stored_files`` replace them."""
+    """An ``unfitted`` book is read without its model files, which need not exist. ``stored_files`` replace them.
+
+    One ``peril`` of a larger book is a book too, with that peril's settings and its part of the store.
+    """
 
     path: Path
     settings: BookSettings
     unfitted: bool = False
     stored_files: dict[str, bytes] | None = None
+    peril: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -47,7 +54,7 @@ class OpenBook:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.settings, self.folder, create=True)
+        return store_of(Store(self.settings, self.folder, create=True), self.peril)
 
     @cached_property
     def model_files(self) -> dict[str, bytes]:
@@ -94,11 +101,21 @@ class OpenBook:
     def pull(
         self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
     ) -> Pull:
-        inputs = model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models.values())
-        pull = pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
-        for model in self.models.values():
-            model.refuse_doubtful_levels(pull.snapshot.features, pull.snapshot.policies)
+        if self.peril:
+            pulled = pull_together({self.peril: self}, as_of, cache, lambda _: earlier())
+            return pulled.pulls[self.peril]
+        pull = pull_book(self.settings, self.folder, as_of, self.features, cache, earlier)
+        self.refuse_doubtful_levels(pull.snapshot)
         return pull
+
+    @property
+    def features(self) -> dict[str, Kind]:
+        """Those that the book lists and those that its model files take, and how to read each."""
+        return model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models.values())
+
+    def refuse_doubtful_levels(self, snapshot: Snapshot) -> None:
+        for model in self.models.values():
+            model.refuse_doubtful_levels(snapshot.features, snapshot.policies)
 
     def experience(self, as_of: date | None = None) -> Experience:
         """The book as it stood on a date, by default the last in its data. Nothing is stored.
@@ -133,10 +150,65 @@ class OpenBook:
         return experience.rewind(min(end_of_data, snapshot.cut_off)), history
 
 
-def open_book(path: Path | str) -> OpenBook:
+@dataclass(frozen=True)
+class OpenPerils:
+    """A book file with perils. ``perils`` has each as a book of its own."""
+
+    path: Path
+    settings: PerilsSettings
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.settings, self.folder, create=True)
+
+    @cached_property
+    def perils(self) -> dict[str, OpenBook]:
+        return {name: OpenBook(self.path, own, peril=name) for name, own in self.settings.perils.items()}
+
+
+def open_book(path: Path | str) -> OpenBook | OpenPerils:
     path = Path(path)
     path = path / "monitor.toml" if path.is_dir() else path
-    return OpenBook(path.absolute(), load_book(path))
+    settings = load_book(path)
+    if isinstance(settings, PerilsSettings):
+        return OpenPerils(path.absolute(), settings)
+    return OpenBook(path.absolute(), settings)
+
+
+def books_of(book: OpenBook | OpenPerils, peril: str | None = None) -> list[OpenBook]:
+    """Each peril as a book, or just the one that is named. A book without perils is its own."""
+    books = list(book.perils.values()) if isinstance(book, OpenPerils) else [book]
+    return [one_peril(book, peril)] if peril else books
+
+
+def one_peril(book: OpenBook | OpenPerils, peril: str | None) -> OpenBook:
+    """For what cannot be done on several perils at once."""
+    books = {each.peril: each for each in books_of(book)}
+    return books[chosen_peril(list(books), peril)]
+
+
+def pull_together(
+    perils: Mapping[str, OpenBook],
+    as_of: date,
+    cache: Path | None = None,
+    earlier: Callable[[str], Snapshot | None] = lambda _: None,
+) -> PerilPulls:
+    """Reads each table once. It is an error only if no peril can be read."""
+    requests = {
+        peril: Request(book.settings, book.features, partial(earlier, peril))
+        for peril, book in perils.items()
+    }
+    pulled = pull_perils(requests, next(iter(perils.values())).folder, as_of, cache)
+    for peril, pull in list(pulled.pulls.items()):
+        with pulled.sparing_the_others(peril):
+            perils[peril].refuse_doubtful_levels(pull.snapshot)
+    if not pulled.pulls:
+        raise next(iter(pulled.errors.values()))
+    return pulled
 
 
 def load_models(settings: BookSettings, files: dict[str, bytes]) -> dict[str, PricingModel]:

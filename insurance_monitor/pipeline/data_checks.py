@@ -25,11 +25,12 @@ from insurance_monitor.store.store import Store
 
 
 def pull_month(book: OpenBook, store: Store | None, as_of: date, cache: Path | None = None) -> Pull:
-    def earlier() -> Snapshot | None:
-        before = [inputs for inputs in recent_inputs(store, as_of)[0] if inputs.as_of < as_of]
-        return Snapshot.load(store.objects, before[-1].snapshot) if store and before else None
+    return book.pull(as_of, cache, lambda: earlier_snapshot(store, as_of))
 
-    return book.pull(as_of, cache, earlier)
+
+def earlier_snapshot(store: Store | None, as_of: date) -> Snapshot | None:
+    before = [inputs for inputs in recent_inputs(store, as_of)[0] if inputs.as_of < as_of]
+    return Snapshot.load(store.objects, before[-1].snapshot) if store and before else None
 
 
 def check_data(

@@ -8,7 +8,7 @@ import polars as pl
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.restatement import COVER_KEY
-from insurance_monitor.intake.snapshot import Snapshot, read_periods
+from insurance_monitor.intake.snapshot import Snapshot, stored_policies
 from insurance_monitor.models.versions import Version
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import recent_inputs
@@ -64,9 +64,7 @@ def versions_on_record(
             first = current.in_force_from or first
         versions = [replace(each, retired=True) for each in last.versions]
         versions.append(replace(current, in_force_from=first, origin="edited" if is_edited else "rescored"))
-    before = (
-        read_periods(store.objects, last.snapshot["tables"]["policies"]).select(COVER_KEY).head(sold.height)
-    )
+    before = stored_policies(store.objects, last.snapshot).select(COVER_KEY).head(sold.height)
     covers = snapshot.policies.select(COVER_KEY).filter(pl.col("start_date") < versions[-1].in_force_from)
     if not covers.equals(before.head(covers.height)):
         sold = covers.join(before.hstack(sold), on=COVER_KEY, how="left", maintain_order="left").drop(

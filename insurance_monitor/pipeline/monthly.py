@@ -8,9 +8,8 @@ from pathlib import Path
 from insurance_monitor.errors import ConfigError, InputError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations, has_destinations
 from insurance_monitor.periods import month_ends
-from insurance_monitor.pipeline.books import OpenBook, Progress, open_book, silently
+from insurance_monitor.pipeline.books import OpenBook, OpenPerils, Progress, open_book, silently
 from insurance_monitor.pipeline.record import record_run
-from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import STEPS, take_step
 from insurance_monitor.pipeline.summary import Summary, summarise
@@ -19,9 +18,13 @@ from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
 
-def run_month(book: OpenBook, as_of: date, progress: Progress = silently, *, notify: bool = True) -> Summary:
+def run_month(
+    book: OpenBook | OpenPerils, as_of: date, progress: Progress = silently, *, notify: bool = True
+) -> Summary:
     """Runs one month, knowing only what was known on ``as_of``, and returns its summary."""
     refuse_future(as_of)
+    if isinstance(book, OpenBook) and book.peril:
+        raise InputError("A book's perils are run together. Pass the whole book, as `open_book` returns it.")
     variable = book.settings.alerts.urls_from
     with failures_on_record(book.store, as_of):
         if notify and has_destinations(variable):
@@ -34,13 +37,13 @@ def run_month(book: OpenBook, as_of: date, progress: Progress = silently, *, not
 
 
 def run_to_record(
-    book: OpenBook, as_of: date, progress: Progress, *, notify: bool, actor: str | None = None
+    book: OpenBook | OpenPerils, as_of: date, progress: Progress, *, notify: bool, actor: str | None = None
 ) -> Row:
     """The caller holds the book's run lock. A decision taken meanwhile starts the run afresh."""
     while True:
         progress("Reading and validating the data")
         run = start_run(book, as_of, actor)
-        if not isinstance(run, Run):
+        if isinstance(run, dict):
             progress("These inputs have been run already, so that result stands")
             return run
         for name, step in STEPS.items():
@@ -52,7 +55,9 @@ def run_to_record(
             return recorded
 
 
-def backfill(book: OpenBook, first: date, last: date, progress: Progress = silently) -> Iterator[Summary]:
+def backfill(
+    book: OpenBook | OpenPerils, first: date, last: date, progress: Progress = silently
+) -> Iterator[Summary]:
     """One run a month end, in order, sending no messages."""
     if not (months := month_ends(first, last)):
         raise InputError(f"No month ends between {first} and {last}. --from must come before --to.")
@@ -69,7 +74,7 @@ def refuse_future(as_of: date) -> None:
         )
 
 
-def open_to_run(path: Path, as_of: date, actor: str | None = None) -> OpenBook:
+def open_to_run(path: Path, as_of: date, actor: str | None = None) -> OpenBook | OpenPerils:
     """A book file that cannot be read is a failed run too, wherever its store can still be found."""
     refuse_future(as_of)
     try:

@@ -5,6 +5,7 @@ from datetime import date
 from insurance_monitor.governance.alerts.carried import left_open
 from insurance_monitor.governance.in_force import in_force, terms
 from insurance_monitor.results.inputs import IssuedTerm, Prior
+from insurance_monitor.store import schema
 from insurance_monitor.store.records import Records
 from insurance_monitor.store.store import Store
 
@@ -41,4 +42,4 @@ def prior_to(store: Store, records: Records, as_of: date) -> Prior:
 
 
 def next_version(records: Records, as_of: date) -> int:
-    return 1 + sum(run["as_of"] == as_of.isoformat() for run in records.runs())
+    return 1 + sum(run["as_of"] == as_of.isoformat() for run in records.rows(schema.runs))

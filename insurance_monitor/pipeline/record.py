@@ -1,6 +1,6 @@
 """The last step: report, then one transaction that puts the whole run on the record."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -13,9 +13,11 @@ from insurance_monitor.governance.calibrations import lapse_pending
 from insurance_monitor.governance.in_force import put_in_force
 from insurance_monitor.intake.snapshot import snapshot_files
 from insurance_monitor.pipeline.conclusion import reason_to_hold, result_of
+from insurance_monitor.pipeline.perils import PerilsRun, runs_of
 from insurance_monitor.pipeline.prior import next_version, prior_to
-from insurance_monitor.pipeline.reporting import write_reports
+from insurance_monitor.pipeline.reporting import write_reports, write_total_report
 from insurance_monitor.pipeline.run import Run
+from insurance_monitor.pipeline.total import result_of_perils
 from insurance_monitor.report.wording.models import mended_by
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
@@ -26,50 +28,114 @@ from insurance_monitor.store.objects import listed
 from insurance_monitor.store.records import Records, Row
 
 
-def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row | None:
+@dataclass(frozen=True)
+class _Filed:
+    """A run with its result, documents and reports stored. ``entry`` is how the ledger will name them."""
+
+    run: Run
+    result: RunResult
+    entry: dict[str, Any]
+    files: dict[str, str]
+    samples: dict[str, str]
+
+
+def record_run(run: Run | PerilsRun, *, notify: bool, actor: str | None = None) -> Row | None:
     """Records nothing, and returns None, if another run or a decision has overtaken what this one built on."""
-    store, is_past = run.store, run.prior.is_past
+    store, runs = run.store, runs_of(run)
     with store.read() as records:
-        if _is_overtaken(records, run):  # before its report can take the place of another's
+        if _is_overtaken(records, runs):  # before its report can take the place of another's
             return None
-    result, made = result_of(run), run.work.calibration
-    file = store.objects.put_json(made.to_json()) if made else None
-    result = replace(result, calibration=file, held_because=reason_to_hold(run, result.open_alerts))
-    reports, samples = write_reports(run, result)
-    documents = {"inputs": store.objects.put_json(run.inputs), "result": store.objects.put_json(result)}
-    report = next(path for path in reports if path.endswith("report.html"))
+    # Perils share their policies, so one page on the mix of business serves them all.
+    widest = max(runs, key=lambda each: each.inputs.reconciliation[0].used if each.figures.drift.mix else 0)
+    filed = [_file(each, with_evidently=each is widest) for each in runs]
+    entry, files = _file_total(run, filed) if isinstance(run, PerilsRun) else (filed[0].entry, {})
+    inputs, is_past = runs[0].inputs, all(each.prior.is_past for each in runs)
     with store.write(actor) as ledger:
-        if _is_overtaken(ledger, run):
+        if _is_overtaken(ledger, runs):
             return None
-        _record_changes(ledger, run)
-        _record_evidence(ledger, run, result, samples)
-        _record_calibration(ledger, run, result)
-        # A completed run has the last word, over an earlier version of its month too. Any run ends `overdue`.
-        standing = [alert for alert in open_on_record(ledger) if alert.kind != "overdue"]
-        open_now = still_open(standing, run.findings) if run.blocked else result.open_alerts
-        movement = (
-            Movement() if is_past else update_alerts(ledger, run.as_of, open_now, mended=mended_by(result))
-        )
+        for each in filed:
+            with ledger.about(each.run.inputs.peril):
+                _record_changes(ledger, each.run)
+                _record_evidence(ledger, each.run, each.result, each.samples)
+        _record_findings(ledger, run.id, filed)
+        movement = Movement()
+        for each in filed:
+            with ledger.about(each.run.inputs.peril):
+                _record_calibration(ledger, each.run, each.result)
+                movement += _record_alerts(ledger, each.run, each.result)
+        if isinstance(run, PerilsRun) and not is_past:
+            movement += _close_the_rest(ledger, run)
         ledger.append(
-            f"run_{result.status}",
-            **{name: getattr(run.inputs, name) for name in ("run_id", "version", "as_of", "input_digest")},
-            **{name: getattr(run.inputs, name) for name in ("release", "code", "libraries")},
-            **documents,
-            result_digest=result.result_digest,
-            model=result.figures.model.label if result.figures.model else run.inputs.versions[-1].label,
-            report=report,
-            files=listed(*documents.values()) | reports,
+            f"run_{entry['status']}",
+            **{name: getattr(inputs, name) for name in ("run_id", "version", "as_of", "input_digest")},
+            **{name: getattr(inputs, name) for name in ("release", "code", "libraries")},
+            **{name: value for name, value in entry.items() if name != "status"},
+            files=files | {path: digest for each in filed for path, digest in each.files.items()},
         )
-        if notify and not is_past and has_destinations(run.settings.alerts.urls_from):
-            _queue_message(ledger, result, movement, store.objects.location(report))
+        if notify and not is_past and has_destinations(inputs.settings.alerts.urls_from):
+            _queue_message(ledger, filed, movement, store.objects.location(entry["report"]))
         recorded = ledger.run(run.id)
     store.put_work(run.id, None)
     return recorded
 
 
-def _is_overtaken(records: Records, run: Run) -> bool:
-    now = next_version(records, run.as_of), prior_to(run.store, records, run.as_of)
-    return now != (run.inputs.version, run.prior)
+def _file(run: Run, *, with_evidently: bool) -> _Filed:
+    objects, result, made = run.store.objects, result_of(run), run.work.calibration
+    file = objects.put_json(made.to_json()) if made else None
+    result = replace(result, calibration=file, held_because=reason_to_hold(run, result.open_alerts))
+    reports, samples = write_reports(run, result, with_evidently=with_evidently)
+    documents = {"inputs": objects.put_json(run.inputs), "result": objects.put_json(result)}
+    entry = documents | {
+        "status": result.status,
+        "result_digest": result.result_digest,
+        "model": result.figures.model.label if result.figures.model else run.inputs.versions[-1].label,
+        "report": next(iter(reports)),
+    }
+    return _Filed(run, result, entry, listed(*documents.values()) | reports, samples)
+
+
+def _file_total(run: PerilsRun, filed: list[_Filed]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The whole book's entry, which holds each peril's, and the files that are the whole book's."""
+    objects, results = run.store.objects, [each.result for each in filed]
+    result = result_of_perils(run, results)
+    reports = write_total_report(run, result, results)
+    documents = {"inputs": objects.put_json(run.inputs), "result": objects.put_json(result)}
+    entry = documents | {
+        "status": result.status,
+        "result_digest": result.result_digest,
+        "report": next(iter(reports)),
+        "perils": [each.entry | {"peril": each.run.inputs.peril} for each in filed],
+    }
+    return entry, listed(*documents.values()) | reports
+
+
+def _is_overtaken(records: Records, runs: list[Run]) -> bool:
+    for run in runs:
+        with records.about(run.inputs.peril):
+            now = next_version(records, run.as_of), prior_to(run.store, records, run.as_of)
+        if now != (run.inputs.version, run.prior):
+            return True
+    return False
+
+
+def _record_alerts(ledger: Ledger, run: Run, result: RunResult) -> Movement:
+    """A completed run has the last word, over an earlier version of its month too. Any run ends `overdue`."""
+    if run.prior.is_past:
+        return Movement()
+    standing = [alert for alert in open_on_record(ledger) if alert.kind != "overdue"]
+    open_now = still_open(standing, run.findings) if run.blocked else result.open_alerts
+    return update_alerts(ledger, run.as_of, open_now, mended=mended_by(result))
+
+
+def _close_the_rest(ledger: Ledger, run: PerilsRun) -> Movement:
+    """The book's own `overdue`, and all that is open for a peril that the book file no longer has."""
+    movement = update_alerts(ledger, run.as_of, [])
+    for peril in ledger.perils():
+        if peril and peril not in run.perils:
+            with ledger.about(peril):
+                lapse_pending(ledger, "the book no longer has this peril")
+                movement += update_alerts(ledger, run.as_of, [], closing="alert_retired")
+    return movement
 
 
 def _record_changes(ledger: Ledger, run: Run) -> None:
@@ -96,8 +162,7 @@ def _record_evidence(ledger: Ledger, run: Run, result: RunResult, samples: dict[
     inputs = run.inputs
     files = listed(
         *snapshot_files(inputs.snapshot),
-        inputs.set_aside,
-        *filter(None, [inputs.trained_levels, inputs.retired]),
+        *filter(None, [inputs.set_aside, inputs.trained_levels, inputs.retired]),
     )
     ledger.append(
         "data_pulled", run_id=run.id, as_of=run.as_of, reconciliation=inputs.reconciliation, files=files
@@ -108,9 +173,15 @@ def _record_evidence(ledger: Ledger, run: Run, result: RunResult, samples: dict[
         ledger.append(
             "development_selected", run_id=run.id, selections=developed.selections, trend=developed.trend
         )
-    ledger.append(
-        "findings_recorded", run_id=run.id, findings=[replace(each, figures={}) for each in result.findings]
-    )
+
+
+def _record_findings(ledger: Ledger, run_id: str, filed: list[_Filed]) -> None:
+    findings = [
+        to_json(replace(finding, figures={})) | ({"peril": peril} if (peril := each.run.inputs.peril) else {})
+        for each in filed
+        for finding in each.result.findings
+    ]
+    ledger.append("findings_recorded", run_id=run_id, findings=findings)
 
 
 def _record_calibration(ledger: Ledger, run: Run, result: RunResult) -> None:
@@ -136,12 +207,25 @@ def _record_calibration(ledger: Ledger, run: Run, result: RunResult) -> None:
         put_in_force(ledger, version, run.as_of if run.prior.is_new_month else None)
 
 
-def _queue_message(ledger: Ledger, result: RunResult, movement: Movement, report: str) -> None:
-    closing, blocked = [f"Report: {report}"], result.status == "blocked"
-    if blocked:
-        closing.insert(0, "The run was blocked, so the calibration in force is unchanged.")
-    elif pending := [row["version"] for row in ledger.calibrations() if row["state"] == "pending"]:
-        closing.insert(0, f"Calibration {pending[-1]} awaits approval. {result.held_because or ''}".strip())
-    occasion = f"{result.as_of}{' (blocked)' * blocked}"
+def _queue_message(ledger: Ledger, filed: list[_Filed], movement: Movement, report: str) -> None:
+    results, closing = {each.run.inputs.peril: each.result for each in filed}, []
+    blocked = [peril for peril, result in results.items() if result.status == "blocked"]
+    if len(blocked) == len(results):
+        closing.append("The run was blocked, so the calibration in force is unchanged.")
+    elif blocked:
+        closing.append(
+            f"The run was blocked for {', '.join(map(str, blocked))}, so the total is incomplete. The other "
+            "perils' results stand."
+        )
+    for row in ledger.calibrations():
+        if (
+            row["state"] == "pending"
+            and (result := results.get(row["peril"]))
+            and row["peril"] not in blocked
+        ):
+            named = f"Calibration {row['version']}" + f" ({row['peril']})" * bool(row["peril"])
+            closing.append(f"{named} awaits approval. {result.held_because or ''}".strip())
+    state = " (blocked)" if len(blocked) == len(results) else " (partly blocked)" * bool(blocked)
+    occasion, closing = f"{filed[0].result.as_of}{state}", [*closing, f"Report: {report}"]
     title, body = compose(ledger.book, occasion, ledger.alerts(), movement, closing, date.today())
     ledger.append("message_queued", title=title, body=body)

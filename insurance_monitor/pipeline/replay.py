@@ -14,13 +14,15 @@ from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.audit.verify import signed_chain
 from insurance_monitor.governance.recovery import needed_to_replay
 from insurance_monitor.pipeline.conclusion import computed, result_of
+from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.pipeline.total import result_of_perils
 from insurance_monitor.results.inputs import FORMAT, RunInputs
-from insurance_monitor.results.reading import read_inputs, read_result
+from insurance_monitor.results.reading import read_inputs, read_perils, read_result
 from insurance_monitor.results.software import code_digest, library_versions
 from insurance_monitor.store.copying import copy_as_it_was
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 
 WHERE_AND_WHICH = (
@@ -46,7 +48,11 @@ def replay(store: Store, as_of: date, version: int | None = None, python: Path |
     """The latest version of that date's run on the signed ledger, unless another is named."""
     entries = _through_the_run(store, as_of, version)
     recorded = entries[-1]["data"]
-    inputs = read_inputs(store.objects, recorded["inputs"])
+    perils = by_peril(recorded)
+    runs = {
+        peril: Run(store, Work(read_inputs(store.objects, own["inputs"]))) for peril, own in perils.items()
+    }
+    inputs = next(iter(runs.values())).inputs
     outcome = Replay(inputs.run_id, False, recorded["result_digest"])
     if python:
         return _with_release(store, entries, inputs, python)
@@ -55,14 +61,18 @@ def replay(store: Store, as_of: date, version: int | None = None, python: Path |
         outcome = replace(outcome, note=_made_by_other_code(inputs))
     if inputs.format != FORMAT or inputs.release != library_versions()["insurance-monitor"]:
         return outcome  # its methods are not kept here
-    run = Run(store, Work(inputs))
+    run: Run | PerilsRun = runs.get(None) or PerilsRun(
+        store, read_perils(store.objects, recorded)[0], {str(peril): each for peril, each in runs.items()}
+    )
     for name in STEPS:
         take_step(run, name)
-    then, now = read_result(store.objects, recorded["result"]), result_of(run)
-    before = computed(
-        then, run.calibration_in(then.calibration) if then.calibration else None, inputs.findings
-    )
-    changes = list(differences(before, computed(now, run.work.calibration, inputs.findings)))
+    results = [result_of(each) for each in runs.values()]
+    changes: list[dict[str, Any]] = []
+    for (peril, own), result in zip(runs.items(), results, strict=True):
+        then, given = read_result(store.objects, perils[peril]["result"]), own.inputs.findings
+        before = computed(then, own.calibration_in(then.calibration) if then.calibration else None, given)
+        changes += differences(before, computed(result, own.work.calibration, given), peril or "")
+    now = result_of_perils(run, results) if isinstance(run, PerilsRun) else results[0]
     matches = (now.result_digest, f"run_{now.status}") == (outcome.recorded_digest, entries[-1]["type"])
     return replace(outcome, matches=matches, result_digest=now.result_digest, differences=changes)
 

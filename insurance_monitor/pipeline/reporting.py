@@ -9,19 +9,23 @@ from insurance_monitor.arrays import spread_rows
 from insurance_monitor.checks.drift.binning import Binning
 from insurance_monitor.checks.drift.results import Mix, Window
 from insurance_monitor.pipeline.libraries import submit
+from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run
-from insurance_monitor.report.context import Context
+from insurance_monitor.report.context import Context, TotalContext
 from insurance_monitor.report.evidently_page import evidently_page, sanitise
 from insurance_monitor.results.outputs import RunResult
+from insurance_monitor.results.perils import PerilsResult
 from insurance_monitor.results.reading import read_result
 
 SAMPLE_ROWS, SAMPLE_FEATURES = 5_000, 12  # size caps
 
 
-def write_reports(run: Run, result: RunResult) -> tuple[dict[str, str], dict[str, str]]:
-    """The files that hold only aggregates, and those drawn from sampled rows, as the ledger lists them."""
+def write_reports(
+    run: Run, result: RunResult, *, with_evidently: bool
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The files that hold only aggregates, the report first, and those drawn from sampled rows."""
     superseded = read_result(run.store.objects, run.prior.superseded) if run.prior.superseded else None
-    page = _start_evidently(run, result.figures.drift.mix)
+    page = _start_evidently(run, result.figures.drift.mix) if with_evidently else None
     from insurance_monitor.report.monthly import EVIDENTLY, monthly_report
 
     reports: dict[str, str] = {}
@@ -29,6 +33,20 @@ def write_reports(run: Run, result: RunResult) -> tuple[dict[str, str], dict[str
     for name, content in monthly_report(context, with_evidently=page is not None).items():
         reports |= run.store.put_report(run.id, name, content)
     return reports, run.store.put_report(run.id, EVIDENTLY, page.result()) if page else {}
+
+
+def write_total_report(run: PerilsRun, result: PerilsResult, results: list[RunResult]) -> dict[str, str]:
+    """The report of a book with perils, first, and its workbook. ``results`` are the perils' own."""
+    from insurance_monitor.report.perils import total_report
+
+    perils = {
+        peril: Context(own.inputs, each, own.previous)
+        for (peril, own), each in zip(run.perils.items(), results, strict=True)
+    }
+    reports: dict[str, str] = {}
+    for name, content in total_report(TotalContext(run.inputs, result, perils)).items():
+        reports |= run.store.put_report(run.id, name, content)
+    return reports
 
 
 def _start_evidently(run: Run, mix: Mix | None) -> Future[bytes] | None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Self
 
 import polars as pl
 
@@ -14,7 +13,6 @@ from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.config.book import BookSettings
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.development import ActualExpected, BookDevelopment
-from insurance_monitor.documents import from_json
 from insurance_monitor.errors import TamperError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -26,6 +24,7 @@ from insurance_monitor.pipeline.unseen import Unseen, unseen_accidents
 from insurance_monitor.results.inputs import IssuedTerm, RunInputs
 from insurance_monitor.results.outputs import Figures, RunResult
 from insurance_monitor.results.reading import read_result
+from insurance_monitor.store.perils import store_of
 from insurance_monitor.store.store import Store
 
 
@@ -44,13 +43,10 @@ class Run:
     """All that a step may read. It comes from the store alone, so any run can be replayed."""
 
     def __init__(self, store: Store, work: Work) -> None:
-        self.store, self.work, self.inputs, self.figures = store, work, work.inputs, work.figures
+        self.work, self.inputs, self.figures = work, work.inputs, work.figures
+        self.store = store_of(store, self.inputs.peril)
         self.id, self.as_of, self.prior = self.inputs.run_id, self.inputs.as_of, self.inputs.prior
         self.settings: BookSettings = self.inputs.settings
-
-    @classmethod
-    def resume(cls, store: Store, run_id: str) -> Self:
-        return cls(store, from_json(Work, store.get_work(run_id)))
 
     def save(self) -> None:
         self.store.put_work(self.id, self.work)

@@ -6,8 +6,10 @@ from pathlib import Path
 from insurance_monitor.errors import MissingFileError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox
 from insurance_monitor.intake.profile import Profile
-from insurance_monitor.pipeline.books import open_book, silently
+from insurance_monitor.intake.pull import Pull
+from insurance_monitor.pipeline.books import OpenBook, OpenPerils, open_book, pull_together, silently
 from insurance_monitor.pipeline.monthly import failures_on_record, open_to_run, run_to_record
+from insurance_monitor.pipeline.perils import PerilsRun, resume
 from insurance_monitor.pipeline.record import record_run
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.start import start_run
@@ -21,11 +23,24 @@ from insurance_monitor.store.store import Store
 def data_has_arrived(path: Path, as_of: date) -> bool:
     """False while a file is missing or the month's claims are short. A broken file is not late."""
     try:
-        profile = Profile(open_book(path).pull(as_of))
+        pulls = _pulls(open_book(path), as_of)
     except MissingFileError:
         return False
     except MonitorError:
         return True
+    return all(_is_whole(Profile(pull)) for pull in pulls)
+
+
+def _pulls(book: OpenBook | OpenPerils, as_of: date) -> list[Pull]:
+    if isinstance(book, OpenBook):
+        return [book.pull(as_of)]
+    pulled = pull_together(book.perils, as_of)
+    if late := [error for error in pulled.errors.values() if isinstance(error, MissingFileError)]:
+        raise late[0]
+    return list(pulled.pulls.values())
+
+
+def _is_whole(profile: Profile) -> bool:
     days, longest = profile.silence() or (0, 0)
     return days <= longest and profile.volumes["claims"][-1] >= profile.fewest_rows("claims")
 
@@ -34,14 +49,14 @@ def begin(path: Path, as_of: date, actor: str) -> str:
     book = open_to_run(path, as_of, actor)
     with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
         run = start_run(book, as_of, actor)
-        if not isinstance(run, Run):
+        if isinstance(run, dict):
             return run["run_id"]
         run.save()
         return run.id
 
 
 def advance(path: Path, run_id: str, step: str, actor: str) -> None:
-    if isinstance(run := _find(store := open_store(path), run_id), Run):
+    if not isinstance(run := _find(store := open_store(path), run_id), dict):
         with failures_on_record(store, run.as_of, actor):
             take_step(run, step)
             run.save()
@@ -52,7 +67,7 @@ def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
     as_of = date.fromisoformat(run_id[:10])
     book = open_to_run(path, as_of, actor)
     with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
-        if isinstance(run := _find(book.store, run_id), Run):
+        if not isinstance(run := _find(book.store, run_id), dict):
             recorded = record_run(run, notify=notify, actor=actor)
             run = recorded or run_to_record(book, as_of, silently, notify=notify, actor=actor)
     if notify:
@@ -60,6 +75,6 @@ def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
     return summarise(book.store, run)
 
 
-def _find(store: Store, run_id: str) -> Run | Row:
+def _find(store: Store, run_id: str) -> Run | PerilsRun | Row:
     with store.read() as records:
-        return records.run(run_id) if records.has_run(run_id) else Run.resume(store, run_id)
+        return records.run(run_id) if records.has_run(run_id) else resume(store, run_id)

@@ -14,11 +14,14 @@ from insurance_monitor.checks.model_changes.listing import list_changes
 from insurance_monitor.config.book import BookSettings
 from insurance_monitor.conformal import calibration_years
 from insurance_monitor.development import develop_book, look_back
+from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
+from insurance_monitor.pipeline.perils import PerilsRun, unusable
+from insurance_monitor.pipeline.premium import review_premium
 from insurance_monitor.pipeline.recalibration import recalibrate
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.unseen import Unseen, out_of_fold
@@ -101,7 +104,7 @@ def _detect_drift(run: Run) -> list[Finding]:
         model=run.model,
     )
     run.figures.model = compare_models(run.model, run.table, run.history, run.segments)
-    return findings + untested_changes(run.model, run.as_of)
+    return findings + untested_changes(run.model, run.as_of) + review_premium(run)
 
 
 class Step(NamedTuple):
@@ -119,7 +122,13 @@ STEPS = {
 }
 
 
-def take_step(run: Run, name: str) -> None:
-    """Does nothing once the run is blocked: what rests on bad data is not worth computing."""
-    if name not in run.work.findings and not run.blocked:
+def take_step(run: Run | PerilsRun, name: str) -> None:
+    """Does nothing once a run is blocked: what rests on bad data is not worth computing."""
+    if isinstance(run, PerilsRun):
+        for peril, own in run.perils.items():
+            try:
+                take_step(own, name)
+            except InputError as error:  # which blocks that peril alone
+                own.work.findings[name] = [unusable(peril, error)]
+    elif name not in run.work.findings and not run.blocked:
         run.work.findings[name] = STEPS[name].take(run)

@@ -3,20 +3,53 @@
 from typing import Any
 
 from insurance_monitor.checks.model_changes.results import ModelResult
+from insurance_monitor.checks.premium.results import Written, YearLossRatio
 from insurance_monitor.documents import to_json
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.models.versions import Version
 from insurance_monitor.report.wording.models import describe_change
+from insurance_monitor.report.wording.perils import unassigned
 from insurance_monitor.results.outputs import RunResult
-from insurance_monitor.results.reading import read_inputs, read_result
-from insurance_monitor.store.records import Row
+from insurance_monitor.results.reading import read_inputs, read_perils, read_result
+from insurance_monitor.store.perils import store_of
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 
 Summary = dict[str, Any]
 
 
 def summarise(store: Store, run: Row) -> Summary:
+    if not run["perils"]:
+        return _of_one_peril(store, run)
+    inputs, result = read_perils(store.objects, run)
+    perils = {peril: _of_one_peril(store_of(store, peril), own) for peril, own in by_peril(run).items()}
+    for peril, own in perils.items():
+        own["alerts"] = [alert | {"peril": peril} for alert in own["alerts"]]
+    total, made = result.total, [own["calibration"] for own in perils.values() if own["calibration"]]
+    years = [vars(year) | {"measure": "incurred", "complete": not total.missing} for year in total.years]
+    warnings = [f"{peril}: {warning}" for peril, own in perils.items() for warning in own["warnings"]]
+    return to_json(
+        {
+            "book": store.book,
+            **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
+            "development": _with_loss_ratios(years, total.loss_ratios),
+            "missing_from_total": total.missing,
+            "written": _written(total.written),
+            "change": total.change,
+            "shares_of_change": total.shares,
+            "unassigned_claims": inputs.unassigned,
+            # One that awaits approval speaks for the run, since it is the one that needs something done.
+            "calibration": min(made, key=lambda each: each["state"] != "pending", default=None),
+            "alerts": [alert for own in perils.values() for alert in own["alerts"]],
+            "warnings": [*(unassigned(each, inputs.currency) for each in inputs.unassigned), *warnings],
+            "report": store.objects.location(run["report"]),
+            "perils": perils,
+        }
+    )
+
+
+def _of_one_peril(store: Store, run: Row) -> Summary:
     inputs, result = read_inputs(store.objects, run["inputs"]), read_result(store.objects, run["result"])
     with store.read() as records:
         is_past, lost = records.has_completed_after(run["as_of"]), store.lost_files(records)
@@ -39,6 +72,7 @@ def summarise(store: Store, run: Row) -> Summary:
             **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
             "model": _model(inputs.versions[-1], result),
             "development": _development(result),
+            "written": _written(result.figures.premium.written if result.figures.premium else None),
             "calibration": calibration,
             "coverage": result.coverage,
             "alerts": result.open_alerts if is_past else standing,
@@ -70,13 +104,42 @@ def _model(version: Version, result: RunResult) -> dict[str, Any]:
 
 def _development(result: RunResult) -> list[dict[str, Any]]:
     """A book without amounts is developed in claims."""
-    return [
+    years = [
         vars(year) | {"measure": "incurred"}
         if year.reported is not None
         else vars(year)
         | {"measure": "count", "reported": year.reported_count, "ultimate": year.ultimate_count}
         for year in (result.figures.development.years if result.figures.development else [])
     ]
+    return _with_loss_ratios(years, result.figures.premium.years if result.figures.premium else [])
+
+
+def _with_loss_ratios(years: list[dict[str, Any]], ratios: list[YearLossRatio]) -> list[dict[str, Any]]:
+    added = {
+        each.accident_year: {
+            "premium": each.premium,
+            "loss_ratio": each.loss_ratio,
+            "loss_ratio_lower": each.lower,
+            "loss_ratio_upper": each.upper,
+            "priced_loss_ratio": each.priced,
+        }
+        for each in ratios
+    }
+    return [year | added.get(year["accident_year"], {}) for year in years]
+
+
+def _written(written: Written | None) -> dict[str, Any] | None:
+    if not written:
+        return None
+    costs = {
+        "priced_loss_ratio": written.priced_cost,
+        "loss_ratio": written.expected_cost,
+        "loss_ratio_lower": written.lower,
+        "loss_ratio_upper": written.upper,
+        "target_loss_ratio": written.allowed_cost,
+    }
+    ratios = {name: written.ratio(cost) for name, cost in costs.items()}
+    return {"from": written.first, "premium": written.premium, **ratios, "rate_change": written.rate_change}
 
 
 def _key_figures(result: RunResult) -> dict[str, Any]:

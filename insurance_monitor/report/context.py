@@ -1,6 +1,6 @@
 """A recorded run, as the report's sections read it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,10 @@ from insurance_monitor.report.formats import Format
 from insurance_monitor.report.pages import Column, Table
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import Figures, RunResult
+from insurance_monitor.results.perils import PerilsInputs, PerilsResult
+from insurance_monitor.results.reading import read_inputs, read_perils, read_result
+from insurance_monitor.store.objects import Objects
+from insurance_monitor.store.records import Row, by_peril
 
 WORST_FIRST = ("fail", "warn", "too_little_data", "pass")
 
@@ -66,6 +70,33 @@ class Context:
             Table(f"{title} to note", columns, [row for row in rows if row["status"] != "pass"]),
             Table(f"{title} that passed", columns, passed, folded=len(passed) > 6),
         ]
+
+
+@dataclass(frozen=True)
+class TotalContext:
+    """A run of a book with perils."""
+
+    inputs: PerilsInputs
+    result: PerilsResult
+    perils: Mapping[str, Context]
+
+    @property
+    def money(self) -> Format:
+        return formats.money(self.inputs.currency)
+
+    @property
+    def rough_money(self) -> Format:
+        return formats.money(self.inputs.currency, short=True)
+
+
+def context_of(objects: Objects, run: Row) -> Context:
+    """Of a recorded run without perils, or of one peril's part in a run."""
+    return Context(read_inputs(objects, run["inputs"]), read_result(objects, run["result"]))
+
+
+def total_context_of(objects: Objects, run: Row) -> TotalContext:
+    perils = {str(peril): context_of(objects, own) for peril, own in by_peril(run).items()}
+    return TotalContext(*read_perils(objects, run), perils)
 
 
 def year_span(years: Sequence[int]) -> str:

@@ -11,17 +11,26 @@ from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
 from insurance_monitor.report.sections.headline import headline
 from insurance_monitor.report.sections.model import before_and_after, model_changes
+from insurance_monitor.report.sections.premium import premium
 from insurance_monitor.report.tables import workbook
+from insurance_monitor.store.store import folder_name
 
 REPORT, MODEL, WORKBOOK, EVIDENTLY = "report.html", "model.html", "tables.xlsx", "evidently.html"
+
+
+def file_of(peril: str | None, name: str) -> str:
+    """A peril's own pages stand beside the whole book's."""
+    return f"{folder_name(peril)}-{name}" if peril else name
 
 
 def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
     """A blocked run shows only why, so that nobody acts on figures from bad data."""
     analysis, pages = [], {}
+    first, model, tables = (file_of(report.inputs.peril, name) for name in (REPORT, MODEL, WORKBOOK))
     if report.result.status == "completed":
         analysis = [
             drift.experience(report),
+            *premium(report),
             *model_changes(report),
             coverage(report),
             development(report),
@@ -29,20 +38,25 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
             drift.mix(report),
         ]
         if compared := [before_and_after(each) for each in report.model.before_and_after]:
-            pages[MODEL] = render("model.html", report=report, sections=compared, back=REPORT).encode()
+            pages[model] = render("model.html", report=report, sections=compared, back=first).encode()
     sections = [*analysis, assurance.data(report), assurance.leakage(report), assurance.method(report)]
     attachments = (
         dict.fromkeys(pages, "The model before and after")
-        | {WORKBOOK: "Tables in Excel"}
+        | {tables: "Tables in Excel"}
         | ({EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {})
     )
     page = render(
-        "monthly.html", report=report, headline=headline(report), sections=sections, attachments=attachments
+        "monthly.html",
+        report=report,
+        headline=headline(report),
+        sections=sections,
+        attachments=attachments,
+        total=REPORT,
     )
-    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))} | pages
+    return {first: page.encode(), tables: workbook(sheets(sections))} | pages
 
 
-def _sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:
+def sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:
     tables = [
         block for section in sections for block in section.blocks if isinstance(block, Table) and block.rows
     ]

@@ -9,13 +9,12 @@ from insurance_monitor.governance.audit.chain import Chain
 from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.in_force import REVOCATIONS
 from insurance_monitor.report import formats as f
-from insurance_monitor.report.context import Context
+from insurance_monitor.report.context import Context, context_of
 from insurance_monitor.report.pages import Column, Section, Table, render
 from insurance_monitor.report.sections import assurance
 from insurance_monitor.report.sections.development import ultimates_table
-from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.objects import Objects
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.records import Row, by_peril
 
 EVENTS = [
     Column("Entry", "sequence", f.whole),
@@ -34,6 +33,7 @@ DECISIONS = (
     "run_failed",
     "run_withdrawn",
     "alert_withdrawn",
+    "alert_retired",
 )
 CALIBRATION_DECISIONS = (
     "calibration_put_in_force",
@@ -55,16 +55,15 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
         | {"status": "withdrawn" if run["data"]["run_id"] in withdrawn else run["type"].removeprefix("run_")}
         for run in sorted(runs, key=lambda run: (run["data"]["as_of"], run["data"]["version"]))
     ]
-    reports = [
-        Context(read_inputs(objects, run["inputs"]), read_result(objects, run["result"]))
-        for run in recorded
-        if run["status"] != "withdrawn" and lost.isdisjoint((run["inputs"], run["result"]))
-    ]
+    reports: dict[str | None, list[Context]] = {}
+    for run in (run for run in recorded if run["status"] != "withdrawn"):
+        for peril, own in by_peril(run).items():
+            if lost.isdisjoint((own["inputs"], own["result"])):
+                reports.setdefault(peril, []).append(context_of(objects, own))
     if not reports:
         raise InputError(
             "Every run in that period was withdrawn or has lost its files. Widen --from and --to."
         )
-    latest = next((each for each in reversed(reports) if each.result.status == "completed"), reports[-1])
 
     def events(title: str, kinds: tuple[str, ...]) -> Table | str:
         rows = [
@@ -74,28 +73,8 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
         ]
         return Table(title, EVENTS, rows) if rows else f"{title}: none."
 
-    settings = to_json(latest.settings)
-    sources = [
-        {"item": f.words(name), "value": settings[name]["source"]}
-        for name in ("policies", "claims")
-        if settings[name]
-    ]
     sections = [
-        Section("Model, versions and seeds", [_basis(latest)]),
-        Section(
-            "Data sources, reconciliation and exclusions",
-            [Table("Sources", assurance.PAIR, sources), *assurance.data(latest).blocks],
-        ),
-        Section("How targets were developed", [ultimates_table(latest.years, latest.money)]),
-        Section("Sensitivity to assumptions", [_sensitivity(latest)]),
-        Section("Monitoring plan and triggers", [PLAN, _triggers(settings)]),
-        Section("Results against experience", [_by_run(reports)]),
-        Section(
-            f"Drift evaluation as of {f.long_date(latest.result.as_of)}",
-            latest.checks(
-                "Checks", "frequency", "severity", "cost", "ranking", "mix", "development", "coverage"
-            ),
-        ),
+        *(section.of_peril(peril) for peril, own in reports.items() for section in _evidence(own)),
         Section("Change log", [events("Changes", CHANGES)]),
         Section(
             "Breaches and decisions",
@@ -110,8 +89,53 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
         ),
     ]
     return render(
-        "pack.html", chain=chain, runs=recorded, lost=lost, sections=sections, latest=latest.result.as_of
+        "pack.html",
+        chain=chain,
+        runs=recorded,
+        lost=lost,
+        sections=sections,
+        latest=max(_latest(own).result.as_of for own in reports.values()),
     )
+
+
+def _latest(reports: list[Context]) -> Context:
+    return next((each for each in reversed(reports) if each.result.status == "completed"), reports[-1])
+
+
+def _evidence(reports: list[Context]) -> list[Section]:
+    """On one model, from its runs in order."""
+    latest = _latest(reports)
+    settings = to_json(latest.settings)
+    sources = [
+        {"item": f.words(name), "value": settings[name]["source"]}
+        for name in ("policies", "claims")
+        if settings[name]
+    ]
+    return [
+        Section("Model, versions and seeds", [_basis(latest)]),
+        Section(
+            "Data sources, reconciliation and exclusions",
+            [Table("Sources", assurance.PAIR, sources), *assurance.data(latest).blocks],
+        ),
+        Section("How targets were developed", [ultimates_table(latest.years, latest.money)]),
+        Section("Sensitivity to assumptions", [_sensitivity(latest)]),
+        Section("Monitoring plan and triggers", [PLAN, _triggers(settings)]),
+        Section("Results against experience", [_by_run(reports)]),
+        Section(
+            f"Drift evaluation as of {f.long_date(latest.result.as_of)}",
+            latest.checks(
+                "Checks",
+                "frequency",
+                "severity",
+                "cost",
+                "ranking",
+                "mix",
+                "development",
+                "premium",
+                "coverage",
+            ),
+        ),
+    ]
 
 
 def _basis(latest: Context) -> Table:

@@ -20,7 +20,10 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Shown formatted on the page, and exported unformatted. A ``folded`` one opens on a click."""
+    """Shown formatted on the page, and exported unformatted. A ``folded`` one opens on a click.
+
+    A row's ``link`` is where its first cell leads.
+    """
 
     title: str
     columns: Sequence[Column]
@@ -47,6 +50,15 @@ class Section:
 
     title: str
     blocks: Sequence[str | Table | list[Chart]] = field(default_factory=list)
+
+    def of_peril(self, peril: str | None) -> "Section":
+        return Section(f"{peril}: {self.title}", self.blocks) if peril else self
+
+
+class Tile(NamedTuple):
+    label: str
+    value: str
+    detail: str
 
 
 @cache

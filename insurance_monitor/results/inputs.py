@@ -65,6 +65,8 @@ class TableAccount:
     reasons: list[SetAside]
     filtered_out: int
     later: int
+    premium: dict[str, float] | None = None  # written: read, used and set aside
+    uncovered: int = 0  # policies without this peril's cover
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class RunInputs:
         models: The stored object of each model file, by its name in the book file.
         versions: The models that have priced the book, oldest first.
         retired: The stored predictions, made at sale, of the versions that the book file no longer names.
+        peril: Its name, in a book of several. One that could not be read has an empty snapshot, and is blocked.
     """
 
     run_id: str
@@ -87,7 +90,7 @@ class RunInputs:
     snapshot: dict[str, Any]
     reconciliation: list[TableAccount]
     findings: list[Finding]
-    set_aside: str
+    set_aside: str | None
     prior: Prior
     libraries: dict[str, str]
     versions: list[Version]
@@ -95,8 +98,18 @@ class RunInputs:
     code: str | None = None
     trained_levels: str | None = None
     levels: dict[str, list[str]] = field(default_factory=dict)  # format 1 held them here
+    peril: str | None = None
     format: int = FORMAT
 
     @property
     def release(self) -> str:
         return self.libraries["insurance-monitor"]
+
+
+@dataclass(frozen=True)
+class Unassigned:
+    """Claims that belong to no peril, and so are in no figure. ``values`` are the commonest in the filtered columns."""
+
+    claims: int = 0
+    incurred: float | None = None
+    values: list[str] = field(default_factory=list)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from insurance_monitor.checks.drift.results import DriftResult
 from insurance_monitor.checks.model_changes.results import ModelResult
+from insurance_monitor.checks.premium.results import PremiumResult
 from insurance_monitor.conformal.results import CalibrationComparison, CalibrationSummary, Judgement, Target
 from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.findings import Finding
@@ -42,6 +43,7 @@ class Figures:
     comparisons: list[CalibrationComparison] = field(default_factory=list)
     drift: DriftResult = field(default_factory=DriftResult)
     model: ModelResult | None = None
+    premium: PremiumResult | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from insurance_monitor.documents import from_json
 from insurance_monitor.models.versions import declared_versions
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
+from insurance_monitor.results.perils import PerilsInputs, PerilsResult
 from insurance_monitor.store.objects import Objects
+from insurance_monitor.store.records import Row
 
 
 def read_inputs(objects: Objects, name: str) -> RunInputs:
@@ -18,6 +20,12 @@ def read_inputs(objects: Objects, name: str) -> RunInputs:
 def read_result(objects: Objects, name: str) -> RunResult:
     document = objects.get_json(name)
     return from_json(RunResult, document if "format" in document else _result_of_format_1(document))
+
+
+def read_perils(objects: Objects, run: Row) -> tuple[PerilsInputs, PerilsResult]:
+    """What a recorded run of several perils stored for the whole book."""
+    inputs, result = (objects.get_json(run[name]) for name in ("inputs", "result"))
+    return from_json(PerilsInputs, inputs), from_json(PerilsResult, result)
 
 
 def _inputs_of_format_1(document: dict[str, Any]) -> dict[str, Any]:

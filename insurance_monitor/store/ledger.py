@@ -29,7 +29,7 @@ class Ledger(Records):
         self.signer: Ed25519PrivateKey | None = None
 
     def append(self, kind: str, /, **data: Any) -> int:
-        """Records an event and returns its sequence number."""
+        """Records an event and returns its sequence number. It names the peril that the ledger is ``about``."""
         if self.public_key is None:
             self.signer = self._keys.create()
             self.public_key = public_key_of(self.signer)
@@ -43,7 +43,7 @@ class Ledger(Records):
                 "time": datetime.now(UTC).isoformat(timespec="seconds"),
                 "actor": self._actor,
                 "type": kind,
-                "data": data,
+                "data": data | ({"peril": self.peril} if self.peril and kind != "key_created" else {}),
             }
         )
         self.hash = sha256(entry)

@@ -21,6 +21,7 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
         return {name: data[name] for name in names}
 
     decision = {"decided_by": entry["actor"], "reason": data.get("reason")}
+    peril = {"peril": data.get("peril")}
     match kind:
         case "key_created" | "key_rotated":
             yield schema.signing_keys, given("public_key") | {"sequence": entry["sequence"]}
@@ -35,7 +36,8 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
                     "status": kind.removeprefix("run_"),
                     "recorded_at": entry["time"],
                     "sequence": entry["sequence"],
-                },
+                }
+                | (given("perils") if "perils" in data else {}),
             )
         case "snapshots_erased":
             for run_id in data["runs"]:
@@ -45,12 +47,16 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
         case "findings_recorded":
             for position, finding in enumerate(data["findings"]):
                 row = {name: finding[name] for name in ("kind", "status", "segment", "message")}
+                row["peril"] = finding.get("peril")
                 yield (
                     schema.findings,
                     row | given("run_id") | {"position": position, "check_name": finding["check"]},
                 )
         case "calibration_made":
-            yield schema.calibrations, given("version", "accident_year", "run_id", "as_of", "file", "state")
+            yield (
+                schema.calibrations,
+                given("version", "accident_year", "run_id", "as_of", "file", "state") | peril,
+            )
         case "calibration_put_in_force" if data["version"]:
             yield schema.calibrations, given("version") | {"state": "issued"}
         case "calibration_approved":
@@ -67,7 +73,7 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
             identity = {name: data["finding"][name] for name in ("kind", "segment")}
             yield (
                 schema.alerts,
-                given("alert", "finding") | identity | {"state": "open", "opened_on": data["as_of"]},
+                given("alert", "finding") | identity | peril | {"state": "open", "opened_on": data["as_of"]},
             )
         case "alert_continued":
             yield schema.alerts, given("alert", "finding")
@@ -78,7 +84,7 @@ def changes(entry: Mapping[str, Any]) -> Iterator[Change]:
             )
         case "alert_silenced":
             yield schema.alerts, given("alert") | {"silenced_until": data["until"]}
-        case "alert_passed" | "alert_withdrawn":
+        case "alert_passed" | "alert_withdrawn" | "alert_retired":
             yield schema.alerts, given("alert") | {"state": "resolved", "resolved_on": data["as_of"]}
         case "alert_resolved":
             yield (

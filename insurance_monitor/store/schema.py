@@ -31,25 +31,27 @@ runs = _of_book(
     Column("sequence", Integer),
     *_text("as_of", "status", "recorded_at", "input_digest", "result_digest"),
     *_text("inputs", "result", "report", "erased_at", "withdrawn_at"),
+    Column("perils", JSON),
 )
 findings = _of_book(
     "findings",
     Column("run_id", Text, primary_key=True),
     _number("position"),
-    *_text("kind", "check_name", "status", "segment", "message"),
+    *_text("kind", "check_name", "status", "segment", "message", "peril"),
 )
 calibrations = _of_book(
     "calibrations",
     _number("version"),
     Column("accident_year", Integer),
     *_text("run_id", "as_of", "file", "state", "approved_on", "rolled_back_on", "decided_by", "reason"),
+    *_text("peril"),
 )
 alerts = _of_book(
     "alerts",
     _number("alert"),
     Column("finding", JSON),
     *_text("kind", "segment", "state", "opened_on", "resolved_on", "acknowledged_by", "decided_by", "reason"),
-    *_text("silenced_until"),
+    *_text("silenced_until", "peril"),
 )
 outbox = _of_book(
     "outbox",

@@ -1,6 +1,6 @@
 """What an approver is told."""
 
-from insurance_monitor.governance.calibrations import pending_run
+from insurance_monitor.governance.calibrations import pending_run, pending_with
 from insurance_monitor.report import formats
 from insurance_monitor.results.reading import read_result
 from insurance_monitor.store.store import Store
@@ -20,3 +20,14 @@ def approval_request(store: Store, version: int) -> list[str] | None:
     ]
     basis = f"Calibrated as of {result.as_of}, on accident year {made and made.accident_year}."
     return [basis, *(changes or ["No calibration is in force to compare it with."])]
+
+
+def run_approval_request(store: Store, version: int) -> dict[int, list[str]]:
+    """The same, by version, for all that is pending from the run that made this one: each peril has its own."""
+    return {
+        row["version"]: [
+            f"{row['peril']}: {line}" if row["peril"] else line
+            for line in approval_request(store, row["version"]) or []
+        ]
+        for row in pending_with(store, version)
+    }

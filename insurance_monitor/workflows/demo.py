@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from insurance_monitor.pipeline.books import Progress, open_book
 from insurance_monitor.pipeline.monthly import backfill
 from insurance_monitor.simulation import Drift, Scenario, SimulatedBook, simulate
 from insurance_monitor.simulation.policies import FEATURES
+from insurance_monitor.workflows.demo_perils import Peril, write_perils
 
 DRIFT = Drift("segment", date(2025, 4, 1), 1.6)
 SCENARIO = Scenario(policies_per_year=60_000, first_year=2019, years=7, tail="short", drifts=(DRIFT,))
@@ -88,17 +90,19 @@ def follow_advice(path: Path, summary: Mapping[str, Any]) -> list[Mapping[str, A
 
 
 def run_current_books(folder: Path, progress: Progress) -> None:
-    """A stable book and a drifting one that run up to the present, each with three months behind it."""
-    today = date.today()
-    drift = Drift("frequency", month_end(today, -8), 1.2)
+    """A stable book, a drifting one and one with perils and premium, each with three months behind it."""
+    today, paths = date.today(), []
+    scenario, drift = Scenario(40_000, today.year - 6, 8), Drift("frequency", month_end(today, -8), 1.2)
     for name, tail, drifts in (("motor-damage", "short", (drift,)), ("motor-injury", "long", ())):
         progress(f"Simulating {name}")
-        book = simulate(Scenario(40_000, today.year - 6, 8, tail=tail, drifts=drifts))  # type: ignore[arg-type]
-        list(
-            backfill(
-                open_book(write_book(book, folder / name, name)),
-                month_end(today, -4),
-                month_end(today, -2),
-                progress,
-            )
-        )
+        book = simulate(replace(scenario, tail=tail, drifts=drifts))  # type: ignore[arg-type]
+        paths.append(write_book(book, folder / name, name))
+    progress("Simulating motor-perils")
+    perils = {
+        "damage": Peril(severity=0.6, take_up=0.8, drifts=(replace(drift, kind="severity"),)),
+        "injury": Peril(frequency=0.3, severity=2.5, long_tail=True),
+        "theft": Peril(frequency=0.15, take_up=0.6, discount=(month_end(today, -7), 0.1)),
+    }
+    paths.append(write_perils(scenario, perils, folder / "motor-perils", "motor-perils"))
+    for path in paths:
+        list(backfill(open_book(path), month_end(today, -4), month_end(today, -2), progress))

@@ -21,8 +21,15 @@ from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
 from insurance_monitor.features import PREDICTION, Kind
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.policies import is_prediction, read_cover, read_rating
+from insurance_monitor.intake.policies import (
+    is_prediction,
+    prediction_headers,
+    read_cover,
+    read_features,
+    read_predictions,
+)
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
+from insurance_monitor.intake.shared_policies import is_absent
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
 from insurance_monitor.models.predictions import model_inputs, with_implied
@@ -30,7 +37,8 @@ from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.objects import digest_in
-from insurance_monitor.store.records import Row
+from insurance_monitor.store.perils import store_of
+from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 from insurance_monitor.tabular.files import ROW, RawTable, explained, read_file
 
@@ -56,8 +64,10 @@ def calibration_in_force(store: Store, on: date | None = None) -> tuple[Row, Run
                 f"No calibration is in force{f' on {on}' if on else ''}. "
                 "Complete a `run`, and approve it if the book requires that."
             )
-        runs = {entry["data"]["run_id"]: entry["data"] for entry in records.entries("run_completed")}
-        run = runs[row["run_id"]]
+        runs = {
+            each["data"]["run_id"]: each["data"] for each in records.entries("run_completed", "run_blocked")
+        }
+        run = by_peril(runs[row["run_id"]])[records.peril]
         if store.lost_files(records) & {row["file"], run["inputs"]}:
             raise StoreError(
                 f"Calibration {row['version']} was in force on {on}, and its files are recorded as lost."
@@ -71,7 +81,7 @@ def model_of(run: Run) -> str:
         made = [
             entry["data"]
             for entry in records.entries("calibration_made")
-            if entry["data"]["run_id"] == run.id
+            if (entry["data"]["run_id"], entry["data"].get("peril")) == (run.id, run.inputs.peril)
         ]
     return str(made[-1].get("model", run.inputs.versions[-1].label))
 
@@ -100,7 +110,7 @@ def score_file(
     """The file's rows in order, with ``lower``, ``point`` and ``upper``. ``spelling`` overrides the book's."""
     if not 0 < level < 1:
         raise InputError(f"--level is {level:g} and must be between 0 and 1, such as 0.9.")
-    row, run = calibration_in_force(Store(book.settings, book.folder), on)
+    row, run = calibration_in_force(store_of(Store(book.settings, book.folder), book.peril), on)
     calibration = run.calibration_in(row["file"])
     if target not in calibration.targets:
         raise InputError(
@@ -117,11 +127,17 @@ def score_file(
     models = {part: run.models[part] for each in parts.values() for part in each if is_file(part)}
     columns = {PREDICTION + part: part for each in parts.values() for part in each if not is_file(part)}
     inputs = model_inputs(_features_as_calibrated(calibration), models.values())
-    extract = Extract(
-        "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
-    )
+    headers = prediction_headers(columns, source) | {FEATURE + name: name for name in inputs}
+    extract = Extract("policies", [table], _cover_only(source, table), headers)
     notes: list[str] = []
-    rated = pl.DataFrame([_exposure(extract, target, notes), *read_rating(extract, inputs)])
+    exposure = _exposure(extract, target, notes)
+    rated = pl.DataFrame(
+        [exposure, *read_predictions(extract, columns, exposure), *read_features(extract, inputs)]
+    )
+    covered = _covered(book, table, source, columns)
+    if uncovered := extract.narrow(covered):
+        rated = rated.filter(covered)
+        notes.append(f"{uncovered:,} rows have no {book.peril} cover, so their figures are nil.")
     _refuse_unusable(extract, rated)
     features = features_of(rated)
     scored = {part: pl.Series(each.predict(features, rated)) for part, each in models.items()}
@@ -143,8 +159,29 @@ def score_file(
             f"For {above:,} rows a claim is so unlikely that the interval stops short of `point`, the expected value."
         )
     notes += _unseen_levels(features, run.levels)
+    if uncovered:
+        intervals = intervals.select(pl.all().gather(pl.lit(covered.cum_sum().cast(pl.Int64) - 1).clip(0)))
+        intervals = intervals.select(pl.when(covered).then(pl.all()).otherwise(0.0).name.keep())
     with explained(path.name):
         return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, made_for, notes + extract.notes)
+
+
+def _covered(book: OpenBook, table: RawTable, source: PolicySource, columns: Mapping[str, str]) -> pl.Series:
+    """As in a run, a row has a peril's cover unless its premium or a prediction is blank or zero."""
+    covered = pl.repeat(True, table.rows.select(pl.len()).collect().item(), eager=True)
+    if not book.peril:
+        return covered
+    headers = prediction_headers(columns, source)
+    if (premium := source.columns.premium) and table.find(premium):
+        headers[PREDICTION + premium] = premium
+    extract = Extract("policies", [table], _cover_only(source, table), headers)
+    for name in headers:
+        covered &= ~is_absent(extract, extract.numbers(name))
+    if len(covered) and not covered.any():
+        raise InputError(
+            f"{table.name}: no row has {book.peril} cover, since its premium or predictions are blank or zero."
+        )
+    return covered
 
 
 def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:

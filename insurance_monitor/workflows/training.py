@@ -10,8 +10,30 @@ from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.modelling.training import accidents_through, fit_models, model_bytes
-from insurance_monitor.pipeline.books import OpenBook, Progress, silently
+from insurance_monitor.pipeline.books import OpenBook, OpenPerils, Progress, books_of, silently
 from insurance_monitor.store.objects import write_whole
+
+
+def books_to_train(book: OpenBook | OpenPerils, peril: str | None, *, overwrite: bool) -> list[OpenBook]:
+    """Of several perils, those that have a `.cbm` file to fit. If none has, the first will say why."""
+    books = books_of(book)
+    owners: dict[str, str | None] = {}
+    files = {
+        each.peril: [name for name in each.settings.model.files if name.lower().endswith(".cbm")]
+        for each in books
+    }
+    for owner, name in ((owner, name) for owner, names in files.items() for name in names):
+        if owners.setdefault(name, owner) != owner:
+            raise ConfigError(
+                f"The perils '{owners[name]}' and '{owner}' both name {name}. Give each its own file."
+            )
+    chosen = books_of(book, peril)
+    due = [
+        each
+        for each in chosen
+        if any(overwrite or not (each.folder / name).exists() for name in files[each.peril])
+    ]
+    return due or chosen[:1]
 
 
 def train_book(

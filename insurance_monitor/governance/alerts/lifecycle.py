@@ -22,6 +22,9 @@ class Movement:
     opened: list[int] = field(default_factory=list)
     resolved: list[Row] = field(default_factory=list)
 
+    def __add__(self, other: "Movement") -> "Movement":
+        return Movement(self.opened + other.opened, self.resolved + other.resolved)
+
 
 def _failures(findings: Iterable[Finding]) -> dict[Identity, Finding]:
     failures: dict[Identity, Finding] = {}
@@ -51,8 +54,13 @@ def _has_passed(alert: Finding, findings: Sequence[Finding], blocked: bool) -> b
     return any(finding.status == "pass" for finding in alike) and (alert.blocks or not doubted)
 
 
+def _own_alerts(records: Records) -> list[Row]:
+    """Those of the peril that the records are about or, if of none, those that belong to no peril."""
+    return [alert for alert in records.alerts() if alert["peril"] == records.peril]
+
+
 def open_on_record(records: Records) -> list[Finding]:
-    return [from_json(Finding, alert["finding"]) for alert in records.alerts()]
+    return [from_json(Finding, alert["finding"]) for alert in _own_alerts(records)]
 
 
 def update_alerts(
@@ -63,7 +71,7 @@ def update_alerts(
     mended: Mapping[Identity, str] | None = None,
 ) -> Movement:
     """Opens, continues and resolves alerts so that exactly these are open. ``mended`` says what change closed one."""
-    before = {(alert["kind"], alert["segment"]): alert for alert in ledger.alerts()}
+    before = {(alert["kind"], alert["segment"]): alert for alert in _own_alerts(ledger)}
     after, movement = _failures(open_now), Movement()
     for identity, alert in before.items():
         if identity not in after:

@@ -9,7 +9,8 @@ from insurance_monitor.store.records import Row
 
 def alert_name(alert: Row) -> str:
     kind = alert["kind"].replace("_", " ")
-    return f"{kind} in {alert['segment']}" if alert["segment"] else kind
+    name = f"{kind} in {alert['segment']}" if alert["segment"] else kind
+    return f"{name} ({alert['peril']})" if alert.get("peril") else name
 
 
 def compose(

@@ -32,6 +32,7 @@ SENTENCES = {
     "run_confirmed": "The inputs as of {as_of} were unchanged, so run {run_id} stands.",
     "run_withdrawn": "Withdrew run {run_id}: {reason}",
     "alert_withdrawn": "Alert {alert} was closed, because the run behind it was withdrawn.",
+    "alert_retired": "Alert {alert} was closed, because the book no longer has this peril.",
     "store_moved": "Moved the store to another folder: {reason}",
     "run_failed": "The run as of {as_of} failed: {cause}.",
     "challenge_decided": "Challenged the model as of {as_of}. Verdict: {verdict}.",
@@ -40,13 +41,21 @@ SENTENCES = {
 
 def narrate(entry: Mapping[str, Any]) -> str:
     data = entry["data"]
+    if entry["type"] == "run_blocked" and "perils" in data:
+        blocked = ", ".join(own["peril"] for own in data["perils"] if own["status"] == "blocked")
+        return f"{_sentence(entry).removesuffix('.')} for: {blocked}."
+    return f"{data['peril']}: {_sentence(entry)}" if "peril" in data else _sentence(entry)
+
+
+def _sentence(entry: Mapping[str, Any]) -> str:
+    data = entry["data"]
     match entry["type"]:
         case "data_pulled":
             tables = [
                 f"{t['read']:,} rows of {t['table']} ({t['set_aside']:,} set aside)"
                 for t in data["reconciliation"]
             ]
-            return f"Pulled {' and '.join(tables)} as of {data['as_of']}."
+            return f"Pulled {' and '.join(tables) or 'nothing readable'} as of {data['as_of']}."
         case "findings_recorded":
             counts = Counter(finding["status"].replace("_", " ") for finding in data["findings"])
             return (

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from insurance_monitor.config.models import NEVER_TRAINED
 from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
@@ -40,12 +41,22 @@ def data(report: Context) -> Section:
     left_out = "; ".join(
         f"{getattr(account, key):,} rows of {account.table} {why}"
         for account in accounts
-        for key, why in (("later", "dated later"), ("filtered_out", "outside the filter"))
+        for key, why in (
+            ("later", "dated later"),
+            ("filtered_out", "outside the filter"),
+            ("uncovered", "without this cover"),
+        )
         if getattr(account, key)
     )
     note = (
         "The claims total adds up every valuation row, so it checks the load and is not the cost of claims."
     )
+    premiums = [
+        {"table": account.table, "measure": "written premium"}
+        | {f"amount_{name}": amount for name, amount in account.premium.items()}
+        for account in accounts
+        if account.premium
+    ]
     reasons = [vars(reason) | {"table": account.table} for account in accounts for reason in account.reasons]
     by_reason = [
         Column("Table", "table", f.words),
@@ -56,7 +67,12 @@ def data(report: Context) -> Section:
     return Section(
         "Is the data sound?",
         [
-            Table("Reconciliation", columns, accounts, note + f" Not read: {left_out}." * bool(left_out)),
+            Table(
+                "Reconciliation",
+                columns,
+                [*accounts, *premiums],
+                note + f" Not read: {left_out}." * bool(left_out),
+            ),
             Table("Rows set aside", by_reason, reasons),
             *report.checks("Data checks", "data_quality"),
         ],
@@ -75,7 +91,9 @@ def method(report: Context) -> Section:
         "Model": report.model.label,
         "Predictions": ", ".join(f"{name}: {' × '.join(parts)}" for name, parts in model.parts.items()),
         "In force from": (first := inputs.versions[-1].in_force_from) and f.long_date(first),
-        "Trained on accidents to": f.long_date(model.trained_through),
+        "Trained on accidents to": model.trained_through > NEVER_TRAINED
+        and f.long_date(model.trained_through),
+        "Target loss ratio": settings.target_loss_ratio and f.percent(settings.target_loss_ratio),
         "Owner": model.owner,
         "Purpose": model.purpose,
         **(selections(report, developed) if (developed := report.figures.development) else {}),

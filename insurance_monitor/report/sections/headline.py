@@ -2,25 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
+from insurance_monitor.report.pages import Tile
 from insurance_monitor.report.sections.coverage import main_judgement
 from insurance_monitor.report.sections.drift import span
+from insurance_monitor.report.sections.premium import premium_tiles
 from insurance_monitor.report.wording.models import describe_change, mended_by
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
-
-
-class Tile(NamedTuple):
-    label: str
-    value: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ def headline(report: Context) -> Headline:
         for alert in standing
         if (name := alert_name(vars(alert)))
     ]
-    watched = report.findings(*PRICE_KINDS, "mix", "data_quality", "leakage")
+    watched = report.findings(*PRICE_KINDS, "premium", "mix", "data_quality", "leakage")
     warnings = [each.message for each in watched if each.status == "warn"]
     more = [f"And {len(warnings) - WARNINGS_SHOWN} more, in the sections below."] * (
         len(warnings) > WARNINGS_SHOWN
@@ -75,9 +70,13 @@ def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
     if any(alert.kind in PRICE_KINDS for alert in alerts):
         return (
             "fail",
-            "The model is no longer right.",
+            "Claims are not in line with the target loss ratio."
+            if report.settings.model.is_target
+            else "The model is no longer right.",
             "The difference is too large, and has lasted too long, to be chance.",
         )
+    if any(alert.kind == "premium" for alert in alerts):
+        return "fail", "Premiums have slipped against the model's cost.", "No alert is open on the claims."
     if alerts:
         return "warn", "Something has changed that needs a look.", "No alert is open on the model's prices."
     tested = [each.status for each in report.findings("frequency", "severity", "cost")]
@@ -117,6 +116,8 @@ def _tiles(report: Context) -> Iterator[Tile]:
     if (year := report.years[-1]).ultimate is not None:
         label = f"{year.accident_year}{' so far' * bool(year.note)} at ultimate"
         yield Tile(label, report.rough_money(year.ultimate), f"{report.rough_money(year.reported)} reported")
+    if premium := report.figures.premium:
+        yield from premium_tiles(premium.years, premium.written, report.result.as_of)
 
 
 def _changes(report: Context, before: set[str]) -> Iterator[str]:

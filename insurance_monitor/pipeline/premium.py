@@ -1,0 +1,50 @@
+"""A run's loss ratios, and its check that premiums keep pace with the model's cost."""
+
+from datetime import date
+
+from insurance_monitor.arrays import Floats
+from insurance_monitor.checks.premium.loss_ratios import by_segment, by_year, recent_years
+from insurance_monitor.checks.premium.results import PremiumResult, Slip, Written
+from insurance_monitor.checks.premium.slippage import Sales, find_slips
+from insurance_monitor.documents import from_json
+from insurance_monitor.experience import days_covered
+from insurance_monitor.findings import Finding
+from insurance_monitor.intake.premium import whole_exposure
+from insurance_monitor.pipeline.run import Run
+from insurance_monitor.report.wording.premium import slip_findings
+
+
+def review_premium(run: Run) -> list[Finding]:
+    if "premium" not in run.experience.covers or not run.figures.development:
+        return []
+    table, years, sold = run.table, run.figures.development.years, run.history.as_sold()
+    if "cost" not in sold:
+        run.figures.premium = PremiumResult(by_year(table, years, None))
+        return []
+    policies, at_sale, recent = run.snapshot.policies, sold["cost"].to_numpy(), recent_years(years, run.as_of)
+    terms, exposure = (
+        policies.select(each).to_series().to_numpy() for each in (days_covered(), whole_exposure(policies))
+    )
+    sales = Sales(table.calendar, terms, policies["premium"].to_numpy(), at_sale * exposure)
+    alerts = [from_json(Slip, each.figures) for each in run.prior.open_alerts if each.kind == "premium"]
+    # Against premium times a target, premium cannot slip: a discount shows as claims above the target.
+    has_model = not run.settings.model.is_target
+    run.figures.premium = PremiumResult(
+        by_year(table, years, at_sale),
+        date(recent[0].accident_year, 1, 1),
+        by_segment(table, recent, at_sale, run.segments),
+        _written(run, sales, at_sale, exposure),
+        sales.priced_by_period() if has_model else {},
+        find_slips(sales, run.segments, run.settings.drift, alerts) if has_model else [],
+    )
+    return slip_findings(run.figures.premium.slips, run.settings.currency)
+
+
+def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats) -> Written | None:
+    """The business of the last period in which there was any, unless the book has since closed."""
+    covers = sales.period == sales.size - 1
+    premium, target = float(sales.all_premium[covers].sum()), run.settings.target_loss_ratio
+    if premium <= 0 or not sales.is_current:
+        return None
+    priced = float((at_sale * exposure)[covers].sum())
+    return Written(sales.start(sales.size - 1), premium, priced, allowed_cost=target and target * premium)

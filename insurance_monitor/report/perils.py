@@ -1,0 +1,162 @@
+"""The report of a book with perils: the total, and each peril's part in it, with a link to its own pages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from insurance_monitor.periods import prior_accident_year
+from insurance_monitor.report import formats as f
+from insurance_monitor.report.context import WORST_FIRST, Context, TotalContext
+from insurance_monitor.report.monthly import REPORT, WORKBOOK, file_of, sheets
+from insurance_monitor.report.pages import Column, Section, Table, Tile, render
+from insurance_monitor.report.sections import premium
+from insurance_monitor.report.sections.headline import Headline, headline
+from insurance_monitor.report.tables import workbook
+from insurance_monitor.report.wording.perils import unassigned
+
+TOTAL = "Total"
+
+
+def total_report(report: TotalContext) -> dict[str, bytes]:
+    headlines = {peril: headline(own) for peril, own in report.perils.items()}
+    perils, sections = _perils(report, headlines), total_sections(report)
+    page = render(
+        "perils.html",
+        report=report,
+        headline=_headline(report, headlines),
+        perils=perils,
+        sections=sections,
+        workbook=WORKBOOK,
+    )
+    return {REPORT: page.encode(), WORKBOOK: workbook(sheets([Section("", [perils]), *sections]))}
+
+
+def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
+    status = min((each.status for each in headlines.values()), key=WORST_FIRST.index)
+    by_verdict: dict[str, list[str]] = {}
+    for peril, each in sorted(headlines.items(), key=lambda pair: WORST_FIRST.index(pair[1].status)):
+        by_verdict.setdefault(each.verdict, []).append(peril)
+    verdict, *others = (
+        f"{f.listed(perils)}: {words[0].lower()}{words[1:]}" for words, perils in by_verdict.items()
+    )
+    if not others:
+        verdict, others = next(iter(by_verdict)), ["That holds for every peril."]
+    if missing := report.result.total.missing:
+        verdict, others = f"The total is incomplete: it leaves out {f.listed(missing)}.", [verdict, *others]
+        status = min(status, "warn", key=WORST_FIRST.index)
+    lists = {
+        "Claims of no peril": [unassigned(each, report.inputs.currency) for each in report.inputs.unassigned],
+        "Calibrations that are not in force": [
+            f"{peril}: {own.result.held_because}"
+            for peril, own in report.perils.items()
+            if own.result.held_because
+        ],
+    }
+    alerts = [(f"{peril}: {name}", alert) for peril, each in headlines.items() for name, alert in each.alerts]
+    return Headline(status, verdict, " ".join(others), alerts, total_tiles(report), lists)
+
+
+def total_tiles(report: TotalContext) -> list[Tile]:
+    total = report.result.total
+    return [
+        tile._replace(label=tile.label + " (incomplete)" * bool(total.missing)) for tile in _tiles(report)
+    ]
+
+
+def _tiles(report: TotalContext) -> Iterator[Tile]:
+    total, as_of = report.result.total, report.result.as_of
+    if total.change is not None:
+        yield Tile("Cost against the models", f.change(total.change), "best estimate for the year ahead")
+    for year in total.years[-1:]:
+        label = (
+            f"{year.accident_year}{' so far' * (year.accident_year > prior_accident_year(as_of))} at ultimate"
+        )
+        yield Tile(label, report.rough_money(year.ultimate), f"{report.rough_money(year.reported)} reported")
+    yield from premium.premium_tiles(total.loss_ratios, total.written, as_of)
+
+
+def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
+    total, year = report.result.total, prior_accident_year(report.result.as_of)
+    shares = {each.peril: vars(each) for each in total.shares}
+
+    def of_the_year(*figures: Any) -> dict[str, Any]:
+        return {
+            key: value for each in figures if each.accident_year == year for key, value in vars(each).items()
+        }
+
+    def own_figures(own: Context) -> dict[str, Any]:
+        if own.result.status == "blocked":
+            return {}
+        return of_the_year(*own.years, *(own.figures.premium.years if own.figures.premium else []))
+
+    rows = [
+        own_figures(own)
+        | shares.get(peril, {})
+        | {"peril": peril, "link": file_of(peril, REPORT), "status": headlines[peril].status}
+        | {
+            "alerts": "Blocked"
+            if own.result.status == "blocked"
+            else f.listed(sorted({each.kind for each in own.result.open_alerts})) or "None"
+        }
+        for peril, own in report.perils.items()
+    ]
+    summed = {"weight": 1.0, "change": total.change, "part": total.change} if shares else {}
+    rows.append(of_the_year(*total.years, *total.loss_ratios) | summed | {"peril": _total_label(report)})
+    columns = [
+        Column("Peril", "peril"),
+        Column("Result", "status"),
+        Column("Alerts", "alerts"),
+        Column(f"{year} at ultimate", "ultimate", report.money),
+        Column("Earned premium", "premium", report.money),
+        Column("Loss ratio", "loss_ratio", f.percent),
+        Column("Priced for", "priced", f.percent),
+        Column("Share of cost", "weight", f.whole_percent),
+        Column("Change in cost", "change", f.change),
+        Column("Part of the total's", "part", f.change),
+    ]
+    note = (
+        "The change is the best estimate of next year's cost against each peril's model, whether or not a change in "
+        "prices is advised. Each peril's part is its change times its share of the cost, so the parts add up."
+    )
+    shown = [column for column in columns if any(column.key in row for row in rows)]
+    return Table("Perils", shown, rows, note * bool(shares))
+
+
+def _total_label(report: TotalContext) -> str:
+    return TOTAL + " (incomplete)" * bool(report.result.total.missing)
+
+
+def total_sections(report: TotalContext) -> list[Section]:
+    total = report.result.total
+    if not total.years:
+        return []
+    caveat = f"These totals leave out {f.listed(total.missing)}." * bool(total.missing)
+    counted = {peril: own for peril, own in report.perils.items() if peril not in total.missing}
+    rows = [
+        vars(year)
+        | {
+            f"of {peril}": each.ultimate
+            for peril, own in counted.items()
+            for each in own.years
+            if each.accident_year == year.accident_year
+        }
+        for year in total.years
+    ]
+    amounts = {_total_label(report): "ultimate", "Range from": "lower", "to": "upper", "Reported": "reported"}
+    columns = [
+        Column("Accident year", "accident_year"),
+        *(Column(peril, f"of {peril}", report.money) for peril in counted),
+        *(Column(header, key, report.money) for header, key in amounts.items()),
+    ]
+    note = "The range adds up the perils' 90% ranges, as if they all erred the same way, so it is on the wide side."
+    sections = [
+        Section("What will the claims cost?", [caveat, Table("Ultimates by peril", columns, rows, note)])
+    ]
+    if total.loss_ratios:
+        blocks = [
+            caveat,
+            premium.years_chart(total.loss_ratios),
+            premium.years_table(total.loss_ratios, report.money),
+            *premium.written_table(total.written, report.money),
+        ]
+        sections.append(Section(premium.TITLE, blocks))  # type: ignore[arg-type]
+    return sections
