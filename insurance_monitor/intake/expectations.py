@@ -31,6 +31,12 @@ class Rule:
     observed: float | None = None
 
 
+def validate_each(
+    suites: Sequence[tuple[Mapping[str, pl.DataFrame], Sequence[Rule], str | None]],
+) -> list[list[Finding]]:
+    return [validate(*suite) for suite in suites]
+
+
 def validate(
     frames: Mapping[str, pl.DataFrame], rules: Sequence[Rule], accepted: str | None
 ) -> list[Finding]:

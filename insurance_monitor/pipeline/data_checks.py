@@ -1,6 +1,6 @@
 """The checks on a month's data, for a run and for `check`, which stores nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from insurance_monitor.findings import Finding
-from insurance_monitor.intake.expectations import validate
+from insurance_monitor.intake.expectations import validate_each
 from insurance_monitor.intake.outliers import judge_outliers
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import Pull
@@ -33,14 +33,25 @@ def earlier_snapshot(store: Store | None, as_of: date) -> Snapshot | None:
     return Snapshot.load(store.objects, before[-1].snapshot) if store and before else None
 
 
+def run_suites(pulls: Sequence[tuple[OpenBook, Pull]]) -> list[list[Finding]]:
+    """What Great Expectations finds in each. All go in one request, before its process turns to other imports."""
+    suites = [
+        (*build_suite(Profile(pull), book.settings, book.folder), _accepted(book, pull))
+        for book, pull in pulls
+    ]
+    return submit(validate_each, suites).result()
+
+
+def _accepted(book: OpenBook, pull: Pull) -> str | None:
+    return book.settings.checks.accepted_months.get(f"{pull.snapshot.cut_off:%Y-%m}")
+
+
 def check_data(
     book: OpenBook, store: Store | None, as_of: date, pull: Pull, manifest: Mapping[str, Any] | None = None
 ) -> list[Finding]:
-    """Judges the extract by itself and against the last completed run. ``manifest`` is its snapshot's, if stored."""
-    accepted = book.settings.checks.accepted_months.get(f"{pull.snapshot.cut_off:%Y-%m}")
-    frames, rules = build_suite(Profile(pull), book.settings, book.folder)
-    findings = submit(validate, frames, rules, accepted).result()
-    findings += [
+    """Beyond the suite: notes on reading, outliers and restatements. ``manifest`` is the snapshot's, if stored."""
+    accepted = _accepted(book, pull)
+    findings = [
         Finding("data_quality", "reading", "warn", note)
         for account in pull.reconciliations
         for note in account.notes

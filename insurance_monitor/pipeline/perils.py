@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 from insurance_monitor.documents import from_json
 from insurance_monitor.errors import InputError
@@ -30,6 +31,23 @@ class PerilsRun:
 
 def runs_of(run: Run | PerilsRun) -> list[Run]:
     return list(run.perils.values()) if isinstance(run, PerilsRun) else [run]
+
+
+def one_alert_a_mix(run: PerilsRun, step: str) -> None:
+    """Perils share their policies, so a change in the mix alerts for the first that finds it and warns in the rest."""
+    alerting = {
+        alert.segment: peril
+        for peril, own in run.perils.items()
+        for alert in own.prior.open_alerts
+        if alert.kind == "mix"
+    }
+    for peril, own in run.perils.items():
+        findings = own.work.findings.get(step, [])
+        for n, each in enumerate(findings):
+            if (each.kind, each.status) == ("mix", "fail") and alerting.setdefault(
+                each.segment, peril
+            ) != peril:
+                findings[n] = replace(each, status="warn")
 
 
 def resume(store: Store, run_id: str) -> Run | PerilsRun:

@@ -13,7 +13,13 @@ from insurance_monitor.intake.suite import own_expectations
 from insurance_monitor.models.predictions import model_inputs
 from insurance_monitor.models.versions import declared_versions
 from insurance_monitor.pipeline.books import OpenBook, OpenPerils, books_of, pull_together
-from insurance_monitor.pipeline.data_checks import check_data, earlier_snapshot, pull_month, set_aside_rows
+from insurance_monitor.pipeline.data_checks import (
+    check_data,
+    earlier_snapshot,
+    pull_month,
+    run_suites,
+    set_aside_rows,
+)
 from insurance_monitor.pipeline.model_edits import versions_on_record, with_model_in_force
 from insurance_monitor.pipeline.perils import PerilsRun, unusable
 from insurance_monitor.pipeline.prior import next_version, prior_to
@@ -53,8 +59,16 @@ def start_run(book: OpenBook | OpenPerils, as_of: date, actor: str | None = None
 
     run_id = f"{day}-v{version}-{input_digest[:8]}"
     identity = {"run_id": run_id, "version": version, "input_digest": input_digest}
+    read = [(each, pull) for each, pull in zip(books, pulls, strict=True) if isinstance(pull, Pull)]
+    suites = {each.peril: findings for (each, _), findings in zip(read, run_suites(read), strict=True)}
     started = [
-        _start(each, as_of, pull, inputs | identity | {"prior": priors[each.peril], "peril": each.peril})
+        _start(
+            each,
+            as_of,
+            pull,
+            inputs | identity | {"prior": priors[each.peril], "peril": each.peril},
+            suites.get(each.peril, []),
+        )
         for each, pull, inputs in zip(books, pulls, given, strict=True)
     ]
     if isinstance(book, OpenBook):
@@ -109,13 +123,15 @@ def _given(book: OpenBook, as_of: date, pull: Pull | Finding) -> dict[str, Any]:
     }
 
 
-def _start(book: OpenBook, as_of: date, pull: Pull | Finding, given: dict[str, Any]) -> Run:
+def _start(
+    book: OpenBook, as_of: date, pull: Pull | Finding, given: dict[str, Any], suite: list[Finding]
+) -> Run:
     store, declared = book.store, declared_versions(book.settings, given["models"])
     given |= {"libraries": library_versions(), "code": code_digest()}
     if isinstance(pull, Finding):
         given |= {"findings": [pull], "versions": declared, "set_aside": None}
         return Run(store, Work(from_json(RunInputs, to_json(given))))
-    findings = check_data(book, store, as_of, pull, given["snapshot"])
+    findings = suite + check_data(book, store, as_of, pull, given["snapshot"])
     versions, retired = versions_on_record(book, as_of, declared, pull.snapshot, findings)
     given |= {
         "findings": findings,

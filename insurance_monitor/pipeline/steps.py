@@ -20,7 +20,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
-from insurance_monitor.pipeline.perils import PerilsRun, unusable
+from insurance_monitor.pipeline.perils import PerilsRun, one_alert_a_mix, unusable
 from insurance_monitor.pipeline.premium import review_premium
 from insurance_monitor.pipeline.recalibration import recalibrate
 from insurance_monitor.pipeline.run import Run
@@ -130,5 +130,6 @@ def take_step(run: Run | PerilsRun, name: str) -> None:
                 take_step(own, name)
             except InputError as error:  # which blocks that peril alone
                 own.work.findings[name] = [unusable(peril, error)]
+        one_alert_a_mix(run, name)
     elif name not in run.work.findings and not run.blocked:
         run.work.findings[name] = STEPS[name].take(run)

@@ -75,7 +75,8 @@ def _tiles(report: TotalContext) -> Iterator[Tile]:
 
 
 def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
-    total, year = report.result.total, prior_accident_year(report.result.as_of)
+    total = report.result.total
+    year, label = premium.leading_year([each.accident_year for each in total.years], report.result.as_of)
     shares = {each.peril: vars(each) for each in total.shares}
 
     def of_the_year(*figures: Any) -> dict[str, Any]:
@@ -105,7 +106,7 @@ def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
         Column("Peril", "peril"),
         Column("Result", "status"),
         Column("Alerts", "alerts"),
-        Column(f"{year} at ultimate", "ultimate", report.money),
+        Column(f"{label} at ultimate", "ultimate", report.money),
         Column("Earned premium", "premium", report.money),
         Column("Loss ratio", "loss_ratio", f.percent),
         Column("Priced for", "priced", f.percent),

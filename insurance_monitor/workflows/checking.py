@@ -16,6 +16,7 @@ from insurance_monitor.pipeline.data_checks import (
     earlier_snapshot,
     pull_month,
     recent_inputs,
+    run_suites,
     set_aside_rows,
 )
 from insurance_monitor.pipeline.steps import leakage_findings
@@ -97,7 +98,7 @@ def _reach(pull: Pull, store: Store | None) -> date | None:
 
 
 def _checked(book: OpenBook, store: Store | None, day: date, pull: Pull, findings: list[Finding]) -> Checked:
-    findings += check_data(book, store, day, pull)
+    findings += run_suites([(book, pull)])[0] + check_data(book, store, day, pull)
     snapshot = pull.snapshot
     if snapshot.policies.height:
         history = book.model_history(snapshot)

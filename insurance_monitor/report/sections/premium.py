@@ -35,12 +35,21 @@ def premium(report: Context) -> list[Section]:
     return [Section(TITLE, blocks)]  # type: ignore[arg-type]
 
 
+def leading_year(years: Sequence[int], as_of: date) -> tuple[int, str]:
+    """The accident year for a first screen, and its name: the one in progress, once it is half over."""
+    prior = prior_accident_year(as_of)
+    if as_of.year in years and as_of.year > prior and as_of >= date(as_of.year, 6, 30):
+        return as_of.year, f"{as_of.year} so far"
+    return prior, str(prior)
+
+
 def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of: date) -> Iterator[Tile]:
-    for year in [each for each in years if each.accident_year <= prior_accident_year(as_of)][-1:]:
+    shown, label = leading_year([each.accident_year for each in years], as_of)
+    for year in (each for each in years if each.accident_year == shown):
         if year.loss_ratio is not None:
             spread = f"{f.percent(year.lower)} to {f.percent(year.upper)}, " * (year.lower != year.upper)
             detail = f"{spread}priced for {f.percent(year.priced)}"
-            yield Tile(f"{year.accident_year} loss ratio", f.percent(year.loss_ratio), detail)
+            yield Tile(f"Loss ratio, {label}", f.percent(year.loss_ratio), detail)
     if written and written.expected_cost is not None:
         ratio, lower, upper, priced = (
             f.percent(written.ratio(cost))

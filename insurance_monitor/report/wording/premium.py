@@ -30,7 +30,7 @@ def _message(slip: Slip, currency: str) -> str:
             return f"The segment {slip.segment} is no longer drawn, so its premiums are judged with others."
         return f"Too little business{where} has been written, lately or before, to say whether premiums are slipping."
     moved = (
-        f"For the same expected cost, premiums{where} since {f.month(slip.recent_from)} are {abs(slip.change):.1%} "
+        f"For the same expected cost, premiums{where} written since {f.month(slip.recent_from)} are {abs(slip.change):.1%} "
         f"{'lower' if slip.change < 0 else 'higher'} than in {f.month(slip.reference_from)} to "
         f"{f.month(slip.reference_to)}{', beyond any move in the whole book' * bool(slip.segment)}. The loss ratio "
         f"priced for went from {f.percent(slip.before)} to {f.percent(slip.now)}."
