@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from insurance_monitor.periods import DAY, Window
+
 PREDICTIONS = ("frequency", "severity", "cost")
 
 
@@ -54,6 +56,7 @@ class Experience:
         history_start: Amounts before this date are unknown, not zero. It is ``as_of`` for a book with
             one valuation and None where the history is whole. Report dates are known either way.
         final: Reported amounts are already at ultimate. Unreported claims may still exist.
+        left_out: Spells, in order and apart, that have neither claims nor earned exposure.
     """
 
     as_of: date
@@ -64,6 +67,7 @@ class Experience:
     dated: bool = True
     history_start: date | None = None
     final: bool = False
+    left_out: tuple[Window, ...] = ()
 
     @property
     def has_amounts(self) -> bool:
@@ -103,13 +107,33 @@ class Experience:
 
     def earned(self, first: date, last: date) -> pl.DataFrame:
         """``cover`` and ``exposure`` for the covers that earned any between two dates."""
+        spells = [(max(first, each.first), min(last, each.before - DAY)) for each in self.left_out]
+        counted = days_covered(first, last) - sum(
+            days_covered(*spell) for spell in spells if spell[0] <= spell[1]
+        )
         return (
             self.covers.lazy()
             .with_row_index("cover")
             .filter(pl.col("start_date") <= last, pl.col("end_date") >= first)
-            .select("cover", earned_exposure(first, last))
+            .filter(counted > 0)
+            .select("cover", pl.col("exposure") * (counted / days_covered()))
             .collect()
         )
+
+    def without(self, spells: Iterable[Window]) -> Self:
+        """The book as if it had been off cover in some spells, which may overlap."""
+        apart: list[Window] = []
+        for each in sorted([*self.left_out, *spells], key=lambda spell: spell.first):
+            if apart and each.first <= apart[-1].before:
+                apart[-1] = Window(apart[-1].first, max(apart[-1].before, each.before))
+            else:
+                apart.append(each)
+        if not apart:
+            return self
+        inside = pl.any_horizontal(
+            pl.col("accident_date").is_between(s.first, s.before, "left") for s in apart
+        )
+        return replace(self.with_claims(~self.claims.select(inside).to_series()), left_out=tuple(apart))
 
     def units(self, years: Iterable[int]) -> pl.DataFrame:
         """``cover``, ``exposure`` and ``accident_year``: each cover's earned part of each year."""

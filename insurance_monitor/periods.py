@@ -4,6 +4,8 @@ from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+DAY = timedelta(1)
+
 
 def month_end(day: date, months_later: int = 0) -> date:
     """The last day of the month that is ``months_later`` after ``day``'s."""
@@ -35,5 +37,7 @@ def months_before(as_of: date, months: int) -> date:
 
 @dataclass(frozen=True)
 class Window:
+    """From the day ``first`` to the day before ``before``."""
+
     first: date
     before: date

@@ -11,7 +11,7 @@ from insurance_monitor.simulation import Drift, Scenario, simulate
 
 TRAINED, ONSET, END = date(2018, 12, 31), date(2021, 5, 1), date(2021, 12, 31)
 TAILS = ("short", "long")
-SETTINGS = in_memory(cost="cost", trained_through=TRAINED)
+SETTINGS = in_memory(frequency="frequency", severity="severity", trained_through=TRAINED)
 
 
 class Case(NamedTuple):

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.drift import DriftSettings
+from insurance_monitor.config.events import EventSettings
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.config.models import ModelSettings
 from insurance_monitor.config.section import Settings
@@ -57,6 +58,7 @@ class BookSettings(BookAddress):
     claims: ClaimSource | None = None
     model: ModelSettings
     earlier_models: list[ModelSettings] = []
+    events: list[EventSettings] = []
     checks: CheckSettings = CheckSettings()
     development: DevelopmentSettings = DevelopmentSettings()
     intervals: IntervalSettings = IntervalSettings()

@@ -36,8 +36,8 @@ def judge(
     """Tabulate coverage at the book's level and at 99%, and test it against what is attainable.
 
     ``segments`` holds label series that run row for row with ``experience.covers``. The first 25 are used.
-    ``season`` is the judged months' seasonal index less 1. It counts as a standard error of the miss rate,
-    not as a shift, because each target and level feels it differently.
+    ``season`` is how far season and weather may have moved the judged months' claims. It counts as a standard error of
+    the miss rate, not as a shift, because each target and level feels it differently.
     """
     years, provisional = tuple(targets.units["accident_year"].unique().sort()), bool(targets.provisional)
     judged = islice((segments or {}).items(), MAX_FEATURES)

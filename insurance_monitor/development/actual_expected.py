@@ -17,6 +17,7 @@ from insurance_monitor.development.book import BookDevelopment
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.emergence import Quantity, valued
 from insurance_monitor.development.large_losses import spread_excess
+from insurance_monitor.development.settlement import still_open
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.metrics import Estimate
 
@@ -92,6 +93,17 @@ class ActualExpected:
             whole.sum() / (whole - excess).sum(), np.sqrt(np.square(excess).sum()) / (whole - excess).sum()
         )
 
+    @cached_property
+    def estimated(self) -> Floats:
+        """The share of each month's capped incurred that is still a case estimate."""
+        if self.experience.final or "cost" not in self.emergence:
+            return np.zeros(self.calendar.size)
+        latest, value = self.experience.latest, np.abs(self._values("cost")[0])
+        share = still_open(latest) * 1.0
+        if "paid" in latest.columns:
+            share *= (1 - divide(*latest["paid", "incurred"].to_numpy().T, 1.0)).clip(0, 1)
+        return divide(*(np.bincount(self.month, each, self.calendar.size) for each in (value * share, value)))
+
     def pace_window(self, quantity: Quantity) -> slice:
         """The months from which each segment's pace is learnt: those valued at every age up to a horizon."""
         book, size = self.experience, self.calendar.size
@@ -109,7 +121,7 @@ class ActualExpected:
         part = paced = np.ones(shape)
         if segment is not None:
             if quantity in ("frequency", "cost"):
-                part = self.calendar.earned_shares(self._rate(quantity), segment, segments)
+                part = self.calendar.earned_shares(self.rate(quantity), segment, segments)
             else:
                 part = divide(tally(row, self.month, claims.predicted, shape), ultimate)
             paced = part * self._pace(quantity, row, segments)
@@ -188,8 +200,10 @@ class ActualExpected:
             for measure, columns in cells.items()
         )
 
-    def _rate(self, quantity: Quantity) -> Floats:
-        return np.asarray(self.experience.predicted(quantity))
+    def rate(self, quantity: Quantity) -> Floats:
+        return np.asarray(
+            self.experience.claim_rate if quantity == "frequency" else self.experience.predicted(quantity)
+        )
 
     def _to_date(self, quantity: Quantity, ultimate: Floats, *, capped: bool = True) -> Floats:
         load = self.load.value if capped and quantity in ("severity", "cost") else 1.0
@@ -207,11 +221,11 @@ class ActualExpected:
             (value, predicted), per_year = self._values(quantity), quantity in ("frequency", "cost")
             size = self.calendar.size
             ultimate = np.bincount(self.month, predicted, size).astype(np.float64)
-            ultimate = self.calendar.earned(self._rate(quantity)) if per_year else ultimate
+            ultimate = self.calendar.earned(self.rate(quantity)) if per_year else ultimate
             level = divide(value.sum(), self._to_date(quantity, ultimate).sum())
             if per_year:  # Σ y (y − μ) over a cover's claims has the expectation of its variance
                 mean = (
-                    level * (self.experience.covers["exposure"].to_numpy() * self._rate(quantity))[self.cover]
+                    level * (self.experience.covers["exposure"].to_numpy() * self.rate(quantity))[self.cover]
                 )
                 variance = value * (np.bincount(self._cluster, value)[self._cluster] - mean)
             else:

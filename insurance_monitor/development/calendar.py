@@ -18,6 +18,7 @@ class Calendar:
     Attributes:
         now: The as-of date, in months.
         edges: Each month's first day, then the day after the as-of date, in days since 1970.
+        counted: Whether each day earns, as all do but those that the book leaves out.
     """
 
     def __init__(self, experience: Experience) -> None:
@@ -28,6 +29,9 @@ class Calendar:
             min(month_end(date(self.first_year, 1, 1), n), experience.as_of) for n in range(-1, self.size)
         ]
         self.edges = np.array([day_number(end) + 1 for end in ends])
+        day, self.counted = np.arange(*self.edges[[0, -1]]), np.ones(self.edges[-1] - self.edges[0], bool)
+        for spell in experience.left_out:
+            self.counted &= (day < day_number(spell.first)) | (day >= day_number(spell.before))
 
     def month_of(self, day: Ints) -> Ints:
         by_day = np.repeat(np.arange(self.size), np.diff(self.edges))
@@ -43,21 +47,25 @@ class Calendar:
 
     def earned(self, rate: Floats | float) -> Floats:
         """Each month's total of a yearly ``rate`` on every cover, earned evenly by day."""
+        return self._by_month(self.earned_by_day(rate)[None])[0]
+
+    def earned_by_day(self, rate: Floats | float) -> Floats:
+        """The same for each day, whether or not it is counted."""
         enters, leaves, daily = self._spans(slice(None))
-        return self._by_month(enters, leaves, daily * rate, 1)[0]
+        return self._by_day(enters, leaves, daily * rate, 1)[0]
 
     def earned_shares(self, rate: Floats | float, segment: Ints, segments: int) -> Floats:
         """Each segment's share of that total, shaped (segments, months)."""
         rows, enters, leaves, daily = self._sample
         offset = np.multiply(segment.take(rows), self.edges[-1] - self.edges[0] + 1, dtype=np.intp)
         daily = daily * (rate.take(rows) if isinstance(rate, np.ndarray) else rate)
-        totals = self._by_month(offset + enters, offset + leaves, daily, segments)
+        totals = self._by_month(self._by_day(offset + enters, offset + leaves, daily, segments))
         return divide(totals, totals.sum(axis=0))
 
     def weighted_exposure(self, weights: Floats, covers: Ints | slice = slice(None)) -> Floats:
         """Each cover's exposure, with the part that it earns in each month times that month's weight."""
         enters, leaves, daily = self._spans(covers)
-        running = np.append(0, np.cumsum(np.repeat(weights, np.diff(self.edges))))
+        running = np.append(0, np.cumsum(np.repeat(weights, np.diff(self.edges)) * self.counted))
         return daily * (running[leaves] - running[enters])
 
     def _spans(self, rows: Ints | slice) -> tuple[Ints, Ints, Floats]:
@@ -77,9 +85,11 @@ class Calendar:
         enters, leaves, daily = self._spans(rows)
         return rows, enters, leaves, daily * weights
 
-    def _by_month(self, enters: Ints, leaves: Ints, daily: Floats, segments: int) -> Floats:
+    def _by_day(self, enters: Ints, leaves: Ints, daily: Floats, segments: int) -> Floats:
         size = segments * (self.edges[-1] - self.edges[0] + 1)
         moves = np.bincount(enters, daily, size) - np.bincount(leaves, daily, size)
         in_force = moves.reshape(segments, -1)[:, :-1].cumsum(axis=1)
-        totals = np.add.reduceat(in_force, self.edges[:-1] - self.edges[0], axis=1)
-        return np.where(totals > 1e-9 * totals.max(), totals, 0.0)  # rounding is left after covers end
+        return np.where(in_force > 1e-9 * in_force.max(), in_force, 0.0)  # rounding is left after covers end
+
+    def _by_month(self, by_day: Floats) -> Floats:
+        return np.add.reduceat(by_day * self.counted, self.edges[:-1] - self.edges[0], axis=1)

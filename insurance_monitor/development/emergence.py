@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, divide
+from insurance_monitor.arrays import Floats, Ints, divide
 from insurance_monitor.development.aggregation import Movements
 from insurance_monitor.development.measure import Measure
 from insurance_monitor.development.methods import Methods
@@ -14,8 +14,10 @@ from insurance_monitor.development.projection import RESTATEMENT_ERROR
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import months_until
 
-# Typical severity is √(amount / predicted): it moves with every claim's size, and large claims cannot drown it.
 Quantity = Literal["frequency", "severity", "cost", "typical severity"]
+# Typical severity moves with every claim's size, and large claims cannot drown it. Its power is near the log's.
+# Derived: a revision is a third as noisy as a claim's size, so it counts more, as far as a settled claim can bear.
+TYPICAL_POWER, REVISION_WEIGHT, LARGEST_REVISION = 1 / 4, 2.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,19 @@ def valued(
     predicted = severity[experience.claims["cover"].to_numpy()][experience.positions["claim"].to_numpy()]
     if quantity == "severity":
         return capped, predicted
-    return np.sqrt(divide(np.maximum(capped, 0), predicted)), np.ones(len(capped))
+    return _typical(experience.positions["claim"].to_numpy(), capped, predicted), np.ones(len(capped))
+
+
+def _typical(claim: Ints, amount: Floats, predicted: Floats) -> Floats:
+    """(first estimate / predicted × revision ^ weight) ^ power. Handlers start from standard reserves, so part of a
+    change in severity shows only as claims are revised and settled. A claim that falls to nil is not revised.
+    """
+    valued = np.flatnonzero(amount > 0)[::-1]
+    starts, place = np.full(claim.max(initial=0) + 1, len(claim)), np.arange(len(claim))
+    starts[claim[valued]] = valued  # the last write wins
+    first = np.append(amount, 0)[starts[claim]] * (place >= starts[claim])
+    revision = np.where(amount > 0, divide(amount, first), 1).clip(1 / LARGEST_REVISION, LARGEST_REVISION)
+    return (divide(first, predicted) * revision**REVISION_WEIGHT) ** TYPICAL_POWER
 
 
 def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None) -> MonthlyDevelopment:

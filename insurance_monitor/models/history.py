@@ -22,10 +22,10 @@ from insurance_monitor.models.predictions import with_implied
 from insurance_monitor.models.rate_change import RateChange
 from insurance_monitor.models.repricing import Repricings, find_repricings, month_number
 from insurance_monitor.models.versions import Version
+from insurance_monitor.periods import DAY
 
 SAME_CHANGE = timedelta(31)  # a judgement: a repricing this near a version's first day is that version
 SAME_PREDICTIONS, ROWS_COMPARED = 0.0001, 5_000  # a judgement, as a mean change in the log; and a size cap
-DAY = timedelta(1)
 
 
 @dataclass(frozen=True)

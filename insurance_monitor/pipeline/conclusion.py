@@ -124,7 +124,8 @@ def _in_brief(run: Run, figures: Figures) -> RunInBrief:
     ultimates = {
         year.accident_year: year.ultimate_count if year.reported is None else year.ultimate for year in years
     }
-    return RunInBrief(run.as_of, ultimates, coverage)
+    advised = (figures.indication.action, figures.indication.change) if figures.indication else ()
+    return RunInBrief(run.as_of, ultimates, coverage, *advised)
 
 
 def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from datetime import date
+from math import hypot, sqrt
 
 from insurance_monitor.conformal import Calibration, judge
 from insurance_monitor.development import develop_targets
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
-from insurance_monitor.models.history import DAY
-from insurance_monitor.periods import prior_accident_year
+from insurance_monitor.periods import DAY, prior_accident_year
 from insurance_monitor.pipeline.recalibration import calibration_on, unjudged
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.wording.coverage import coverage_findings
@@ -61,6 +61,8 @@ def judge_intervals(run: Run) -> list[Finding]:
         if targets.units.is_empty():
             continue
         season = float(run.development.season[12 * (year - run.development.first_year) :][:12].mean()) - 1
+        # The year judged and the year calibrated on have each had their own weather.
+        season = hypot(season, sqrt(2) * run.figures.events.weather)
         coverage = judge(
             calibration, book, targets, run.settings.intervals, segments=segments or None, season=season
         )

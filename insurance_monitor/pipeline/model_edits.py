@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.intake.restatement import COVER_KEY
 from insurance_monitor.intake.snapshot import Snapshot, read_periods
 from insurance_monitor.models.versions import Version
+from insurance_monitor.periods import DAY
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import recent_inputs
 from insurance_monitor.pipeline.run import Run, Work
@@ -17,7 +18,6 @@ from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.store.store import Store
 
 RESCORED_SHARE = 0.02  # a judgement: fewer changed predictions are corrections to policies, not to the model
-DAY = timedelta(1)
 
 
 def _last_month(store: Store, as_of: date) -> RunInputs | None:

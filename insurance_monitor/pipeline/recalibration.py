@@ -15,8 +15,8 @@ from insurance_monitor.development import ActualExpected, develop_book, develop_
 from insurance_monitor.errors import InputError
 from insurance_monitor.experience import PREDICTIONS, Experience, Targets
 from insurance_monitor.findings import Finding
-from insurance_monitor.models.history import DAY, ModelHistory
-from insurance_monitor.periods import month_end
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.periods import DAY, month_end
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.unseen import FEWEST_CLAIMS, Unseen, stand_in, unseen_accidents
 from insurance_monitor.report.wording.coverage import calibration_findings, width_findings

@@ -16,6 +16,7 @@ from insurance_monitor.pipeline.conclusion import reason_to_hold, result_of
 from insurance_monitor.pipeline.prior import next_version, prior_to
 from insurance_monitor.pipeline.reporting import write_reports
 from insurance_monitor.pipeline.run import Run
+from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.report.wording.models import mended_by
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
@@ -61,7 +62,7 @@ def record_run(run: Run, *, notify: bool, actor: str | None = None) -> Row | Non
             files=listed(*documents.values()) | reports,
         )
         if notify and not is_past and has_destinations(run.settings.alerts.urls_from):
-            _queue_message(ledger, result, movement, store.objects.location(report))
+            _queue_message(ledger, result, movement, store.objects.location(report), run.settings.currency)
         recorded = ledger.run(run.id)
     store.put_work(run.id, None)
     return recorded
@@ -136,7 +137,7 @@ def _record_calibration(ledger: Ledger, run: Run, result: RunResult) -> None:
         put_in_force(ledger, version, run.as_of if run.prior.is_new_month else None)
 
 
-def _queue_message(ledger: Ledger, result: RunResult, movement: Movement, report: str) -> None:
+def _queue_message(ledger: Ledger, result: RunResult, movement: Movement, report: str, currency: str) -> None:
     closing, blocked = [f"Report: {report}"], result.status == "blocked"
     if blocked:
         closing.insert(0, "The run was blocked, so the calibration in force is unchanged.")
@@ -144,4 +145,6 @@ def _queue_message(ledger: Ledger, result: RunResult, movement: Movement, report
         closing.insert(0, f"Calibration {pending[-1]} awaits approval. {result.held_because or ''}".strip())
     occasion = f"{result.as_of}{' (blocked)' * blocked}"
     title, body = compose(ledger.book, occasion, ledger.alerts(), movement, closing, date.today())
+    if not blocked and result.figures.indication:
+        body = f"{advice(result.figures.indication, currency)}\n\n{body}"
     ledger.append("message_queued", title=title, body=body)

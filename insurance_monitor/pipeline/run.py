@@ -31,13 +31,17 @@ from insurance_monitor.store.store import Store
 
 @dataclass
 class Work:
-    """What passes from one step to the next, which may be on another worker. ``findings`` are by step."""
+    """What passes from one step to the next, which may be on another worker. ``findings`` are by step.
+
+    ``development`` is of the ordinary experience. There is a ``whole_development`` only if the book has events.
+    """
 
     inputs: RunInputs
     figures: Figures = field(default_factory=Figures)
     findings: dict[str, list[Finding]] = field(default_factory=dict)
     development: BookDevelopment | None = None
     calibration: Calibration | None = None
+    whole_development: BookDevelopment | None = None
 
 
 class Run:
@@ -70,9 +74,20 @@ class Run:
         return history_of(self.snapshot, self.settings, self.inputs.versions, self.models, retired)
 
     @cached_property
-    def experience(self) -> Experience:
+    def whole(self) -> Experience:
         """With the current model's predictions for every cover."""
         return self.snapshot.experience(self.history.predictions())
+
+    @cached_property
+    def experience(self) -> Experience:
+        """The same without its events, which the first step finds. Whatever speaks of next year rests on this."""
+        return self.whole.without(each.window for each in self.figures.events.listed)
+
+    @cached_property
+    def whole_table(self) -> ActualExpected:
+        """For what the past has cost, events and all."""
+        developed = self.work.whole_development
+        return ActualExpected(self.whole, developed) if developed else self.table
 
     @cached_property
     def table(self) -> ActualExpected:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from insurance_monitor.checks.drift import detect_drift
+from insurance_monitor.checks.events.apart import set_apart
 from insurance_monitor.checks.leakage import check_leakage, check_outcomes
 from insurance_monitor.checks.model_changes.comparison import compare_models
 from insurance_monitor.checks.model_changes.listing import list_changes
@@ -16,6 +17,8 @@ from insurance_monitor.conformal import calibration_years
 from insurance_monitor.development import develop_book, look_back
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
+from insurance_monitor.indication.answer import indicate
+from insurance_monitor.indication.results import Previous
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
@@ -27,9 +30,19 @@ from insurance_monitor.report.wording.models import untested_changes
 
 
 def _develop(run: Run) -> list[Finding]:
-    run.work.development = development = develop_book(run.experience, run.settings.development)
+    settings = run.settings
+    run.figures.events, run.table = set_apart(
+        run.whole, settings.development, settings.events, settings.drift.event_load
+    )
+    run.experience, run.work.development = run.table.experience, run.table.development
+    development = run.development
+    if run.figures.events.listed:
+        trends = {name: getattr(development, name) for name in ("trend", "frequency_trend", "handling")}
+        development = run.work.whole_development = replace(
+            develop_book(run.whole, settings.development), **trends
+        )
     earlier = run.previous and run.previous.figures.development
-    hindsight = look_back(run.experience, development, earlier) if earlier else None
+    hindsight = look_back(run.whole, development, earlier) if earlier else None
     run.figures.development = replace(development.result(), look_back=hindsight)
     run.figures.model = list_changes(run.table, run.history)
     return list(development_findings(development))
@@ -40,7 +53,7 @@ def _check_leakage(run: Run) -> list[Finding]:
     judged = [(issued[1].years, year) for year, issued in judged_years(run).items() if issued]
     is_alone = len(run.inputs.versions) == 1 and not run.settings.model.out_of_fold
     return leakage_findings(
-        run.experience,
+        run.whole,
         run.snapshot,
         run.history,
         run.settings,
@@ -99,7 +112,15 @@ def _detect_drift(run: Run) -> list[Finding]:
         table=run.table,
         history=run.history,
         model=run.model,
+        events=run.figures.events,
     )
+    indication = indicate(run.figures.drift, run.table, run.figures.events, run.whole, run.settings.drift)
+    if run.previous and (before := run.previous.figures.indication):
+        changed = len(run.model.changes) > len((run.previous.figures.model or run.model).changes)
+        indication = replace(
+            indication, previous=Previous(run.previous.as_of, before.action, before.change, changed)
+        )
+    run.figures.indication = indication
     run.figures.model = compare_models(run.model, run.table, run.history, run.segments)
     return findings + untested_changes(run.model, run.as_of)
 

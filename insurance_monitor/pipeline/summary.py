@@ -6,8 +6,11 @@ from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.documents import to_json
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.in_force import in_force
+from insurance_monitor.indication.relativities import table_files
 from insurance_monitor.models.versions import Version
+from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.report.wording.models import describe_change
+from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.records import Row
@@ -38,6 +41,8 @@ def summarise(store: Store, run: Row) -> Summary:
             "book": store.book,
             **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
             "model": _model(inputs.versions[-1], result),
+            "indication": _indication(store, run, inputs, result),
+            "events": result.figures.events.listed,
             "development": _development(result),
             "calibration": calibration,
             "coverage": result.coverage,
@@ -48,6 +53,15 @@ def summarise(store: Store, run: Row) -> Summary:
             "report": store.objects.location(run["report"]),
         }
     )
+
+
+def _indication(store: Store, run: Row, inputs: RunInputs, result: RunResult) -> dict[str, Any] | None:
+    if not (indication := result.figures.indication):
+        return None
+    folder = run["report"].rpartition("/")[0]
+    files = table_files(indication, inputs.settings.model.parts, result.as_of)
+    tables = {measure: store.objects.location(f"{folder}/{name}") for measure, name in files.items()}
+    return vars(indication) | {"text": advice(indication, inputs.settings.currency), "tables": tables}
 
 
 def _model(version: Version, result: RunResult) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from insurance_monitor.config.book import BookSettings
 from insurance_monitor.conformal import calibration_years
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.experience import Experience
-from insurance_monitor.models.history import DAY, ModelHistory, Stage
+from insurance_monitor.models.history import ModelHistory, Stage
 from insurance_monitor.models.predictions import with_implied
+from insurance_monitor.periods import DAY
 
 # Derived: with this many claims, a 90% interval's true coverage has a standard deviation of 1.3 points.
 FEWEST_CLAIMS = 500

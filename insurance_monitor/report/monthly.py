@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from insurance_monitor.indication.relativities import rows_for, table_files
+from insurance_monitor.models.relativity_file import table_text
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.pages import Section, Table, render
 from insurance_monitor.report.sections import assurance, drift
 from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
 from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.report.sections.indication import indication
 from insurance_monitor.report.sections.model import before_and_after, model_changes
 from insurance_monitor.report.tables import workbook
 
@@ -21,6 +24,7 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
     analysis, pages = [], {}
     if report.result.status == "completed":
         analysis = [
+            *indication(report),
             drift.experience(report),
             *model_changes(report),
             coverage(report),
@@ -31,15 +35,23 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
         if compared := [before_and_after(each) for each in report.model.before_and_after]:
             pages[MODEL] = render("model.html", report=report, sections=compared, back=REPORT).encode()
     sections = [*analysis, assurance.data(report), assurance.leakage(report), assurance.method(report)]
+    advised, tables, links = report.figures.indication, {}, {}
+    if advised:
+        for measure, name in table_files(
+            advised, report.inputs.settings.model.parts, report.result.as_of
+        ).items():
+            tables[name] = table_text(rows_for(measure, advised.factors)).encode()
+            links[name] = f"The advised relativities for {measure}"
     attachments = (
-        dict.fromkeys(pages, "The model before and after")
+        links
+        | dict.fromkeys(pages, "The model before and after")
         | {WORKBOOK: "Tables in Excel"}
         | ({EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {})
     )
     page = render(
         "monthly.html", report=report, headline=headline(report), sections=sections, attachments=attachments
     )
-    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))} | pages
+    return {REPORT: page.encode(), WORKBOOK: workbook(_sheets(sections))} | pages | tables
 
 
 def _sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:

@@ -5,10 +5,12 @@ from datetime import date
 from typing import Literal
 
 from insurance_monitor.checks.drift.results import DriftResult
+from insurance_monitor.checks.events.results import Events
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.conformal.results import CalibrationComparison, CalibrationSummary, Judgement, Target
 from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.findings import Finding
+from insurance_monitor.indication.results import Indication
 from insurance_monitor.results.inputs import FORMAT
 
 
@@ -42,6 +44,8 @@ class Figures:
     comparisons: list[CalibrationComparison] = field(default_factory=list)
     drift: DriftResult = field(default_factory=DriftResult)
     model: ModelResult | None = None
+    events: Events = field(default_factory=Events)
+    indication: Indication | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class RunInBrief:
     as_of: date
     ultimates: dict[int, float | None]
     coverage: dict[Target, CoverageInBrief]
+    action: str | None = None
+    change: float | None = None
 
 
 @dataclass(frozen=True)

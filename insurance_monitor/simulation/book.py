@@ -11,7 +11,7 @@ import polars as pl
 from insurance_monitor.arrays import days
 from insurance_monitor.experience import Experience, Targets, exposure_from_dates, place_on_units
 from insurance_monitor.periods import month_end
-from insurance_monitor.simulation.claims import handled_on, simulate_accidents, simulate_positions
+from insurance_monitor.simulation.claims import PARTS, handled_on, simulate_accidents, simulate_positions
 from insurance_monitor.simulation.policies import FEATURES, simulate_policies
 from insurance_monitor.simulation.scenario import Scenario
 
@@ -81,6 +81,32 @@ class SimulatedBook:
             self, positions=pl.concat([self.positions, slip, mended]).sort("claim", "valuation_date")
         )
 
+    def true_rates(self) -> pl.Series:
+        """Each policy's expected cost a year over its term, for its drifts in level and in parts of the book.
+
+        The season, weather and passing changes are left out.
+        """
+        scenario = replace(self.scenario, drifts=tuple(d for d in self.scenario.drifts if d.end == date.max))
+        start, end = days(self.policies["start_date"]), days(self.policies["end_date"]) + 1
+        calendar = np.arange(start[0], end.max(), dtype=np.int32)
+        level = scenario.multiplier("frequency", calendar) * scenario.multiplier("severity", calendar)
+        level, factors = level * scenario.prices(calendar), np.zeros(len(start))
+        inside = self.policies.select(rule.alias(kind) for kind, rule in PARTS.items())
+        for kinds in inside.unique().iter_rows(named=True):
+            by_day = np.prod(
+                [level, *(scenario.multiplier(kind, calendar) for kind in PARTS if kinds[kind])], axis=0
+            )
+            total, rows = (
+                np.append(0, by_day.cumsum()),
+                inside.with_row_index().filter(**kinds)["index"].to_numpy(),
+            )
+            factors[rows] = (total[end[rows] - start[0]] - total[start[rows] - start[0]]) / (end - start)[
+                rows
+            ]
+        if scenario.priced_inflation:
+            factors /= scenario.prices((start + end - 1) // 2)
+        return self.policies["pred_frequency"] * self.policies["pred_severity"] * pl.Series(factors)
+
     def true_targets(self, years: Iterable[int]) -> Targets:
         """What those accident years cost in the end."""
         years = list(years)
@@ -100,6 +126,6 @@ def simulate(scenario: Scenario | None = None, seed: int = 0) -> SimulatedBook:
     accidents = accidents.with_columns(settlement_date=pl.Series(settled).cast(pl.Date))
     if scenario.priced_inflation:
         middle = (days(policies["start_date"]) + days(policies["end_date"])) // 2
-        prices = (1 + scenario.inflation) ** scenario.years_in(middle)
+        prices = scenario.prices(middle)
         policies = policies.with_columns(pl.col("pred_severity") * prices)
     return SimulatedBook(scenario, policies, accidents, positions)

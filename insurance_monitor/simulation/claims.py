@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from insurance_monitor.arrays import EPOCH, days
 from insurance_monitor.experience import exposure_from_dates
-from insurance_monitor.simulation.scenario import Scenario
+from insurance_monitor.simulation.scenario import DriftKind, Scenario
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class _Tail:
 TAILS = {"short": _Tail(20, 70, 0.9, 0.9, 0.25), "long": _Tail(150, 380, 1.1, 0.52, 0.45)}
 DELAY_ELASTICITY = 0.25
 PARETO_SHARE = 0.05
+PERSISTENCE = 0.8  # of weather, from one month to the next
+PARTS: dict[DriftKind, pl.Expr] = {
+    "segment": pl.col("fuel") == "Electric",
+    "cell": (pl.col("fuel") == "Diesel") & (pl.col("region") == "Scotland"),
+}
 
 
 def simulate_accidents(policies: pl.DataFrame, scenario: Scenario, rng: np.random.Generator) -> pl.DataFrame:
@@ -34,7 +39,7 @@ def simulate_accidents(policies: pl.DataFrame, scenario: Scenario, rng: np.rando
     size = (
         policies["pred_severity"].to_numpy()[cover]
         * _relative_sizes(log_size, tail.size_spread, scenario.pareto_index)
-        * (1 + scenario.inflation) ** scenario.years_in(day)
+        * scenario.prices(day)
         * scenario.multiplier("severity", day)
         / (1 - scenario.nil_share)
     )
@@ -84,25 +89,34 @@ def _accident_days(
     start, end = (policies[name].to_physical().to_numpy() for name in ("start_date", "end_date"))
     calendar = np.arange(start[0], end.max() + 1, dtype=np.int32)
     month = calendar.astype("datetime64[D]").astype("datetime64[M]").astype(int)
-    noise = np.exp(rng.normal(0, scenario.monthly_noise, month[-1] - month[0] + 1))[month - month[0]]
+    noise = rng.normal(0, scenario.monthly_noise, month[-1] - month[0] + 1)
+    if scenario.weather:
+        shocks = rng.normal(0, scenario.weather * np.sqrt(1 - PERSISTENCE**2), len(noise) + 24)
+        noise += np.convolve(shocks, PERSISTENCE ** np.arange(25), "valid") - scenario.weather**2 / 2
     season = 1 + scenario.season * np.cos(2 * np.pi * (month % 12) / 12)
-    level = season * noise * scenario.multiplier("frequency", calendar)
-    segment, power = scenario.multiplier("segment", calendar), scenario.multiplier("ranking", calendar)
+    level = season * np.exp(noise)[month - month[0]] * scenario.multiplier("frequency", calendar)
+    power = scenario.multiplier("ranking", calendar)
 
     predicted = policies["pred_frequency"].to_numpy()
     relativity = predicted / scenario.frequency
-    electric = (policies["fuel"] == "Electric").to_numpy()
+    parts = [
+        (policies.select(rule).to_series().to_numpy(), scenario.multiplier(kind, calendar))
+        for kind, rule in PARTS.items()
+    ]
     powers, power_of_day = np.unique(power, return_inverse=True)
     # Flattening the relativities must not move the book's level.
     level = level * np.array([relativity.mean() / (relativity**p).mean() for p in powers])[power_of_day]
     ceiling = np.maximum(relativity ** powers[0], relativity ** powers[-1]) * level.max()
-    ceiling *= np.where(electric, segment.max(), 1.0)
+    for inside, factor in parts:
+        ceiling *= np.where(inside, factor.max(), 1.0)
 
     exposure = policies.select(exposure_from_dates()).to_series().to_numpy()
     cover = np.repeat(np.arange(len(start)), rng.poisson(scenario.frequency * ceiling * exposure))
     day = rng.integers(start[cover], end[cover] + 1, dtype=np.int32)
     at = day - calendar[0]
-    rate = relativity[cover] ** power[at] * level[at] * np.where(electric[cover], segment[at], 1.0)
+    rate = relativity[cover] ** power[at] * level[at]
+    for inside, factor in parts:
+        rate *= np.where(inside[cover], factor[at], 1.0)
     kept = rng.random(len(cover)) * ceiling[cover] < rate
     return cover[kept], day[kept]
 
@@ -123,9 +137,12 @@ def simulate_positions(
     day = handled_on(day, reported[claim], scenario)
 
     first_error = rng.normal(np.log(tail.first_estimate_share), tail.estimate_spread, len(steps))
-    inflation = np.log1p(scenario.inflation) * scenario.years_in(days(accidents["accident_date"]))
+    happened = days(accidents["accident_date"])
+    inflation, drift = np.log([scenario.prices(happened), scenario.multiplier("severity", happened)])
     standard = (policies["pred_severity"].gather(accidents["cover"]) / accidents["size"]).log().to_numpy()
-    first_error += scenario.standard_reserves * (standard + inflation) - scenario.estimate_lag * inflation
+    first_error += scenario.standard_reserves * (standard + inflation) - scenario.estimate_lag * (
+        inflation + drift
+    )
     error = (first_error[claim] + rng.normal(0, 0.1, len(claim))) * (1 - progress)
     ultimate = accidents["ultimate"].to_numpy()[claim]
     estimate = accidents["size"].to_numpy()[claim] * np.exp(error)

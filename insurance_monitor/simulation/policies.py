@@ -23,6 +23,9 @@ def simulate_policies(scenario: Scenario, rng: np.random.Generator) -> pl.DataFr
     size = scenario.policies_per_year * scenario.years
     first, last = ((date(scenario.first_year + n, 1, 1) - EPOCH).days for n in (0, scenario.years))
     start = np.sort(rng.integers(first, last, size, dtype=np.int32))
+    if scenario.growth:
+        rate, place = np.log1p(scenario.growth) * scenario.years, (start - first) / (last - first)
+        start = (first + (last - first) * np.log1p(place * np.expm1(rate)) / rate).astype(np.int32)
     cancelled = rng.random(size) < scenario.cancellation_share
     young = rng.random(size) < YOUNG_SHARE * scenario.multiplier("mix", start)
     age = np.where(young, rng.integers(18, 25, size), 25 + 60 * rng.beta(1.5, 2.4, size)).astype(np.int16)

@@ -1,18 +1,19 @@
 """What to simulate."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from insurance_monitor.arrays import EPOCH
+from insurance_monitor.arrays import day_number
 
 DriftKind = Literal[
     "frequency",
     "severity",
     "segment",
+    "cell",
     "ranking",
     "mix",
     "reporting",
@@ -24,10 +25,11 @@ DriftKind = Literal[
 
 @dataclass(frozen=True)
 class Drift:
-    """A lasting change from ``start`` that the pricing model does not know about.
+    """A change that the pricing model does not know about, from ``start`` and for good unless it has an ``end``.
 
     ``size`` multiplies: claim ``frequency``; claim ``severity``; the frequency of electric cars, 12% of
-    the book (``segment``); the model's relativities, as a power (``ranking``: 0 leaves none true); the
+    the book (``segment``), or of diesels in Scotland, 3% (``cell``); the model's relativities,
+    as a power (``ranking``: 0 leaves none true); the
     share of new drivers under 25 (``mix``); the ``reporting`` delay; case reserves (``reserving``); or
     the time that handling takes, on every open claim (``settlement``) or on new ones (``new_settlement``).
     """
@@ -35,6 +37,12 @@ class Drift:
     kind: DriftKind
     start: date
     size: float
+    end: date = date.max
+
+
+def storm(start: date, share: float, days: int = 3) -> Drift:
+    """Adds that share of a year's claims, on policies of every kind."""
+    return Drift("frequency", start, 1 + share * 365 / days, start + timedelta(days - 1))
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,10 @@ class Scenario:
 
     Attributes:
         priced_inflation: Whether the model's severities keep up with ``inflation``.
-        estimate_lag: The share of inflation that first estimates miss.
+        inflation_from: When ``inflation`` begins, if not with the book.
+        estimate_lag: The share of inflation, and of any drift in severity, that first estimates miss.
+        weather: The standard deviation of a noise in frequency that halves in about three months.
+        growth: Yearly growth in the number of policies. ``policies_per_year`` is then the average.
         slowdown: Yearly growth in the time that new claims take to handle.
         standard_reserves: The weight, on the log scale, of a standard reserve in each first estimate.
         pareto_index: If given, the largest 5% of claims have a Pareto tail of this index.
@@ -67,14 +78,22 @@ class Scenario:
     standard_reserves: float = 0.0
     pareto_index: float | None = None
     case_reserves: bool = True
+    inflation_from: date | None = None
+    weather: float = 0.0
+    growth: float = 0.0
 
     def years_in(self, days: NDArray[np.int32]) -> NDArray[np.float64]:
-        return (days - (date(self.first_year, 1, 1) - EPOCH).days) / 365.25
+        return (days - day_number(date(self.first_year, 1, 1))) / 365.25
+
+    def prices(self, days: NDArray[np.int32]) -> NDArray[np.float64]:
+        """Inflation so far."""
+        start = day_number(self.inflation_from or date(self.first_year, 1, 1))
+        return (1 + self.inflation) ** (np.maximum(days - start, 0) / 365.25)
 
     def multiplier(self, kind: DriftKind, days: NDArray[np.int32]) -> NDArray[np.float64]:
         """The combined size of the drifts of one kind on each day since 1970."""
         combined = np.ones(len(days))
         for drift in self.drifts:
             if drift.kind == kind:
-                combined[days >= (drift.start - EPOCH).days] *= drift.size
+                combined[(days >= day_number(drift.start)) & (days <= day_number(drift.end))] *= drift.size
         return combined

@@ -1,16 +1,15 @@
 """Where the folds fall on the calendar, whatever the rows."""
 
 from dataclasses import asdict, dataclass
-from datetime import date, timedelta
+from datetime import date
 from numbers import Integral
 from typing import Self
 
 from insurance_monitor.errors import InputError, TooLittleDataError
-from insurance_monitor.periods import month_end, prior_accident_year
+from insurance_monitor.periods import DAY, month_end, prior_accident_year
 
 FEWEST_FOLDS = 4  # a judgement
 MOST_MONTHS = 1_200  # a size cap
-DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)

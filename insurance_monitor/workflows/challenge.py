@@ -15,7 +15,8 @@ from insurance_monitor.errors import InputError
 from insurance_monitor.experience import Experience
 from insurance_monitor.modelling.challenger import Challenge, challenge
 from insurance_monitor.modelling.training import model_bytes
-from insurance_monitor.models.history import DAY, ModelHistory
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.periods import DAY
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.report.challenge import next_steps, reason, render_challenge
 from insurance_monitor.results.reading import read_result

@@ -20,15 +20,18 @@ from insurance_monitor.errors import InputError, StoreError
 from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
 from insurance_monitor.features import PREDICTION, Kind
 from insurance_monitor.governance.in_force import in_force
+from insurance_monitor.indication.relativities import PARTS_OF, features_rated, rows_for
+from insurance_monitor.indication.results import Factor
 from insurance_monitor.intake.extract import FEATURE, Extract
 from insurance_monitor.intake.policies import is_prediction, read_cover, read_rating
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
 from insurance_monitor.models.predictions import model_inputs, with_implied
+from insurance_monitor.models.relativities import RelativityTable
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
-from insurance_monitor.results.reading import read_inputs
+from insurance_monitor.results.reading import read_inputs, read_result
 from insurance_monitor.store.objects import digest_in
 from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
@@ -37,6 +40,7 @@ from insurance_monitor.tabular.files import ROW, RawTable, explained, read_file
 Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]
 NEEDS = {"cost": PREDICTIONS, "severity": ("severity",), "count": ("frequency",)}
+MEASURES = {"cost": "cost", "severity": "severity", "count": "frequency"}
 COVER_COLUMNS = ("start_date", "end_date", "year", "exposure")
 
 
@@ -76,6 +80,24 @@ def model_of(run: Run) -> str:
     return str(made[-1].get("model", run.inputs.versions[-1].label))
 
 
+def _advice(calibrated: Run, on: date | None, notes: list[str]) -> list[Factor]:
+    """That of the latest run of the model that is scored. A later model's advice is no change to this one."""
+    store, identity = calibrated.store, calibrated.inputs.versions[-1].identity
+    with store.read() as records:
+        runs, lost = records.current_runs(completed=True), store.lost_files(records)
+    for run in reversed(runs):
+        if (on and run["as_of"] > on.isoformat()) or lost & {run["inputs"], run["result"]}:
+            continue
+        if read_inputs(store.objects, run["inputs"]).versions[-1].identity == identity:
+            indication = read_result(store.objects, run["result"]).figures.indication
+            if indication and indication.factors:
+                notes.append(
+                    f"`advised` has the changes that the run of {run['as_of']} advises, to the model that it saw."
+                )
+            return indication.factors if indication else []
+    return []
+
+
 def _is_edited(book: OpenBook, run: Run) -> bool:
     model = book.settings.model
     changed = [
@@ -97,7 +119,10 @@ def score_file(
     on: date | None,
     spelling: Mapping[str, object],
 ) -> Scored:
-    """The file's rows in order, with ``lower``, ``point`` and ``upper``. ``spelling`` overrides the book's."""
+    """The file's rows in order, with ``lower``, ``point``, ``upper`` and ``advised``.
+
+    ``spelling`` overrides the book's.
+    """
     if not 0 < level < 1:
         raise InputError(f"--level is {level:g} and must be between 0 and 1, such as 0.9.")
     row, run = calibration_in_force(Store(book.settings, book.folder), on)
@@ -108,7 +133,7 @@ def score_file(
         )
     source = book.settings.policies.model_copy(update={"filter": {}, "sheet": None, **spelling})
     table = read_file(path, expected_headers(source), source.encoding, source.sheet)
-    if taken := [name for name in ("lower", "point", "upper") if name in table.headers]:
+    if taken := [name for name in ("lower", "point", "upper", "advised") if name in table.headers]:
         raise InputError(f"{path.name} already has a column called '{taken[0]}'. Rename or remove it.")
 
     model = run.settings.model
@@ -116,11 +141,13 @@ def score_file(
     parts = {name: each for name, each in model.parts.items() if name in needed}
     models = {part: run.models[part] for each in parts.values() for part in each if is_file(part)}
     columns = {PREDICTION + part: part for each in parts.values() for part in each if not is_file(part)}
+    notes: list[str] = []
+    factors = [each for each in _advice(run, on, notes) if each.measure in PARTS_OF[MEASURES[target]]]
     inputs = model_inputs(_features_as_calibrated(calibration), models.values())
+    inputs = features_rated(factors) | inputs
     extract = Extract(
         "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
     )
-    notes: list[str] = []
     rated = pl.DataFrame([_exposure(extract, target, notes), *read_rating(extract, inputs)])
     _refuse_unusable(extract, rated)
     features = features_of(rated)
@@ -133,6 +160,8 @@ def score_file(
             "The book file names a newer model. It is scored once a run has made a calibration for it."
         )
     intervals = calibration.intervals(rows, target, level, side, features)
+    advice = RelativityTable("The advice", rows_for(MEASURES[target], factors))
+    intervals = intervals.with_columns(advised=intervals["point"] * advice.predict(features, rated))
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
             f"{unbounded:,} rows have no upper bound (inf): this level needs at least "

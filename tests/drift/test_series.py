@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from insurance_monitor.checks.drift.breaks import find_steps
+
 from insurance_monitor.checks.drift.series import AMOUNTS, RatioSeries, scan
 
 MONTHS = np.arange(48)

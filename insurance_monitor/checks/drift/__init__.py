@@ -11,10 +11,11 @@ from insurance_monitor.checks.drift.detect import KINDS, assess_drift
 from insurance_monitor.checks.drift.repricing import Repricing
 from insurance_monitor.checks.drift.results import DriftFigures, DriftResult, DriftVerdict
 from insurance_monitor.checks.drift.segments import plain_segments
+from insurance_monitor.checks.events.results import Events
 from insurance_monitor.checks.model_changes.listing import list_changes
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.config.drift import DriftSettings
-from insurance_monitor.development import ActualExpected, develop_book
+from insurance_monitor.development import ActualExpected
 from insurance_monitor.documents import from_json
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -39,20 +40,30 @@ def detect_drift(
     table: ActualExpected | None = None,
     history: ModelHistory | None = None,
     model: ModelResult | None = None,
+    events: Events | None = None,
 ) -> WordedDrift:
     """Judges a book against its model, and has the report word the verdicts.
 
     Args:
         open_alerts: The last failing finding of each alert that is still open.
         table: The book's A/E table against the current model. Without it, predictions are taken as made at
-            sale and are on-levelled, and claims are developed on the default selections.
+            sale and are on-levelled, events are set apart, and claims are developed on the default selections.
         history: The models that have priced the book, if ``table`` is given.
         model: Their changes, if those are already listed.
+        events: Those that ``table`` leaves out.
     """
+    from insurance_monitor.checks.events.apart import set_apart
     from insurance_monitor.report.wording.drift import drift_findings
 
     alerts = [
-        DriftVerdict(each.kind, each.check, each.status, each.segment, from_json(DriftFigures, each.figures))
+        DriftVerdict(
+            each.kind,
+            each.check,
+            each.status,
+            each.segment,
+            from_json(DriftFigures, each.figures),
+            each.advice,
+        )
         for each in open_alerts
         if each.kind in KINDS
     ]
@@ -61,9 +72,12 @@ def detect_drift(
         experience = (
             experience.with_predictions(history.predictions()) if history.change_dates else experience
         )
-        table = ActualExpected(experience, develop_book(experience))
+        events, table = set_apart(experience, load=settings.event_load)
     model, ranked = model or list_changes(table, history), history.measures[0]
     unindexed = history.unindexed(ranked, table.experience.covers[ranked])
-    repricing = Repricing(history.change_dates, model.regime_from, model.refitted_on, unindexed)
-    result = assess_drift(table, settings, trained_through, segments, alerts, repricing)
+    changed_on = {each.measure: each.since for each in model.changes}
+    repricing = Repricing(history.change_dates, model.regime_from, model.refitted_on, unindexed, changed_on)
+    result = assess_drift(
+        table, settings, trained_through, segments, alerts, repricing, events.loads if events else {}
+    )
     return WordedDrift(result, drift_findings(result, currency))

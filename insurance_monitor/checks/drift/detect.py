@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 
-from insurance_monitor.checks.drift.breaks import Z_WARNING
+from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.handling import Handling
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.levels import measure_levels, ranking_window
@@ -18,7 +19,8 @@ from insurance_monitor.checks.drift.results import DriftResult, DriftVerdict, Ra
 from insurance_monitor.checks.drift.segments import Segmentation
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
-from insurance_monitor.findings import Advice, Kind
+from insurance_monitor.findings import Kind
+from insurance_monitor.metrics import Estimate
 
 KINDS: tuple[Kind, ...] = ("frequency", "severity", "cost", "ranking", "mix", "development")
 
@@ -30,29 +32,39 @@ def assess_drift(
     segments: Mapping[str, pl.Series],
     open_alerts: Sequence[DriftVerdict],
     repricing: Repricing,
+    loads: Mapping[str, Estimate],
 ) -> DriftResult:
     """``segments`` holds each feature's Enum labels, row for row with the covers. Each open alert gets a verdict."""
-    history, covers = RecentExperience(table, settings, trained_through, open_alerts), table.experience.covers
+    history, covers = (
+        RecentExperience(table, settings, trained_through, open_alerts, loads),
+        table.experience.covers,
+    )
     if not (grid := history.grid).size:
         return DriftResult(
             verdicts=[
                 DriftVerdict(kind, "book", "too_little_data", remarks=("no_whole_period",)) for kind in KINDS
             ]
         )
-    splits = [Segmentation.of(name, bands, covers.height) for name, bands in segments.items()]
+    splits = [
+        Segmentation.of(name, bands, table.experience.features, covers.height)
+        for name, bands in segments.items()
+    ]
     splits.append(Segmentation.deciles(covers[history.ranked_by]))
     handling, mix = Handling(history), MixCheck(history, repricing)
-    mix_verdicts, verdicts, levels = mix.run(), handling.findings(), {}
+    mix_verdicts, verdicts, levels, parts, shares = mix.run(), handling.findings(), {}, [], []
     own = {kind: _since_changes(history, kind, repricing) for kind in table.measures}
     recent = max([grid.last_year, *(each.unseen for each in own.values() if each.unseen < grid.size)])
-    for kind in sorted(table.measures, key=KINDS.index):
-        shares = (kind,) if len(table.measures) > 1 else ("frequency", "severity")
-        check = PricingCheck(Portion(own[kind], kind), splits, handling, shares)
-        explainable = kind == "cost" and len(table.measures) > 1
-        verdicts += [
-            _unless_explained(each, verdicts, history) if explainable else each for each in check.run()
-        ]
-        levels[str(kind)] = measure_levels(handling.allow_for(check.measure), check.whole, recent)
+    measures = [Portion(own[kind], kind) for kind in sorted(table.measures, key=KINDS.index)]
+    tables = {str(each.kind): [Breakdown.of(each, split) for split in splits] for each in measures}
+    if tables:
+        check = PricingCheck(history, dict(list(tables.items())[:2]), recent)
+        verdicts, parts, shares = verdicts + check.verdicts, check.parts, check.shares
+        noises = {kind: each.fitted.noise[0] for kind, each in check.books.items()}
+        for measure in measures:
+            noise = noises.get(measure.kind, float(np.hypot.reduce(list(noises.values()))))
+            levels[str(measure.kind)] = measure_levels(
+                handling.allow_for(measure), tables[measure.kind], recent, noise
+            )
     judged = {(each.kind, each.segment) for each in verdicts + mix_verdicts}
     unjudged = [
         DriftVerdict(alert.kind, alert.check, "too_little_data", alert.segment, remarks=("data_gone",))
@@ -67,6 +79,9 @@ def assess_drift(
         _ranking(own[history.ranked_by]) if history.ranked_by in levels else None,
         mix.figures(),
         verdicts + mix_verdicts + unjudged,
+        parts,
+        shares,
+        history.annual_cost(),
     )
 
 
@@ -74,35 +89,10 @@ def _since_changes(history: RecentExperience, measure: str, repricing: Repricing
     """Accidents from before the regime are no more evidence on the model than those that it was trained on."""
     regime, refit = (latest_for(measure, days) for days in (repricing.regime_from, repricing.refitted_on))
     seen = [day - timedelta(1) for day in (regime, refit) if day]
-    return (
-        replace(history, trained_through=max(history.trained_through, *seen), regime_from=regime)
-        if seen
-        else history
+    seen_through = max([history.trained_through, *seen])
+    return replace(
+        history, trained_through=seen_through, changed_on=latest_for(measure, repricing.changed_on)
     )
-
-
-def _unless_explained(
-    cost: DriftVerdict, earlier: Sequence[DriftVerdict], history: RecentExperience
-) -> DriftVerdict:
-    """Cost is frequency times severity, so it alerts only for what neither shows alone."""
-    if cost.status not in ("fail", "warn") or not (level := cost.figures.level):
-        return cost
-    related = [
-        each
-        for each in earlier
-        if each.kind in ("development", "ranking")
-        or (each.figures.level and each.figures.level.value * level.value > 0)
-    ]
-    if causes := tuple(sorted({each.kind for each in related if each.status == "fail"})):
-        if cost.segment in history.alerts("cost"):
-            return replace(cost, status="pass", advice=None, remarks=("replaced",), related=causes)
-        return replace(cost, status="warn", advice=None, remarks=(*cost.remarks, "covered"), related=causes)
-    if any(
-        each.status == "warn" or (each.kind == "ranking" and (each.figures.z or 0) >= Z_WARNING)
-        for each in related
-    ):
-        return replace(cost, status="warn", advice=Advice("watch"))
-    return cost
 
 
 def _ranking(history: RecentExperience) -> RankingLevels:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from insurance_monitor.arrays import divide
-from insurance_monitor.checks.drift.breaks import Z_SUPPORTING, Z_WARNING
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
-from insurance_monitor.checks.drift.series import RatioSeries, scan
-from insurance_monitor.checks.drift.verdicts import VAGUE, LevelTest, OpenAlert
+from insurance_monitor.checks.drift.series import RatioSeries
+from insurance_monitor.checks.drift.verdicts import VAGUE, Tested
 from insurance_monitor.development.changes import Check, HandlingTest
 from insurance_monitor.development.reporting import Speed, likeliest_speed
 from insurance_monitor.findings import Advice
@@ -22,6 +21,9 @@ MATERIAL: dict[Check, float] = {
     "reserving": np.log(1.1),
     "settlement": np.log(1.2),
 }
+Z_SUSPECT = 2.75  # a judgement: the score at which an unconfirmed change in handling casts doubt on severity
+# Judgements: the months in which unreported claims halve on a short and on a long tail, and the share that they may be.
+UNREPORTED = {1.0: 0.7, 6.0: 0.35}
 SUSPECTS: dict[Check, Remark] = {"reserving": "may_be_reserving", "settlement": "may_be_settlement"}
 
 
@@ -50,35 +52,38 @@ class Handling:
         series = series.with_correlated_errors(errors, np.abs(errors))
         return replace(series, variance=series.variance + errors**2)
 
-    def could_explain(self, alert: OpenAlert, measure: Portion) -> bool:
+    def could_explain(self, alert: DriftVerdict, measure: Portion) -> bool:
         """Whether handling changed near an alert's onset, in the direction that would have raised it."""
         table, grid = self.history.table, self.history.grid
-        correction = grid.by_period(table.emergence[measure.kind].correction)[alert.since :].sum()
+        since = grid.first_from(alert.figures.since or table.experience.as_of)
+        correction = grid.by_period(table.emergence[measure.kind].correction)[since:].sum()
         onsets = (grid.first_from(test.since) for test in self.tests.values() if test.significant)
-        return bool(correction * alert.level > 0) and any(
-            abs(alert.since - each) <= grid.per_year for each in onsets
+        return bool(correction * (alert.figures.change or 0) > 0) and any(
+            abs(since - each) <= grid.per_year for each in onsets
         )
 
-    def doubt(self, measure: Portion, verdict: LevelTest) -> Remark | None:
+    def doubt(self, measure: Portion, tested: Tested, figures: DriftFigures) -> Remark | None:
         """Why a new failure may yet prove to be a change in handling."""
-        history, sign, onset = self.history, np.sign(verdict.level.value), verdict.since
-        series, found = measure.series, {test.check for test in self.tests.values() if test.significant}
+        history, sign, grid = self.history, tested.sign, self.history.grid
+        found = {test.check for test in self.tests.values() if test.significant}
         if not history.claims.delay.any():
-            mature = series.without(slice(history.grid.last_year, None))
-            if sign < 0 and scan(mature).level_z[onset] > -Z_SUPPORTING:
+            age = np.arange(grid.size * grid.months)[::-1].reshape(grid.size, -1) + 0.5
+            errors = tuple(
+                share * (0.5 ** (age / months)).mean(axis=1) for months, share in UNREPORTED.items()
+            )
+            is_complete = history.experience.final and not history.experience.dated
+            if sign < 0 and measure.per_year and not is_complete and tested.excused(errors=errors):
                 return "may_be_unreported"
-        elif measure.per_year and "reporting" not in found and verdict.change:
+        elif measure.per_year and "reporting" not in found and figures.step and figures.since:
+            onset = grid.first_from(figures.since)
             for speed in (
                 Speed(history.claims, onset, False),
                 likeliest_speed(history.claims, onset, [True]),
             ):
-                effect = divide(speed.reported(speed.excusing(sign)), speed.reported(1.0), 1.0)
-                excused = scan(replace(series, expected=series.expected * effect))
-                if sign * excused.step_z[onset] < Z_SUPPORTING:
+                if tested.excused(divide(speed.reported(speed.excusing(sign)), speed.reported(1.0), 1.0)):
                     return "may_be_reporting"
         if measure.kind == "frequency":
             return None
-        step = abs((verdict.change or verdict.level).value)
         for check, remark in SUSPECTS.items():
             test = self.tests.get(check)
             recent = (
@@ -86,7 +91,12 @@ class Handling:
                 and not test.significant
                 and history.grid.first_from(test.since) >= history.grid.last_year
             )
-            if test and recent and sign * test.z > Z_WARNING and abs(test.size) > step / 2:
+            if (
+                test
+                and recent
+                and sign * test.z > Z_SUSPECT
+                and abs(test.size) > abs(tested.level.median) / 2
+            ):
                 return remark
         return None
 
@@ -108,7 +118,7 @@ class Handling:
             return DriftVerdict("development", check, "pass")
         log = Estimate.normal(test.size, test.error)
         change, lower, upper = np.expm1([log.value, log.lower, log.upper]).tolist()
-        figures = DriftFigures(test.since, not test.gradual, abs(test.z), change, lower, upper)
+        figures = DriftFigures(test.since, abs(test.z), change, lower, upper)
         cost, emergence = history.annual_cost(), history.table.emergence
         if cost is not None and "cost" in emergence:
             misread = np.average(

@@ -1,32 +1,38 @@
 """A book's covers and claims laid on the grid, with what every check is told."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide
-from insurance_monitor.checks.drift.breaks import BUDGET, CriticalValues
 from insurance_monitor.checks.drift.grid import Grid
+from insurance_monitor.checks.drift.prior import Prior
 from insurance_monitor.checks.drift.results import DriftVerdict
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.development.reporting import Delays
 from insurance_monitor.experience import Experience
+from insurance_monitor.metrics import Estimate
+
+# Measured by benchmarks/drift_false_alarms.py: false alarms a year, times the odds that an alert must reach.
+ALARMS_AT_EVENS = 0.35
 
 
 @dataclass(frozen=True)
 class RecentExperience:
-    """Everything a drift check is given."""
+    """Everything a drift check is given. ``loads`` are the logs of what events add to each measure in the long run."""
 
     table: ActualExpected
     settings: DriftSettings
     trained_through: date
     open_alerts: Sequence[DriftVerdict] = ()
-    regime_from: date | None = None
+    loads: Mapping[str, Estimate] = field(default_factory=dict)
+    changed_on: date | None = None
 
     @property
     def experience(self) -> Experience:
@@ -43,22 +49,27 @@ class RecentExperience:
         """The first period that the model was not trained on."""
         return self.grid.first_from(self.trained_through + timedelta(days=1))
 
-    def critical_values(self, *checks: str, tests: int = 1) -> CriticalValues:
-        rate = self.settings.false_alarm_rate * sum(BUDGET[check] for check in checks)
-        return CriticalValues.at(rate, self.grid.per_year, tests)
+    @property
+    def sure(self) -> float:
+        """The normal score of the odds that open an alert. False alarms fall in proportion to those odds."""
+        odds = max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
+        return float(ndtri(odds / (1 + odds)))
+
+    def prior(self, materiality: float, rivals: float = 1.0, **more: Any) -> Prior:
+        """Annual policies written over the twelve months from a day have their mean accident a year after it."""
+        end, year = self.grid.end(self.grid.size - 1), timedelta(365.25)
+        ahead = 1 + (self.experience.as_of - end) / year
+        set_for = (
+            1 + (self.changed_on - end) / year
+            if self.changed_on
+            else (self.unseen - self.grid.size) / self.grid.per_year
+        )
+        return Prior(materiality, self.unseen, rivals, ahead=ahead, set_for=set_for, **more)
 
     def alerts(self, kind: str) -> dict[str | None, DriftVerdict]:
         """The open alerts of one kind, by segment."""
         alerts = (alert for alert in self.open_alerts if alert.kind == kind)
         return {alert.segment: alert for alert in sorted(alerts, key=lambda alert: alert.segment or "")}
-
-    def onset(self, alert: DriftVerdict | None) -> int | None:
-        since = alert and alert.figures.since
-        return (
-            min(self.grid.first_from(max(since, self.regime_from or since)), self.grid.size - 1)
-            if since
-            else None
-        )
 
     @cached_property
     def claims(self) -> Delays:
@@ -70,24 +81,29 @@ class RecentExperience:
 
     def annual_cost(self, within: Flags | None = None) -> float | None:
         """What the model expects the last twelve months to cost, in the book or in some of its covers."""
-        if self._last_year_cost is None:
+        if "cost" not in self.experience.covers:
             return None
-        row, cost = self._last_year_cost
+        row, cost = self._last_year
         return float(cost.sum() if within is None else cost[within.take(row)].sum())
 
-    def concentration(self, codes: np.ndarray, groups: int) -> Floats:
+    def shares(self, codes: np.ndarray, size: int) -> Floats:
+        """Each code's share of that or, in a book without amounts, of its claims."""
+        row, cost = self._last_year
+        return divide(np.bincount(codes.take(row), cost, size), cost.sum())
+
+    def concentration(self, codes: np.ndarray, groups: Floats) -> Floats:
         """Each group's Herfindahl index, Σ (cover's share of its expected cost)², over the last twelve months."""
-        if self._last_year_cost is None:
-            return np.zeros(groups)
-        row, cost = self._last_year_cost
-        group = codes.take(row).astype(np.intp)
-        return divide(np.bincount(group, cost**2, groups), np.bincount(group, cost, groups) ** 2)
+        row, cost = self._last_year
+        squares, totals = (
+            groups @ np.bincount(codes.take(row), each, groups.shape[1]) for each in (cost**2, cost)
+        )
+        return divide(squares, totals**2)
 
     @cached_property
-    def _last_year_cost(self) -> tuple[Ints, Floats] | None:
-        if (cost := self.experience.predicted("cost")) is None:
-            return None
-        grid = self.grid
-        earned = self.experience.earned(grid.start(grid.last_year), grid.end(grid.size - 1))
+    def _last_year(self) -> tuple[Ints, Floats]:
+        grid, cost = self.grid, self.table.rate("cost" if "cost" in self.experience.covers else "frequency")
+        earned = replace(self.experience, left_out=()).earned(
+            grid.start(grid.last_year), grid.end(grid.size - 1)
+        )
         row = earned["cover"].to_numpy().astype(np.intp)
         return row, earned["exposure"].to_numpy() * cost[row] * (grid.per_year / (grid.size - grid.last_year))

@@ -10,20 +10,21 @@ from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.portions import FEWEST_AMOUNTS
 from insurance_monitor.checks.drift.results import ByPeriod, Lift, MeasureLevels, RankingWindow, SegmentLevel
-from insurance_monitor.checks.drift.series import RatioSeries, scan
+from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.metrics import Z_90
 
 CLAIM_FREE_ROWS = 20_000  # a size cap
 
 
-def measure_levels(series: RatioSeries, tables: Sequence[Breakdown], first: int) -> MeasureLevels:
+def measure_levels(
+    series: RatioSeries, tables: Sequence[Breakdown], first: int, noise: float
+) -> MeasureLevels:
     """The whole book's level from period ``first``, each period's, and each segment's."""
-    used, fit, expected = series.expected > 0, scan(series), series.expected * series.season
-    margin = Z_90 * np.sqrt(series.variance + np.square(series.shared).sum(axis=0) + fit.noise.min() ** 2)
+    used, expected = series.expected > 0, series.expected * series.season
+    margin = Z_90 * np.sqrt(series.variance + np.square(series.shared).sum(axis=0) + noise**2)
     columns = series.actual, expected, divide(series.actual, expected), np.maximum(1 - margin, 0), 1 + margin
     return MeasureLevels(
-        fit.level(first) if used[first:].any() else None,
-        fit.change(first) if used[first:].any() and used[:first].any() else None,
+        series.level(first) if used[first:].any() else None,
         ByPeriod(*or_none(np.where(used, columns, np.nan))),
         {table.split.feature: _segments(table, series, first) for table in tables},
     )
@@ -31,7 +32,7 @@ def measure_levels(series: RatioSeries, tables: Sequence[Breakdown], first: int)
 
 def _segments(table: Breakdown, series: RatioSeries, first: int) -> list[SegmentLevel]:
     by_period = (
-        table.actual * (series.expected > 0),
+        table.cells.actual * (series.expected > 0),
         table.share * series.expected * series.season,
         table.cells.volume,
     )
@@ -41,7 +42,10 @@ def _segments(table: Breakdown, series: RatioSeries, first: int) -> list[Segment
     rows = np.transpose(
         [actual, expected, ratio, np.maximum(ratio - margin, np.minimum(ratio, 0)), ratio + margin]
     )
-    return [SegmentLevel(table.split.labels[n], *or_none(rows[n])) for n in np.flatnonzero(expected > 0)]
+    return [
+        SegmentLevel(table.split.labels[n], *or_none(rows[n]))
+        for n in np.flatnonzero(expected[: len(table.split.labels)] > 0)
+    ]
 
 
 def ranking_window(history: RecentExperience, first: int, stop: int) -> RankingWindow | None:

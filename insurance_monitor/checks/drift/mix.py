@@ -1,25 +1,22 @@
 """The ``mix`` check: the features and predictions of newly written business, month by month."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, from_each, spread_rows, tally
 from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, stability_index
-from insurance_monitor.checks.drift.breaks import CriticalValues
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.repricing import Repricing
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, FeatureMix, Mix, Window
-from insurance_monitor.checks.drift.series import RatioSeries
-from insurance_monitor.checks.drift.verdicts import Shift, judge_shift
+from insurance_monitor.checks.drift.shares import LEAST_POINTS, Shift, judge_share
 from insurance_monitor.coding import as_levels
 from insurance_monitor.findings import Advice, Status
 from insurance_monitor.metrics import Estimate
 
 MOST_ROWS, MOST_ALERTS = 900_000, 3  # size caps
-LEAST_POINTS = 0.005  # a judgement: the least move in a group's share that is material
+SCREENED = 4.0  # a size cap: among so many groups, no lower score could reach the odds that an alert needs
 MOST_TESTED = 3  # a size cap: the groups of one feature that get the full test
 
 
@@ -80,8 +77,7 @@ class MixCheck:
         predicted = covers[history.ranked_by] if repricing.unindexed is None else repricing.unindexed
         features = [*history.experience.features, predicted.alias(f"predicted {history.ranked_by}")]
         self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
-        tests = sum(len(column.binning.labels) for column in self.columns)
-        self.bar: CriticalValues = history.critical_values("mix", tests=tests)
+        self.rivals = 2 * sum(len(column.binning.labels) for column in self.columns)  # with the tails
 
     def _column(self, training: pl.Series, values: pl.Series) -> BinnedFeature:
         binning, unseen = Binning.fit(training), np.zeros(len(values), bool)
@@ -105,8 +101,9 @@ class MixCheck:
         total = table.sum(axis=0)
         material = np.flatnonzero((table[:-1] > LEAST_POINTS * total).any(axis=1))
         strength = self._screen(table[material], total, divide(total**2, self._squares))
-        bar = history.critical_values("mix", tests=len(material) * history.experience.features.width)
-        surest = [n for n in np.argsort(-strength, kind="stable")[:MOST_TESTED] if strength[n] >= bar.step]
+        surest = [
+            n for n in np.argsort(-strength, kind="stable")[:MOST_TESTED] if strength[n] >= SCREENED + 1
+        ]
         alert = history.alerts("mix").get(feature)
         followed = [name for name in names if alert and name == alert.figures.group]
         return [names[n] for n in material[surest]] + followed
@@ -132,7 +129,8 @@ class MixCheck:
         while failing := [column for column in left if groups[column.name].shift.status == "fail"]:
             # An open alert keeps its place, and a prediction comes after the features behind it.
             first = max(
-                failing, key=lambda c: (c.name in alerts, c is not self.columns[-1], groups[c.name].shift.z)
+                failing,
+                key=lambda c: (c.name in alerts, c is not self.columns[-1], groups[c.name].shift.evidence),
             )
             if len(findings) >= MOST_ALERTS and first.name not in alerts:
                 break
@@ -183,13 +181,6 @@ class MixCheck:
         steady = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         return weight * np.clip(divide(steady, table, 1.0), 0.02, 5)[column.codes, self.period]
 
-    def _size(self, usual: float, before: float, now: float) -> float:
-        before, now = usual * before, usual * now
-        odds = np.diff([np.log(share / (1 - share)) for share in np.clip([before, now], 1e-6, 1 - 1e-6)])[0]
-        return min(
-            abs(odds) / np.log1p(self.history.settings.mix_materiality), abs(now - before) / LEAST_POINTS
-        )
-
     def _judge(self, column: BinnedFeature, weight: Floats, alert: DriftVerdict | None) -> BinGroup:
         """Screen every group for a step, and give the likeliest the full test."""
         history, (labels, members), table = self.history, column.groups(), self._table(column, weight)
@@ -199,27 +190,18 @@ class MixCheck:
         share = divide(inside.sum(axis=1), total.sum())
         strength = self._screen(inside, total, rows)
         likeliest = np.argsort(-strength, kind="stable")[:MOST_TESTED]
-        order = [int(n) for n in likeliest if strength[n] >= self.bar.step - 0.5]
+        order = [int(n) for n in likeliest if strength[n] >= SCREENED]
         if alert and alert.figures.group in labels:
             order = [labels.index(alert.figures.group), *order]
         enough = (total > 0).sum() >= max(history.grid.per_year // 2, 2) and rows.sum() >= 200
         best = BinGroup("", Shift("pass" if enough else "too_little_data"))
 
-        def test(n: int, known: int | None) -> BinGroup:
-            p = float(share[n])
-            series = RatioSeries(
-                inside[n],
-                p * total,
-                divide((1 - p) / p, rows),
-                history.grid.per_year,
-                low_variance_prior=True,
-            )
-            shift = judge_shift(series, self.bar, partial(self._size, p), history.unseen, known)
-            return BinGroup(labels[n], replace(shift, before=shift.before * p, now=min(shift.now * p, 1)))
+        def test(n: int, standing: float | None = None) -> BinGroup:
+            return BinGroup(labels[n], judge_share(history, inside[n], total, rows, self.rivals, standing))
 
         for n in (n for n in order if 0 < share[n] < 1):
             followed = alert is not None and alert.figures.group == labels[n]
-            group = test(n, history.onset(alert) if followed else None)
+            group = test(n, alert.figures.change if alert and followed else None)
             if group.shift.status in ("fail", "warn") and self._is_repricing(column, group.shift):
                 break
             if group.shift.status == "fail":
@@ -231,9 +213,7 @@ class MixCheck:
                 displaced = labels[n] == RARE and moves[n] < 0
                 most = int(np.argmax(moves if displaced else np.abs(moves) * (np.array(labels) != RARE)))
                 further = not labels[n].startswith("(") and abs(moves[most]) >= 1.1 * abs(moves[n])
-                return (
-                    replace(group, largest=test(most, group.shift.since)) if displaced or further else group
-                )
+                return replace(group, largest=test(most)) if displaced or further else group
             best = group if group.shift.status == "warn" else best
         return best
 
@@ -254,10 +234,10 @@ class MixCheck:
         return annual * added * (abs(added) > LEAST_POINTS / 2)
 
     def _finding(self, column: BinnedFeature, group: BinGroup, others: list[str]) -> DriftVerdict:
-        named = group.largest if group.largest and group.largest.shift.since else group
+        named = group.largest if group.largest and group.largest.shift.status == "fail" else group
         shift, since = named.shift, self.history.grid.start(group.shift.since or 0)
-        change = Estimate.normal(shift.now - shift.before, shift.error * shift.now)
-        figures = DriftFigures(since, None, group.shift.z, change.value, change.lower, change.upper)
+        change = Estimate.normal(shift.now - shift.before, shift.error)
+        figures = DriftFigures(since, None, change.value, change.lower, change.upper)
         figures = replace(figures, group=group.label, named=named.label, before=shift.before, now=shift.now)
         new = {column.binning.labels[code] for code in np.unique(column.codes[column.unseen])}
         advice = Advice("check_data" if named.label in {MISSING, RARE, *new} or shift.now == 0 else "watch")

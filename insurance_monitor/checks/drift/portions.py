@@ -22,7 +22,7 @@ class Portion:
 
     @property
     def power(self) -> float:
-        return AMOUNTS if self.kind in ("severity", "cost") else COUNTS
+        return COUNTS if self.kind == "frequency" else AMOUNTS
 
     @property
     def per_year(self) -> bool:
@@ -59,16 +59,30 @@ class Portion:
         expected = divide(cells.expected, season) * (
             self.power == COUNTS or cells.claims.sum() >= FEWEST_AMOUNTS
         )
-        usual = expected * divide(cells.actual[expected > 0].sum(), expected.sum())
-        variance = np.maximum(divide(self.dispersion, cells.volume), divide(cells.cluster_variance, usual**2))
-        return RatioSeries(
-            cells.actual, expected, variance, grid.per_year, self.power, self._shared_errors(), season=season
+        overall = float(divide(cells.actual[expected > 0].sum(), expected.sum())) or 1.0
+        variance = np.maximum(
+            divide(self.dispersion, cells.volume), divide(cells.cluster_variance, (overall * expected) ** 2)
         )
+        return RatioSeries(
+            cells.actual,
+            expected,
+            variance * (overall if self.kind == "frequency" else 1),
+            grid.per_year,
+            self.power,
+            self._shared_errors(),
+            season,
+            showing=None if self.kind == "frequency" else self._showing,
+        )
+
+    @property
+    def _showing(self) -> Floats | None:
+        table, grid = self.history.table, self.history.grid
+        return 1 - grid.by_period(table.estimated) / grid.months / 2 if table.estimated.any() else None
 
     def _shared_errors(self) -> tuple[Floats, ...]:
         """Each link ratio's error is common to all younger periods, and the large-loss load's to all."""
         table, grid = self.history.table, self.history.grid
         variance = np.maximum.accumulate(grid.by_period(table.emergence[self.kind].errors) / grid.months) ** 2
         links = np.sqrt(np.diff(variance, prepend=0))[:, None] * np.tri(grid.size).T
-        load = table.load.error / table.load.value if self.power == AMOUNTS else 0.0
+        load = table.load.error / table.load.value if self.kind in ("severity", "cost") else 0.0
         return *links[links.any(axis=1)], np.full(grid.size, load)

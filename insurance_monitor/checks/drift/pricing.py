@@ -1,225 +1,260 @@
-"""Frequency, severity, cost and ranking, with one alert for one cause.
+"""The book's level and its wrong segments, fitted together so that their factors multiply, and each one's verdict."""
 
-The strongest segment is taken out of the book and the rest is tested again, so neither the book nor a
-correlated segment alerts for what that segment explains. Ranking competes with the segments in the same way.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags
+from insurance_monitor.arrays import Flags, divide, or_none
 from insurance_monitor.checks.drift.breakdown import Breakdown
-from insurance_monitor.checks.drift.breaks import CriticalValues
+from insurance_monitor.checks.drift.causes import Cause, against_rest, count_rivals, find_causes
+from insurance_monitor.checks.drift.distribution import Distribution
 from insurance_monitor.checks.drift.handling import Handling
+from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.portions import Portion
-from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
-from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Relative, Remark
-from insurance_monitor.checks.drift.segments import DECILE, Segmentation, describe, recall
-from insurance_monitor.checks.drift.series import scan
-from insurance_monitor.checks.drift.verdicts import LevelTest, OpenAlert, judge_level
-from insurance_monitor.findings import Advice, Kind
+from insurance_monitor.checks.drift.posterior import fit
+from insurance_monitor.checks.drift.ranking import Ranking
+from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Part, Remark
+from insurance_monitor.checks.drift.segments import DECILE, Segment, Segmentation
+from insurance_monitor.checks.drift.series import RatioSeries
+from insurance_monitor.checks.drift.verdicts import Tested, judge, score
+from insurance_monitor.development.emergence import TYPICAL_POWER
+from insurance_monitor.findings import Advice, Kind, Status
 
-MOST_SEGMENT_ALERTS = 3  # a size cap
-LEAST_SHARE = 0.002  # a judgement: of the book's expected outcome, that a segment's error must come to
-PLAUSIBLE = -0.6, 1.5  # a judgement: a level outside these is more often a fault in the data
+COMPANION = 2.0  # a judgement: a segment that is wrong in one measure has only this many rivals in the other
 
 
-@dataclass
 class PricingCheck:
-    """One measure's check. ``rest`` is the measure on the covers that no segment's alert explains."""
+    """``tables`` has each measure that is fitted, by every feature. Cost is fitted only where it has no parts.
 
-    measure: Portion
-    splits: Sequence[Segmentation]
-    handling: Handling
-    shares: tuple[str, ...]
-    findings: list[DriftVerdict] = field(default_factory=list)
+    Attributes:
+        books: Each measure on the covers outside the segments.
+    """
 
-    def __post_init__(self) -> None:
-        self.history, self.kind = self.measure.history, cast(Kind, self.measure.kind)
-        self.alerts, self.rest = self.history.alerts(self.kind), self.measure
-        self.tables = self.whole = [Breakdown.of(self.measure, split) for split in self.splits]
-
-    def run(self) -> list[DriftVerdict]:
-        for segment, alert in self.alerts.items():
-            if segment is not None:
-                self._follow(segment, alert)
-        ranking = self._ranking()
-        for _ in range(MOST_SEGMENT_ALERTS - sum(found.status == "fail" for found in self.findings)):
-            if not self._open_strongest(ranking):
-                break
-            ranking = self._ranking()
-        if ranking:
-            self.findings.append(self._ranking_finding(*ranking))
-        return [self._book(), *self.findings]
-
-    @property
-    def _bar(self) -> CriticalValues:
-        tests = sum(int((table.claims > 0).sum()) for table in self.whole)
-        return self.history.critical_values(*(f"{share} segments" for share in self.shares), tests=tests)
-
-    def _standing(self, alert: DriftVerdict | None) -> OpenAlert | None:
-        since, level = self.history.onset(alert), alert and (alert.figures.relative or alert.figures.level)
-        return (
-            OpenAlert(since, bool(alert.figures.stepped), level.value)
-            if alert and level and since is not None
-            else None
+    def __init__(self, history: RecentExperience, tables: Mapping[str, list[Breakdown]], recent: int) -> None:
+        self.history, self.recent, self.handling = history, recent, Handling(history)
+        self.measures = {name: each[0].measure for name, each in tables.items()}
+        self.verdicts: list[DriftVerdict] = []
+        self.parts: list[Part] = []
+        self.books: dict[str, Tested] = {}
+        causes = find_causes(
+            tables, list(self._followed([table.split for table in next(iter(tables.values()))[:-1]]))
         )
-
-    def _book(self) -> DriftVerdict:
-        history, rest, standing = self.history, self.rest, self._standing(self.alerts.get(None))
-        # An alert that may have been a change in reporting must earn its place again.
-        suspect = standing is not None and self.handling.could_explain(standing, rest)
-        verdict = self._judge_book(rest, None if suspect else standing)
-        remarks: list[Remark] = []
-        if suspect and verdict.status != "fail":
-            return DriftVerdict(self.kind, "book", "pass", remarks=("explained_by_reporting",))
-        if verdict.status == "fail" and not standing and (doubt := self.handling.doubt(rest, verdict)):
-            verdict, remarks = replace(verdict, status="warn"), [*remarks, doubt]
-        if rest.kept is not None:
-            remarks.append("without_segments")
-        return replace(
-            self._reported(self.kind, None, verdict, history.annual_cost(rest.kept)), remarks=tuple(remarks)
-        )
-
-    def _judge_book(self, measure: Portion, standing: OpenAlert | None) -> LevelTest:
-        history, detector = self.history, None
-        if measure.kind == "severity" and "typical severity" in history.table.emergence:
-            detector = self.handling.allow_for(replace(measure, kind="typical severity"))
-        series, bar = self.handling.allow_for(measure), history.critical_values(*self.shares)
-        return judge_level(series, bar, history.settings.materiality, history.unseen, standing, detector)
-
-    def _reported(
-        self, kind: Kind, segment: str | None, test: LevelTest, stake: float | None
-    ) -> DriftVerdict:
-        """``stake`` is the money a year that a level of 100% would cost."""
-        check, grid, level, change = (
-            "segment" if segment else "book",
-            self.history.grid,
-            test.level,
-            test.change or test.level,
-        )
-        if test.status == "too_little_data":
-            return DriftVerdict(kind, check, test.status, segment)
-        figures = DriftFigures(
-            grid.start(test.since),
-            test.change is not None,
-            test.z,
-            change.value,
-            change.lower,
-            change.upper,
-            level,
-        )
-        cost = None if stake is None else level.value * stake
-        figures = replace(
-            figures,
-            level_from=grid.start(test.window),
-            annual_cost=cost,
-            actual=test.actual,
-            expected=test.expected,
-        )
-        advice = Advice("refit" if segment else "rebase", level.value)
-        if test.status != "fail":
-            return DriftVerdict(
-                kind, check, test.status, segment, figures, Advice("watch") if test.status == "warn" else None
+        self.segments = list({cause.segment.name: cause.segment for cause in causes.segments}.values())
+        self.blamed = {(cause.measure, cause.segment.name) for cause in causes.segments}
+        self.too_many = causes.too_many
+        self.codes, self.kept, self.shares = np.zeros(0, np.int16), None, [1.0]
+        if self.segments:
+            self.codes = np.sum(
+                [each.members * np.int16(2**n) for n, each in enumerate(self.segments)], 0, np.int16
             )
-        if kind == "ranking" or not PLAUSIBLE[0] < level.value < PLAUSIBLE[1]:
-            advice = Advice("refit" if kind == "ranking" else "check_data")
-        return DriftVerdict(kind, check, test.status, segment, figures, advice)
+            self.kept, self.shares = (
+                self.codes == 0,
+                history.shares(self.codes, 2 ** len(self.segments)).tolist(),
+            )
+        for measure in self.measures.values():
+            self._judge_book(replace(measure, kept=self.kept) if self.segments else measure)
+            self._judge_segments(measure)
+        if len(self.measures) > 1:
+            self._judge_cost()
+        if causes.ranking:
+            self._judge_ranking(*causes.ranking)
 
-    def _judge(self, table: Breakdown, index: int, standing: OpenAlert | None = None) -> LevelTest:
+    def _followed(self, splits: Sequence[Segmentation]) -> Iterator[Cause]:
+        """A cost alert on a segment, beside models of both its parts, gives way to theirs."""
         history = self.history
-        least = history.settings.segment_materiality * (1 - table.share[index, -1])
-        return judge_level(table.relative(index), self._bar, least, history.unseen, standing)
+        for kind in history.table.measures:
+            for name, alert in history.alerts(kind).items():
+                if name is None:
+                    continue
+                segment = Segment.of_alert(alert, history.experience.features, splits, count_rivals(splits))
+                on_risk = (
+                    history.experience.covers["end_date"] >= history.grid.start(history.grid.last_year)
+                ).to_numpy()
+                if kind in self.measures and segment and 0 < segment.members[on_risk].mean() < 1:
+                    yield Cause(segment, kind, np.inf)
+                else:
+                    remark: Remark = (
+                        "no_exposure" if kind in self.measures and not name.startswith(DECILE) else "replaced"
+                    )
+                    related = (*self.measures, "ranking")
+                    self.verdicts.append(
+                        DriftVerdict(kind, "segment", "pass", name, remarks=(remark,), related=related)
+                    )
 
-    def _follow(self, segment: str, alert: DriftVerdict) -> None:
-        """Give an open alert its verdict, even if the bands have been redrawn since."""
-        feature, features = (
-            alert.figures.feature or segment.partition("=")[0],
-            self.history.experience.features,
+    def _judge_book(self, measure: Portion) -> None:
+        history, kind, selected = measure.history, measure.kind, measure.history.table.development.settings
+        given = selected.frequency_trend if kind == "frequency" else selected.trend
+        prior = history.prior(history.settings.materiality, sheltered=not measure.per_year, trend=given)
+        series, hint = self.handling.allow_for(measure), None
+        if load := history.loads.get(kind):
+            series = replace(series, load=np.exp(load.value)).with_correlated_errors(
+                np.full(history.grid.size, load.error)
+            )
+        if kind == "severity" and "typical severity" in history.table.emergence:
+            hint = fit(self._typical(measure), replace(prior, materiality=None))[0].log_factors
+        self.books[kind] = tested = Tested(history, series, prior, hint)
+        alert = history.alerts(kind).get(None)
+        # An alert that may have been a change in handling must earn its place again.
+        suspect = alert and self.handling.could_explain(alert, measure)
+        status, figures = tested.status(None if suspect else _standing(alert)), tested.figures()
+        remarks: list[Remark] = ["without_segments"] * (measure.kept is not None)
+        if suspect and status != "fail":
+            status, remarks = "pass", ["explained_by_reporting"]
+        if status == "fail" and not alert and (doubt := self.handling.doubt(measure, tested, figures)):
+            status, remarks = "warn", [doubt, *remarks]
+        self._record(kind, None, tested, series, status, remarks)
+
+    def _typical(self, measure: Portion) -> RatioSeries:
+        """Typical severity, raised to the scale of money."""
+        series = self.handling.allow_for(replace(measure, kind="typical severity"))
+        ratio = divide(series.actual, series.expected)
+        ratio = divide(ratio, divide(series.actual[series.expected > 0].sum(), series.expected.sum()))
+        return replace(
+            series,
+            actual=series.expected * (1 + (ratio - 1) / TYPICAL_POWER),
+            variance=series.variance / TYPICAL_POWER**2,
+            shared=tuple(each / TYPICAL_POWER for each in series.shared),
+            power=1.0,
         )
-        split = next((split for split in self.splits if split.feature == feature), None)
-        label = segment.removeprefix(f"{feature}=")
-        if split and label in split.labels:
-            members: Flags | None = split.codes == split.labels.index(label)
-        else:
-            members = recall(features, feature, alert.figures.members)
-        if members is not None:
-            table = Breakdown.of(self.rest, Segmentation(feature, ["", label], members.astype(np.uint8)))
-            if table.share[1, self.history.grid.last_year :].any():
-                self._record(table, 1, self._judge(table, 1, self._standing(alert)))
-                return
-        self.findings.append(DriftVerdict(self.kind, "segment", "pass", segment, remarks=("no_exposure",)))
 
-    def _open_strongest(self, ranking: tuple[LevelTest, Ranking] | None) -> bool:
-        """Raise the best-supported segment. A decile must beat a named segment clearly."""
-        taken = {found.figures.feature for found in self.findings if found.status == "fail"}
-        candidates, least_z = [], self._bar.level - 0.75
-        for table in self.tables:
-            z, ratio = table.screen(self.history.unseen)
-            large = np.abs(ratio - 1) * table.share[:, -1] >= LEAST_SHARE
-            handicap = 0.8 if table.split.feature == DECILE else 1.0
-            for index in map(int, np.flatnonzero(large & (np.abs(z) >= least_z))):
-                if table.split.feature not in taken and self._name(table, index) not in self.alerts:
-                    candidates.append((abs(z[index]) * handicap, table, index))
-        for _, table, index in sorted(candidates, key=lambda candidate: -candidate[0])[:6]:
-            verdict = self._judge(table, index)
-            if verdict.status != "fail":
-                continue
-            if ranking and self._ranking_explains(ranking[0], verdict):
-                return False
-            # In a feature with two levels, each is the other's mirror: name the one that the model gets wrong.
-            wrong = scan(table.absolute(index)).level(verdict.window).value * np.sign(verdict.level.value)
-            if wrong >= self.history.settings.segment_materiality:
-                self._record(table, index, verdict)
-                return True
-        return False
+    def _judge_segments(self, measure: Portion) -> None:
+        """Backfitting: each segment is set against the rest, with the others' fitted levels in what is expected."""
+        if not (count := len(self.segments)):
+            return
+        inside = (np.arange(2**count) >> np.arange(count)[:, None] & 1) * 1.0
+        split = Segmentation("", list(map(str, range(2**count))), self.codes)
+        table = replace(Breakdown.of(measure, split), groups=inside)
+        paths, tests = np.zeros((count, measure.history.grid.size)), {}
+        for n, segment in list(enumerate(self.segments)) * min(count, 3):
+            paths[n] = 0
+            bands = replace(table.bands, expected=table.bands.expected * np.exp(inside.T @ paths))
+            rivals = segment.rivals if (measure.kind, segment.name) in self.blamed else COMPANION
+            tests[n] = against_rest(measure.history, replace(table, bands=bands).relative(n), rivals)
+            paths[n] = tests[n].fitted.path
+        for n, segment in enumerate(self.segments):
+            status = tests[n].status(_standing(measure.history.alerts(measure.kind).get(segment.name)))
+            self._record(measure.kind, segment, tests[n], table.absolute(n), status, [])
 
-    def _ranking_explains(self, ranking: LevelTest, segment: LevelTest) -> bool:
-        stands = ranking.status == "fail" and bool(self.history.alerts("ranking"))
-        return abs(ranking.z) * (1.5 if stands else 1.1) > abs(segment.z)
-
-    @staticmethod
-    def _name(table: Breakdown, index: int) -> str:
-        return f"{table.split.feature}={table.split.labels[index]}"
-
-    def _record(self, table: Breakdown, index: int, verdict: LevelTest) -> None:
-        """Significance is against the book; the figures reported are against the model."""
-        history, feature, members = self.history, table.split.feature, table.split.codes == index
-        series, kept = table.absolute(index), True if self.rest.kept is None else self.rest.kept
-        level = scan(series, [verdict.since] if verdict.change else []).level(verdict.window)
-        actual, expected = (float(totals[verdict.window]) for totals in series.totals_from())
-        change = verdict.change and scan(series).change(verdict.since)
-        shown = replace(verdict, level=level, change=change, actual=actual, expected=expected)
-        found = self._reported(
-            self.kind, self._name(table, index), shown, history.annual_cost(members & kept)
+    def _record(
+        self,
+        kind: str,
+        segment: Segment | None,
+        tested: Tested,
+        shown: RatioSeries,
+        status: Status,
+        remarks: list[Remark],
+    ) -> None:
+        history, name, conditions = (
+            tested.history,
+            segment and segment.name,
+            segment.conditions if segment else (),
         )
-        described = describe(history.experience.features, feature, members)
-        figures = replace(
-            found.figures, feature=feature, members=described, relative=Relative(verdict.level.value)
+        alert, figures = history.alerts(kind).get(name), tested.figures(shown)
+        figures = self._in_money(replace(figures, conditions=conditions or None), segment and segment.members)
+        advice = Advice("watch") if status == "warn" else None
+        if status == "fail":
+            figures = replace(
+                figures, first_seen=(alert and alert.figures.first_seen) or history.experience.as_of
+            )
+            advice = Advice("rebase", figures.change)
+            if segment and (self.too_many or not segment.is_rated):
+                advice = Advice("refit", figures.change if segment.is_rated else None)
+                remarks += ["one_of_many"] * self.too_many
+            if reason := tested.reason_to_wait(figures, alert, whole_book=not segment):
+                advice, remarks = Advice("check_data"), [reason, *remarks]
+        held = bool(advice and advice.action == "check_data") or any(
+            each.startswith("may_be") for each in remarks
         )
-        self.findings.append(replace(found, figures=figures))
-        if verdict.status in ("fail", "warn"):
-            self.rest = replace(self.measure, kept=kept & ~members)
-            self.tables = [Breakdown.of(self.rest, split) for split in self.splits]
+        weights, path = (shown.expected * shown.season)[self.recent :], tested.fitted.path
+        ratios = np.where(shown.expected > 0, divide(shown.actual, shown.expected * shown.season), np.nan)
+        book = self.books[kind]
+        fitted = np.exp(path + (book.fitted.path if segment else 0)) / book.series.load
+        recent, trend = (
+            float(divide(weights @ path[self.recent :], weights.sum())),
+            float(np.expm1(tested.fitted.trend)),
+        )
+        self.parts.append(
+            Part(
+                kind,
+                conditions,
+                tested.level,
+                recent,
+                trend,
+                held,
+                not segment or segment.is_rated,
+                or_none(ratios),
+                fitted.tolist(),
+            )
+        )
+        if segment and (kind, name) not in self.blamed:  # one cause, one alert
+            return
+        figures = DriftFigures() if status == "too_little_data" else figures
+        check = "segment" if segment else "book"
+        self.verdicts.append(
+            DriftVerdict(cast(Kind, kind), check, status, name, figures, advice, tuple(remarks))
+        )
 
-    def _ranking(self) -> tuple[LevelTest, Ranking] | None:
-        history = self.history
-        if self.measure.kind != history.ranked_by:
-            return None
-        ranking, standing = Ranking.of(self.tables[-1]), self._standing(history.alerts("ranking").get(None))
-        series = ranking.series
-        if not standing or standing.since >= history.unseen:
-            series = series.without(slice(history.unseen))  # training flatters the Gini
-        return judge_level(
-            series, history.critical_values("ranking"), MATERIAL_FALL, history.unseen, standing
-        ), ranking
+    def _in_money(self, figures: DriftFigures, members: Flags | None) -> DriftFigures:
+        cost = self.history.annual_cost(members)
+        return replace(figures, annual_cost=None if cost is None else cost * (figures.change or 0))
 
-    def _ranking_finding(self, verdict: LevelTest, ranking: Ranking) -> DriftVerdict:
-        if verdict.level.value > 0 and verdict.status in ("fail", "warn"):
-            verdict = replace(verdict, status="pass")
-        cost = self.history.annual_cost()
-        stake = None if cost is None else -cost * ranking.moved
-        return self._reported("ranking", None, verdict, stake)
+    def _judge_cost(self) -> None:
+        """Cost is frequency times severity, so it alerts only for what neither shows alone."""
+        history, alert = self.measures["frequency"].history, self.history.alerts("cost").get(None)
+        level, least = (
+            Distribution.of_sum(each.level for each in self.books.values()),
+            history.settings.materiality,
+        )
+        own = [each for each in self.verdicts if each.kind in self.books and not each.segment]
+        z, series = score(level, least), self.handling.allow_for(Portion(history, "cost", self.kept))
+        status = judge(level, z, least, history.sure, _standing(alert))
+        if status == "pass" and any(each.status == "too_little_data" for each in own):
+            self.verdicts.append(DriftVerdict("cost", "book", "too_little_data"))
+            return
+        first = min(self.recent, history.grid.size - 1)
+        since = min(filter(None, (each.figures.since for each in own)), default=history.grid.start(first))
+        shown = series.level(first), history.grid.start(first), *series.totals(first)
+        figures = self._in_money(DriftFigures(since, z, *level.change, None, None, *shown), None)
+        verdict = DriftVerdict(
+            "cost", "book", status, None, figures, remarks=("without_segments",) * bool(self.segments)
+        )
+        causes = tuple(each.kind for each in own if each.status == "fail")
+        if causes and status != "pass":
+            remark: Remark = "replaced" if alert else "covered"
+            verdict = replace(verdict, status="pass" if alert else "warn", remarks=(remark,), related=causes)
+        elif status != "pass":
+            doubted = any(
+                part.held or history.unseen >= history.grid.size for part in self.parts if not part.conditions
+            )
+            sure = status == "fail" and not doubted
+            verdict = replace(
+                verdict,
+                status="fail" if sure else "warn",
+                advice=Advice("rebase", figures.change) if sure else Advice("watch"),
+            )
+        self.verdicts.append(verdict)
+
+    def _judge_ranking(self, tested: Tested, ranking: Ranking) -> None:
+        alert, cost = self.history.alerts("ranking").get(None), self.history.annual_cost()
+        status, figures = tested.status(_standing(alert)), tested.figures()
+        if tested.sign > 0 and status != "too_little_data":  # the risks differ by more than the model says
+            status = "warn" if status == "fail" and not alert else "pass"
+        if cost is not None and figures.level:
+            figures = replace(figures, annual_cost=cost * ranking.moved * abs(figures.level.value))
+        advice = {"fail": Advice("refit"), "warn": Advice("watch")}.get(status)
+        self.verdicts.append(
+            DriftVerdict(
+                "ranking",
+                "book",
+                status,
+                None,
+                DriftFigures() if status == "too_little_data" else figures,
+                advice,
+            )
+        )
+
+
+def _standing(alert: DriftVerdict | None) -> float | None:
+    return alert.figures.change if alert else None

@@ -32,8 +32,7 @@ class Ranking:
         spread = (share * (score - expected_gini) ** 2 * deciles.dispersion[:, None]).sum(axis=0)
         expected = deciles.totals * expected_gini * (expected_gini > LEAST_GINI)
         variance = divide(spread, deciles.volume * expected_gini**2)
-        achieved = (deciles.actual * score).sum(axis=0)
-        series = RatioSeries(
-            achieved, expected, variance, history.grid.per_year, SYMMETRIC, low_variance_prior=True
-        )
+        achieved = (deciles.cells.actual * score).sum(axis=0)
+        expected[: history.unseen] = 0  # training flatters the Gini
+        series = RatioSeries(achieved, expected, variance, history.grid.per_year, SYMMETRIC)
         return cls(series, float(np.abs(share - exposure)[:, -1].sum() / 2))

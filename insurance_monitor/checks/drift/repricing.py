@@ -16,12 +16,14 @@ class Repricing:
         regime_from: For each measure, the first accident that is evidence on the current model's level.
         refitted_on: For each measure, an undeclared refit, which may have seen every accident before it.
         unindexed: The predictions whose mix is watched, without any gradual index.
+        changed_on: For each measure, its latest change.
     """
 
     dates: Sequence[date] = ()
     regime_from: Mapping[str, date] = field(default_factory=dict)
     refitted_on: Mapping[str, date] = field(default_factory=dict)
     unindexed: pl.Series | None = None
+    changed_on: Mapping[str, date] = field(default_factory=dict)
 
 
 def latest_for(measure: str, days: Mapping[str, date]) -> date | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from insurance_monitor.checks.drift.distribution import Distribution
 from insurance_monitor.findings import Advice, Kind, Status
 from insurance_monitor.metrics import DevianceSplit, Estimate
 from insurance_monitor.periods import Window
@@ -13,9 +14,12 @@ Remark = Literal[
     "no_whole_period",
     "data_gone",
     "no_exposure",
-    "explained_by_reporting",
     "replaced",
     "covered",
+    "sudden",
+    "far_off",
+    "one_of_many",
+    "explained_by_reporting",
     "without_segments",
     "may_be_unreported",
     "may_be_reporting",
@@ -33,42 +37,85 @@ class Members:
     missing: bool
     least: float | None = None
     most: float | None = None
-    levels: list[str] | None = None
+    levels: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
-class Relative:
-    value: float
+class Condition:
+    """One band or group of one feature. It has no ``members`` if they cannot be listed."""
+
+    feature: str
+    label: str
+    members: Members | None = None
 
 
 @dataclass(frozen=True)
 class DriftFigures:
-    """``change``, with its range, is the step at ``since`` if there was one, and otherwise the ``level``.
+    """For a price, ``change`` and its range are what the indication asks. Otherwise they are the move at ``since``.
 
     Attributes:
+        step: The size of the step at ``since``, if there was one.
+        trend: The yearly growth that began then, if any did.
         level: ``actual / expected − 1`` in the A/E table, over the accidents from ``level_from``.
-        relative: A segment's level against the book's.
+        first_seen: The date of the run that first raised it.
+        conditions: Those of a segment. An alert of format 1 has a ``feature`` and its ``members``.
         group: The bins of a feature whose share of new business went from ``before`` to ``now``.
     """
 
     since: date | None = None
-    stepped: bool | None = None
     z: float | None = None
     change: float | None = None
     lower: float | None = None
     upper: float | None = None
+    step: float | None = None
+    trend: float | None = None
     level: Estimate | None = None
     level_from: date | None = None
     actual: float | None = None
     expected: float | None = None
     annual_cost: float | None = None
+    first_seen: date | None = None
+    conditions: tuple[Condition, ...] | None = None
     feature: str | None = None
     members: Members | None = None
-    relative: Relative | None = None
     group: str | None = None
     named: str | None = None
     before: float | None = None
     now: float | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One factor of the true rate over the model's, for the policies to be written over the next year.
+
+    With no ``conditions`` it is the whole book's. A segment's multiplies that.
+
+    Attributes:
+        level: Its log.
+        recent: Its log as fitted on the accidents in the report's window.
+        trend: Its yearly growth from now on.
+        held: Whether it waits for someone to confirm it.
+        rated: Whether a table of relativities can name it.
+        by_period: The A/E of the segment, or of the book outside the segments, and ``fitted`` the same as modelled.
+    """
+
+    measure: str
+    conditions: tuple[Condition, ...]
+    level: Distribution
+    recent: float
+    trend: float
+    held: bool = False
+    rated: bool = True
+    by_period: list[float | None] = field(default_factory=list)
+    fitted: list[float] = field(default_factory=list)
+
+    @property
+    def segment(self) -> str | None:
+        return segment_name(self.conditions)
+
+
+def segment_name(conditions: tuple[Condition, ...]) -> str | None:
+    return " & ".join(f"{each.feature}={each.label}" for each in conditions) or None
 
 
 @dataclass(frozen=True)
@@ -109,7 +156,6 @@ class SegmentLevel:
 @dataclass(frozen=True)
 class MeasureLevels:
     level: Estimate | None
-    change: Estimate | None
     by_period: ByPeriod
     by_segment: dict[str, list[SegmentLevel]]
 
@@ -162,7 +208,8 @@ class Mix:
 class DriftResult:
     """Levels are for the ``window`` of the last twelve months that test the current model.
 
-    A book without one whole period has none.
+    A book without one whole period has none. ``annual_cost`` is what the model expects of the last twelve months.
+    ``shares`` divide it by the segments in ``parts``: the nth binary digit of a place says whether it is in the nth.
     """
 
     periods: list[date] = field(default_factory=list)
@@ -172,3 +219,6 @@ class DriftResult:
     ranking: RankingLevels | None = None
     mix: Mix | None = None
     verdicts: list[DriftVerdict] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    annual_cost: float | None = None

@@ -1,175 +1,150 @@
-"""From a series to pass, warn or fail: significance, materiality, and a gap between opening and closing."""
+"""From a fitted series to pass, warn or fail: how sure, how large, and a gap between opening and closing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.checks.drift.breaks import (
-    Z_SUPPORTING,
-    Z_WARNING,
-    CriticalValues,
-    Steps,
-    find_steps,
-    first_of_run,
-    strongest,
-    without_worst,
-)
-from insurance_monitor.checks.drift.series import RatioSeries, Scan, scan
+from insurance_monitor.arrays import Floats
+from insurance_monitor.checks.drift.distribution import Distribution
+from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.posterior import Posterior, fit
+from insurance_monitor.checks.drift.prior import STEP, Prior
+from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
+from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.findings import Status
-from insurance_monitor.metrics import Estimate
+from insurance_monitor.periods import month_end
 
-Z_STAYS_OPEN = 1.645  # derived: the end of a 90% range
 PRECISE = 0.04  # a judgement: a level with this standard error needs no longer window
 VAGUE = 0.15  # a judgement: a level less sure than this cannot pass
+# Judgements. A step of the whole book this large is as often a fault in the data or a passing event. So is a level
+# this far out, and so, at a larger size, is a segment's. A surge seldom outlasts a season. A lull can last a year,
+# and a price that is cut in error cannot be taken back.
+SUDDEN, FAR_OFF, SEGMENT_FAR_OFF = np.log(1.25), np.log(1.5), np.log(2.5)
+MONTHS_TO_LAST = {1: 4, -1: 12}
 
 
-@dataclass(frozen=True)
-class OpenAlert:
-    """What an open alert last recorded: its first period, whether that was a step, and its level."""
+def judge(level: Distribution, z: float, least: float, sure: float, standing: float | None) -> Status:
+    """An alert opens on a material error that is surely over half that size. ``z`` is the score of that.
 
-    since: int
-    stepped: bool
-    level: float
-
-
-@dataclass(frozen=True)
-class LevelTest:
-    """``level`` is the model's error from period ``window`` on; ``change`` is the step at ``since``, if any."""
-
-    status: Status
-    since: int
-    window: int
-    level: Estimate
-    change: Estimate | None
-    z: float
-    actual: float
-    expected: float
-
-
-def judge_level(
-    series: RatioSeries,
-    bar: CriticalValues,
-    materiality: float,
-    unseen: int,
-    standing: OpenAlert | None = None,
-    detector: RatioSeries | None = None,
-) -> LevelTest:
-    """Whether the model is wrong now, by a recent step or all along.
-
-    A step alerts only if it leaves the model wrong, so rebasing clears it; and a wrong level alerts however
-    old it is, so nothing fades. ``unseen`` is the first period that the model was not trained on. A
-    ``detector`` is a less noisy series in which to look for the step.
+    One that is ``standing`` closes when its error is under half of what is material, or has halved into the noise.
     """
-    known = standing.since if standing and standing.stepped else None
-    found = find_steps(detector or series, bar.step, known)
-    steps = found.refitted(series) if detector else found
-    fit, size = steps.scans[-1], len(series.actual)
-    first = min(max(steps.regime, min(unseen, standing.since) if standing else unseen), size - 1)
-    windows = [max(size - years * series.per_year, first) for years in (1, 2, 3, 10)]
-    window = next((start for start in windows if fit.level_error[start] <= PRECISE), first)
-    level, sign = fit.level(window), np.sign(fit.observed[window] - 1)
-    surest = max(windows, key=lambda start: sign * fit.level_z[start])
-    z = abs(fit.level_z[surest])
-    step = first_of_run([found.z(n) for n in range(len(found.onsets))], sign)
-    since, change = surest, None
-    if step is not None:
-        since, change = steps.onsets[step], steps.scans[step].change(steps.onsets[step])
-
-    if standing:
-        status = _still_wrong(level, fit.level_z[window], materiality, standing)
-    elif unseen >= size:
-        status = "too_little_data"
-    else:
-        status = _quiet(level, z, materiality)
-    if status != "fail" and unseen < size and abs(level.value) >= materiality:
-        recent_step = change is not None and step is not None and since >= unseen
-        if recent_step and step is not None and abs(found.z(step)) >= bar.step and not standing:
-            left_wrong = change is not None and abs(level.value) >= abs(change.value) / 2
-            status = "fail" if left_wrong and abs(fit.level_z[window]) >= Z_STAYS_OPEN else status
-        if z >= bar.level and _holds_up(series, detector or series, found, fit, surest, materiality):
-            status = "fail"
-    if step is not None:
-        z = max(z, abs(found.z(step)))
-    actual, expected = (float(totals[window]) for totals in series.totals_from())
-    return LevelTest(status, since, window, level, change, float(sign * z), actual, expected)
+    size = float(np.expm1(level.median))
+    if abs(size) >= least and z >= sure:
+        return "fail"
+    if standing and size * np.sign(standing) >= max(least, abs(standing)) / 2:
+        return "fail"
+    return "warn" if abs(size) >= least else "pass"
 
 
-def _quiet(level: Estimate, z: float, materiality: float) -> Status:
-    if z >= Z_WARNING and abs(level.value) >= materiality:
-        return "warn"
-    return "pass" if level.error <= VAGUE else "too_little_data"
-
-
-def _still_wrong(level: Estimate, z: float, materiality: float, standing: OpenAlert) -> Status:
-    """An open alert closes at half the size that opens one, or when its error has halved into the noise."""
-    sign = np.sign(standing.level)
-    left, z = sign * level.value, sign * z
-    halved = left < abs(standing.level) / 2 and (left < materiality or z < Z_SUPPORTING)
-    if left < materiality / 2 or halved:
-        return "pass" if level.error <= max(VAGUE, abs(standing.level) / 2) else "too_little_data"
-    return "fail" if z >= Z_STAYS_OPEN else "warn"
-
-
-def _holds_up(
-    series: RatioSeries, detector: RatioSeries, found: Steps, fit: Scan, start: int, least: float
-) -> bool:
-    """A wrong level must not rest on one period, nor on periods before a suspected step that mended it."""
-    sign = np.sign(fit.level_z[start])
-    onset = strongest(detector, found.scans[-1], found.regime)
-    suspected = onset > start and -sign * found.scans[-1].step_z[onset] >= Z_WARNING
-    if suspected and sign * fit.level(onset).value < least:
-        return False
-    return bool(
-        sign * scan(without_worst(series, start, 1, sign), found.onsets).level_z[start] >= Z_SUPPORTING
-    )
+def score(level: Distribution, least: float, sign: float | None = None) -> float:
+    """Of an error of over half of what is material, on one side: by default the median's."""
+    sign = sign or np.sign(level.median) or 1
+    return float(sign * level.score_above(np.log1p(sign * least / 2)))
 
 
 @dataclass(frozen=True)
-class Shift:
-    """A figure ``before`` period ``since``, from period ``reference``, and ``now``, from period ``window``."""
+class Tested:
+    """One series, fitted. ``hint`` is as :class:`Posterior` takes it."""
 
-    status: Status
-    since: int | None = None
-    reference: int = 0
-    window: int = 0
-    before: float = 1.0
-    now: float = 1.0
-    error: float = 0.0
-    z: float = 0.0
+    history: RecentExperience
+    series: RatioSeries
+    prior: Prior
+    hint: Floats | None = None
 
+    @cached_property
+    def _fits(self) -> tuple[Posterior, Posterior]:
+        return fit(self.series, self.prior, self.hint)
 
-def judge_shift(
-    series: RatioSeries,
-    bar: CriticalValues,
-    size: Callable[[float, float], float],
-    unseen: int,
-    known: int | None = None,
-) -> Shift:
-    """Whether a figure with no model of its own has left where it stood before.
+    @property
+    def fitted(self) -> Posterior:
+        return self._fits[1]
 
-    ``size(before, now)`` is 1 for a move that is just material. A step before period ``unseen`` is part of
-    what the model learned, so it passes. ``known`` is an open alert's onset.
-    """
-    if (series.expected > 0).sum() < max(series.per_year // 2, 2):
-        return Shift("too_little_data")
-    known = None if known is None or known < unseen else max(known, 1)
-    steps = find_steps(series, bar.step, known)
-    fresh = [n for n, onset in enumerate(steps.onsets) if onset >= unseen or known]
-    if not steps.onsets:
-        vague = steps.scans[0].step_error[len(series.actual) // 2] > VAGUE
-        return Shift("too_little_data" if vague else "pass")
-    first = fresh[0] if fresh else len(steps.onsets) - 1
-    since, earlier, latest = steps.onsets[first], steps.scans[first], steps.scans[-1]
-    before, now = float(earlier.before[since]), float(latest.after[steps.regime])
-    error, z = earlier.step_error[since], abs(steps.z(first))
-    if since != steps.regime:
-        error = np.hypot(error, latest.level_error[steps.regime])
-        z = min(z, abs(now - before) / (error * series.scale))
-    status: Status = "pass"
-    if known and size(before, now) >= 0.5:
-        status = "fail" if z >= Z_STAYS_OPEN else "warn"
-    elif fresh and size(before, now) >= 1:
-        status = "fail" if z >= Z_WARNING else "warn"
-    reference = steps.onsets[first - 1] if first else 0
-    return Shift(status, since, reference, steps.regime, before, now, float(error), float(z))
+    @cached_property
+    def level(self) -> Distribution:
+        return self.fitted.level()
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.level.median > 0 else -1
+
+    @cached_property
+    def z(self) -> float:
+        """A normal error is only approximate, so the test must pass around a right model as well as around the fit."""
+        fits = self._fits[1:] if self.fitted.earlier else self._fits
+        return min(score(each.level(self.sign), self.prior.materiality or 0, self.sign) for each in fits)
+
+    @property
+    def evidence(self) -> float:
+        """The log odds against a right model, by which rival causes are compared."""
+        return self._fits[0].evidence
+
+    def status(self, standing: float | None = None) -> Status:
+        history = self.history
+        if not standing and (
+            history.unseen >= history.grid.size or not self.series.expected[history.unseen :].any()
+        ):
+            return "too_little_data"
+        status = judge(self.level, self.z, self.prior.materiality or 0, history.sure, standing)
+        vague = self.series.level(min(history.unseen, history.grid.last_year)).error > max(
+            VAGUE, abs(standing or 0) / 2
+        )
+        return "too_little_data" if status == "pass" and (vague or not len(self.series.pooling)) else status
+
+    def figures(self, shown: RatioSeries | None = None) -> DriftFigures:
+        """The level is the plain sum over ``shown``, or over the series itself."""
+        grid, fitted, series = self.history.grid, self.fitted, shown or self.series
+        cause, unseen = fitted.cause(self.sign), min(self.history.unseen, grid.size - 1)
+        onset, is_step = (
+            (int(fitted.changes.first[cause]), fitted.changes.kind[cause] == STEP)
+            if cause
+            else (unseen, False)
+        )
+        first = max(onset if is_step else 0, unseen)
+        starts = [max(grid.size - years * grid.per_year, first) for years in (1, 2, 3)]
+        window = next((start for start in starts if series.level(start).error <= PRECISE), first)
+        trending = abs(fitted.trend) >= (self.prior.materiality or 0) / 2 and fitted.trend * self.sign > 0
+        return DriftFigures(
+            grid.start(onset),
+            self.sign * self.z,
+            *self.level.change,
+            float(np.expm1(fitted.size(cause))) if cause and is_step else None,
+            float(np.expm1(fitted.trend)) if trending else None,
+            series.level(window),
+            grid.start(window),
+            *series.totals(window),
+        )
+
+    def reason_to_wait(
+        self, figures: DriftFigures, alert: DriftVerdict | None, *, whole_book: bool
+    ) -> Remark | None:
+        """Why prices should not yet follow a failure: until someone confirms it, or it has lasted."""
+        history, step = self.history, abs(np.log1p(figures.step or 0))
+        if (
+            alert
+            and alert.advice
+            and alert.advice.action != "check_data"
+            and self.sign * (alert.figures.change or 0) > 0
+        ):
+            return None
+        at_start = self.sign * self.fitted.path[min(history.unseen, history.grid.size - 1)]
+        reasons: dict[Remark, date | None] = {}
+        if step >= (SUDDEN if whole_book else SEGMENT_FAR_OFF):
+            reasons["sudden"] = figures.since
+        if not history.changed_on and min(at_start, abs(self.level.median)) >= (
+            FAR_OFF if whole_book else SEGMENT_FAR_OFF
+        ):
+            reasons["far_off"] = figures.first_seen
+        for reason, since in reasons.items():
+            assert since and figures.since, "a failure has its dates"
+            confirmed = figures.since <= (history.settings.confirmed_through or date.min)
+            months = MONTHS_TO_LAST[self.sign] - (since.day == 1)
+            if not confirmed and history.experience.as_of < month_end(since, months):
+                return reason
+        return None
+
+    def excused(self, effect: Floats | float = 1.0, errors: tuple[Floats, ...] = ()) -> bool:
+        """Whether it would be in doubt, had something multiplied each period by ``effect``, or erred by ``errors``."""
+        series = replace(self.series, expected=self.series.expected * effect).with_correlated_errors(*errors)
+        return score(replace(self, series=series).level, self.prior.materiality or 0, self.sign) < 0

@@ -9,7 +9,7 @@ import polars as pl
 from insurance_monitor.checks.leakage.periods import MATERIAL, Judged, listed, share_earned
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
-from insurance_monitor.validation.folds import DAY
+from insurance_monitor.periods import DAY
 
 # Judgements. Claims are a few of the rows but all of the misses, so a smaller share of them matters.
 MATERIAL_CLAIMS, FEWEST_CLAIMS = 0.02, 5

@@ -13,8 +13,8 @@ from insurance_monitor.checks.model_changes.results import AsSold, BeforeAndAfte
 from insurance_monitor.coding import as_levels
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.experience import days_covered
-from insurance_monitor.models.history import DAY, ModelHistory
-from insurance_monitor.periods import Window, month_end
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.periods import DAY, Window, month_end
 
 ROWS, SEGMENTS_LISTED, FEWEST_CLAIMS = 100_000, 12, 30  # size caps
 NOTABLE = 0.02  # a judgement: a segment that moves this much more or less than the book is listed

@@ -13,9 +13,9 @@ from insurance_monitor.errors import TooLittleDataError
 from insurance_monitor.experience import PREDICTIONS, Experience
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.training import MIN_CLAIMS
-from insurance_monitor.periods import month_end
+from insurance_monitor.periods import DAY, month_end
 from insurance_monitor.validation.book import book_span
-from insurance_monitor.validation.folds import DAY, Fold, Schedule
+from insurance_monitor.validation.folds import Fold, Schedule
 
 MOST_YEARS = 6  # a size cap
 PERIOD_ROWS = 50_000, 150_000  # size caps: rows with and without a claim

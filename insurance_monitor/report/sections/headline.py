@@ -7,14 +7,17 @@ from typing import NamedTuple
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.periods import months_before
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.sections.coverage import main_judgement
 from insurance_monitor.report.sections.drift import span
+from insurance_monitor.report.wording.indication import HEADLINES, event_name, explanation, movement
 from insurance_monitor.report.wording.models import describe_change, mended_by
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
+STATUS = {"keep": "pass", "watch": "warn", "rebase": "fail", "refit": "fail"}
 
 
 class Tile(NamedTuple):
@@ -60,6 +63,12 @@ def headline(report: Context) -> Headline:
             for each in report.findings("coverage")
             if each.check == "calibration" and not report.figures.calibration
         ],
+        "Events set apart": [
+            f"{event_name(each)}, {f.long_date(each.first)} to {f.long_date(each.last)}: "
+            f"{each.claims:,} claims so far, against a usual {each.usual_claims:,.0f}."
+            for each in report.figures.events.listed
+            if not blocked and each.last > months_before(report.result.as_of, 12)
+        ],
         "To watch": warnings[:WARNINGS_SHOWN] + more,
     }
     return Headline(*_verdict(report, standing), alerts, [] if blocked else list(_tiles(report)), lists)
@@ -72,35 +81,24 @@ def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
             "The run was blocked.",
             "Nothing is said here about the model, and the calibration in force is unchanged.",
         )
-    if any(alert.kind in PRICE_KINDS for alert in alerts):
-        return (
-            "fail",
-            "The model is no longer right.",
-            "The difference is too large, and has lasted too long, to be chance.",
-        )
-    if alerts:
-        return "warn", "Something has changed that needs a look.", "No alert is open on the model's prices."
-    tested = [each.status for each in report.findings("frequency", "severity", "cost")]
-    if "warn" in tested:
-        return (
-            "warn",
-            "No alert, but claims may be moving away from the model.",
-            "The evidence is not yet strong enough to act on.",
-        )
-    if "pass" not in tested:
-        return (
-            "too_little_data",
-            "There is too little data to say whether the model is right.",
-            "No alert is open, which is not the same as a pass.",
-        )
-    untested = " and ".join(
-        each.kind for each in report.findings("frequency", "severity") if each.status == "too_little_data"
-    )
-    caveat = f" There is too little data to test {untested}." if untested else " No action is needed."
-    return "pass", "There is no sign that the model is wrong.", f"No alert is open.{caveat}"
+    found = report.figures.indication
+    assert found, "a completed run has an answer"
+    status = "too_little_data" if found.reason == "too_little_data" else STATUS[found.action]
+    text = " ".join([explanation(found, report.inputs.settings.currency), movement(found)])
+    tests = report.findings("frequency", "severity")
+    if status != "too_little_data" and (
+        untested := [each.kind for each in tests if (each.check, each.status) == ("book", "too_little_data")]
+    ):
+        text += f" There is too little data to test {' and '.join(untested)}."
+    if alerts and not any(alert.kind in PRICE_KINDS for alert in alerts):
+        return "warn", f"{HEADLINES[found.action]} Something else needs a look.", text
+    return "fail" if alerts else status, HEADLINES[found.action], text
 
 
 def _tiles(report: Context) -> Iterator[Tile]:
+    if (found := report.figures.indication) and found.change is not None:
+        detail = f"{f.change(found.lower)} to {f.change(found.upper)}, next twelve months' policies"
+        yield Tile(f"Indicated change in {found.measure}", f.change(found.change), detail)
     for kind, measure in report.figures.drift.measures.items():
         if level := measure.level:
             detail = (

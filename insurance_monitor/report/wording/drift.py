@@ -7,7 +7,8 @@ from insurance_monitor.checks.drift.results import DriftFigures, DriftResult, Dr
 from insurance_monitor.documents import to_json
 from insurance_monitor.findings import Finding
 from insurance_monitor.metrics import Estimate
-from insurance_monitor.report.formats import listed, money, signed
+from insurance_monitor.report.formats import listed, signed
+from insurance_monitor.report.wording.indication import rough
 
 SUBJECTS = {
     "frequency": "Claim frequency",
@@ -26,13 +27,16 @@ INSTEAD = {
     "data_gone": "The book no longer has the data for this check.",
     "no_exposure": "{subject} has no exposure left to judge on its own.",
     "explained_by_reporting": "The change in claims handling explains the {kind} alert.",
-    "replaced": "The {related} alert explains this cost alert, and takes its place.",
+    "replaced": "The {related} checks take the place of this alert.",
     "all_missing": "{segment} is missing on every policy written in the last year.",
     "new_levels": "{segment} has levels new to the model on {now:.2%} of the last year's policies.",
 }
 # These follow them.
 AFTER = {
     "covered": "The {related} alert covers it.",
+    "sudden": "So large and sudden a change is often a fault in the data or a passing event.",
+    "far_off": "So wide a gap is more often a fault in the extract than in the model.",
+    "one_of_many": "More segments are wrong than a rebase should mend.",
     "without_segments": "This leaves out the segments reported on their own.",
     "may_be_unreported": "It may yet prove to be claims that are yet to be reported, since the data has no report dates.",
     "may_be_reporting": "It may yet prove to be a change in how fast claims are reported.",
@@ -96,15 +100,22 @@ class _Writer:
             return (
                 f"{subject} {'is' if size == 'in line with' else 'gives no clear cause to act: it is'} {gap}."
             )
-        if figures.stepped:
-            message = f"{subject} {self._moved(figures)}, and is now {gap}."
-        else:
-            message = f"{subject} is {gap}, and has been out at least {self._since(figures.since)}."
-        if figures.annual_cost is None:
-            return message
+        message = f"{subject} is {gap}."
+        if figures.step:
+            moved = f"{'rose' if figures.step > 0 else 'fell'} in about {figures.since:{self.period}}"
+            message = f"{subject} {moved}, and is {gap}."
+        if figures.trend:
+            message += f" It is {'rising' if figures.trend > 0 else 'falling'} by about {abs(figures.trend):.0%} a year."
         if ranking:
-            return f"{message} About {self._money(figures)} a year is charged to the wrong risks."
-        return f"{message} That is about {self._money(figures)} a year {_side(level)} the priced cost."
+            return message + f" About {self._money(figures)} a year is charged to the wrong risks." * bool(
+                figures.annual_cost
+            )
+        if not verdict.advice or verdict.advice.change is None:
+            return message
+        against = " against the rest of the book" * bool(verdict.segment)
+        cost = f", or about {self._money(figures)} a year" * bool(figures.annual_cost)
+        change = f"{signed(figures.change or 0, '.1%')}{against} {_range(figures)}"
+        return f"{message} For the next twelve months' policies that indicates {change}{cost}."
 
     def _handling(self, verdict: DriftVerdict) -> str:
         (subject, topic), figures = HANDLING[verdict.check], verdict.figures
@@ -144,8 +155,7 @@ class _Writer:
         return f"since {day:{self.period}}"
 
     def _money(self, figures: DriftFigures) -> str:
-        """To two figures, since it is an estimate."""
-        return money(self.currency, short=True)(float(f"{abs(figures.annual_cost or 0):.2g}"))
+        return rough(figures.annual_cost, self.currency)
 
 
 def _action(verdict: DriftVerdict) -> str:
@@ -156,14 +166,18 @@ def _action(verdict: DriftVerdict) -> str:
         case "check_data", "mix":
             return "check the data"
         case "check_data", _:
-            return "check the data: a gap this wide is more often a fault in the extract than in the model"
+            since = verdict.figures.since
+            return (
+                "check the data, and confirm that it will last. Until then, keep prices. If it will last, set "
+                f"confirmed_through = {since} under [drift]. If it will pass, list it under [[events]]"
+            )
         case "watch", _:
             return "watch" + "; refit if the new mix is here to stay" * (verdict.kind == "mix")
     if advice is None or advice.change is None:
         return "refit the model" if advice else ""
-    if verdict.segment:
-        return f"refit the model; until then, rebase {verdict.segment} by {signed(advice.change)}"
-    return f"rebase by {signed(advice.change, '.1%')}"
+    rebase = f"by {signed(advice.change, '.1%')}"
+    rebase = f"rebase {verdict.segment} {rebase}" if verdict.segment else f"rebase {rebase}"
+    return f"refit the model; until then, {rebase}" if advice.action == "refit" else rebase
 
 
 def _side(level: Estimate) -> str:

@@ -1,0 +1,1 @@
+"""Storms, lockdowns and other spells whose accidents say nothing about next year."""

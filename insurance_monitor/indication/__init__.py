@@ -1,0 +1,1 @@
+"""What to charge: one answer a run, the walk to it, and its table of relativities."""

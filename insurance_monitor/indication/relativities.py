@@ -1,0 +1,63 @@
+"""An indication's factors as the rows of a table of relativities."""
+
+from collections.abc import Collection, Iterable
+from datetime import date
+from itertools import product
+
+from insurance_monitor.checks.drift.results import Condition
+from insurance_monitor.features import Kind
+from insurance_monitor.indication.results import Factor, Indication
+from insurance_monitor.models.bands import read_bands
+from insurance_monitor.models.rating_factor import MISSING
+from insurance_monitor.models.relativities import BASE, Relativity
+
+# The fitted measures that each prediction is the product of.
+PARTS_OF = {"frequency": ("frequency",), "severity": ("severity",), "cost": ("frequency", "severity", "cost")}
+
+
+def rows_for(measure: str, factors: Iterable[Factor]) -> list[Relativity]:
+    """The change to that prediction. A policy that no row names takes only the base."""
+    merged: dict[tuple[Condition, ...], float] = {(): 1.0}
+    for each in factors:
+        if each.measure in PARTS_OF[measure]:
+            merged[each.conditions] = round(merged.get(each.conditions, 1.0) * each.relativity, 6)
+    return [Relativity(BASE, "", merged.pop(()))] + [
+        Relativity(feature, level, relativity)
+        for conditions, relativity in merged.items()
+        for feature, level in cells_of(conditions)
+        if relativity != 1
+    ]
+
+
+def table_files(indication: Indication, parts: Iterable[str], as_of: date) -> dict[str, str]:
+    """The name of a table for cost, and of one for each of the model's ``parts``, where they are to change."""
+    return {
+        measure: f"advice-{as_of}-{measure}.csv"
+        for measure in dict.fromkeys([*parts, indication.measure])
+        if any(each.measure in PARTS_OF[measure] for each in indication.factors)
+    }
+
+
+def features_rated(factors: Iterable[Factor]) -> dict[str, Kind]:
+    """The columns that the factors need, to be read as the run read them."""
+    conditions = (each for factor in factors for each in factor.conditions)
+    return {
+        each.feature: "number" if each.members and each.members.levels is None else "text"
+        for each in conditions
+    }
+
+
+def cells_of(conditions: Collection[Condition]) -> list[tuple[str, str]]:
+    """The feature and level of each row that a segment takes."""
+    feature = ":".join(each.feature for each in conditions)
+    return [(feature, ":".join(levels)) for levels in product(*map(_levels, conditions))]
+
+
+def _levels(condition: Condition) -> list[str]:
+    members = condition.members
+    assert members, "only a segment whose members are known is rated"
+    levels = list(members.levels or ())
+    if members.least is not None:
+        is_band = read_bands([condition.label], ".")
+        levels = [condition.label if is_band else f"{members.least:.9g} to {members.most:.9g}"]
+    return levels + [MISSING] * members.missing
