@@ -1,23 +1,28 @@
 """A run's loss ratios, and its check that premiums keep pace with the model's cost."""
 
+from dataclasses import replace
 from datetime import date
 
-from insurance_monitor.arrays import Floats
+import numpy as np
+
+from insurance_monitor.arrays import Floats, Ints, day_number, days
+from insurance_monitor.checks.drift.results import DriftResult
 from insurance_monitor.checks.premium.loss_ratios import by_segment, by_year, recent_years
 from insurance_monitor.checks.premium.results import PremiumResult, Slip, Written
 from insurance_monitor.checks.premium.slippage import Sales, find_slips
 from insurance_monitor.documents import from_json
 from insurance_monitor.experience import days_covered
 from insurance_monitor.findings import Finding
+from insurance_monitor.indication.answer import is_held, membership
 from insurance_monitor.intake.premium import whole_exposure
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.wording.premium import slip_findings
 
 
 def review_premium(run: Run) -> list[Finding]:
-    if "premium" not in run.experience.covers or not run.figures.development:
+    if "premium" not in run.whole.covers or not run.figures.development:
         return []
-    table, years, sold = run.table, run.figures.development.years, run.history.as_sold()
+    table, years, sold = run.whole_table, run.figures.development.years, run.history.as_sold()
     if "cost" not in sold:
         run.figures.premium = PremiumResult(by_year(table, years, None))
         return []
@@ -33,18 +38,40 @@ def review_premium(run: Run) -> list[Finding]:
         by_year(table, years, at_sale),
         date(recent[0].accident_year, 1, 1),
         by_segment(table, recent, at_sale, run.segments),
-        _written(run, sales, at_sale, exposure),
+        _written(run, sales, at_sale, exposure, terms),
         sales.priced_by_period() if has_model else {},
         find_slips(sales, run.segments, run.settings.drift, alerts) if has_model else [],
     )
     return slip_findings(run.figures.premium.slips, run.settings.currency)
 
 
-def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats) -> Written | None:
+def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats, terms: Ints) -> Written | None:
     """The business of the last period in which there was any, unless the book has since closed."""
     covers = sales.period == sales.size - 1
     premium, target = float(sales.all_premium[covers].sum()), run.settings.target_loss_ratio
     if premium <= 0 or not sales.is_current:
         return None
+    cost, found = (run.whole_table.rate("cost") * exposure)[covers], run.figures.indication
     priced = float((at_sale * exposure)[covers].sum())
-    return Written(sales.start(sales.size - 1), premium, priced, allowed_cost=target and target * premium)
+    written = Written(sales.start(sales.size - 1), premium, priced, allowed_cost=target and target * premium)
+    if not found or found.measure != "cost":
+        return written
+    if found.lower is None or found.upper is None:  # nothing yet speaks for the model or against it
+        return replace(written, expected_cost=float(cost.sum()), future_cost=float(cost.sum()))
+    # The indication is for accidents a year after the as-of date, and these covers' come sooner.
+    middle = (days(run.whole.covers["start_date"]) + terms / 2)[covers]
+    years = (middle - day_number(found.written_to)) / 365.25
+    trended, level = float(cost @ (1 + found.trend) ** years), _best_estimate(run.figures.drift)
+    return replace(
+        written,
+        expected_cost=trended * level,
+        lower=trended * min(1 + found.lower, level),
+        upper=trended * max(1 + found.upper, level),
+        future_cost=float(cost.sum()) * level,
+    )
+
+
+def _best_estimate(drift: DriftResult) -> float:
+    """Of next year's cost over the model's, with the parts that are too small or too unsure to be advised."""
+    medians = [0.0 if is_held(part, drift.parts) else part.level.median for part in drift.parts]
+    return float(np.exp(medians @ membership(drift.parts)) @ drift.shares)

@@ -18,7 +18,9 @@ from insurance_monitor.pipeline.prior import next_version, prior_to
 from insurance_monitor.pipeline.reporting import write_reports, write_total_report
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.total import result_of_perils
+from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.report.wording.models import mended_by
+from insurance_monitor.report.wording.perils import total_change, unassigned
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.results.reading import read_inputs
@@ -48,7 +50,9 @@ def record_run(run: Run | PerilsRun, *, notify: bool, actor: str | None = None) 
     # Perils share their policies, so one page on the mix of business serves them all.
     widest = max(runs, key=lambda each: each.inputs.reconciliation[0].used if each.figures.drift.mix else 0)
     filed = [_file(each, with_evidently=each is widest) for each in runs]
-    entry, files = _file_total(run, filed) if isinstance(run, PerilsRun) else (filed[0].entry, {})
+    entry, files, opening = (
+        _file_total(run, filed) if isinstance(run, PerilsRun) else (filed[0].entry, {}, [])
+    )
     inputs, is_past = runs[0].inputs, all(each.prior.is_past for each in runs)
     with store.write(actor) as ledger:
         if _is_overtaken(ledger, runs):
@@ -73,7 +77,7 @@ def record_run(run: Run | PerilsRun, *, notify: bool, actor: str | None = None) 
             files=files | {path: digest for each in filed for path, digest in each.files.items()},
         )
         if notify and not is_past and has_destinations(inputs.settings.alerts.urls_from):
-            _queue_message(ledger, filed, movement, store.objects.location(entry["report"]))
+            _queue_message(ledger, filed, movement, store.objects.location(entry["report"]), opening)
         recorded = ledger.run(run.id)
     store.put_work(run.id, None)
     return recorded
@@ -94,8 +98,8 @@ def _file(run: Run, *, with_evidently: bool) -> _Filed:
     return _Filed(run, result, entry, listed(*documents.values()) | reports, samples)
 
 
-def _file_total(run: PerilsRun, filed: list[_Filed]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The whole book's entry, which holds each peril's, and the files that are the whole book's."""
+def _file_total(run: PerilsRun, filed: list[_Filed]) -> tuple[dict[str, Any], dict[str, str], list[str]]:
+    """The whole book's entry, which holds each peril's, its own files, and what its message says first."""
     objects, results = run.store.objects, [each.result for each in filed]
     result = result_of_perils(run, results)
     reports = write_total_report(run, result, results)
@@ -106,7 +110,11 @@ def _file_total(run: PerilsRun, filed: list[_Filed]) -> tuple[dict[str, Any], di
         "report": next(iter(reports)),
         "perils": [each.entry | {"peril": each.run.inputs.peril} for each in filed],
     }
-    return entry, listed(*documents.values()) | reports
+    opening = [
+        total_change(result.total),
+        *(unassigned(each, run.inputs.currency) for each in run.inputs.unassigned),
+    ]
+    return entry, listed(*documents.values()) | reports, list(filter(None, opening))
 
 
 def _is_overtaken(records: Records, runs: list[Run]) -> bool:
@@ -207,7 +215,9 @@ def _record_calibration(ledger: Ledger, run: Run, result: RunResult) -> None:
         put_in_force(ledger, version, run.as_of if run.prior.is_new_month else None)
 
 
-def _queue_message(ledger: Ledger, filed: list[_Filed], movement: Movement, report: str) -> None:
+def _queue_message(
+    ledger: Ledger, filed: list[_Filed], movement: Movement, report: str, opening: list[str]
+) -> None:
     results, closing = {each.run.inputs.peril: each.result for each in filed}, []
     blocked = [peril for peril, result in results.items() if result.status == "blocked"]
     if len(blocked) == len(results):
@@ -228,4 +238,10 @@ def _queue_message(ledger: Ledger, filed: list[_Filed], movement: Movement, repo
     state = " (blocked)" if len(blocked) == len(results) else " (partly blocked)" * bool(blocked)
     occasion, closing = f"{filed[0].result.as_of}{state}", [*closing, f"Report: {report}"]
     title, body = compose(ledger.book, occasion, ledger.alerts(), movement, closing, date.today())
+    answers = [
+        f"{peril}: " * bool(peril) + advice(result.figures.indication, filed[0].run.settings.currency)
+        for peril, result in results.items()
+        if peril not in blocked and result.figures.indication
+    ]
+    body = "\n\n".join([*opening, *answers, body])
     ledger.append("message_queued", title=title, body=body)

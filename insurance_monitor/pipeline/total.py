@@ -11,7 +11,7 @@ from insurance_monitor.pipeline.conclusion import DIGEST_DIGITS
 from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.results.outputs import RunResult
-from insurance_monitor.results.perils import PerilsResult, Total, TotalYear
+from insurance_monitor.results.perils import PerilShare, PerilsResult, Total, TotalYear
 
 
 def result_of_perils(run: PerilsRun, results: Sequence[RunResult]) -> PerilsResult:
@@ -37,12 +37,29 @@ def total_of(perils: Mapping[str, Run]) -> Total:
         years,
         [_loss_ratio(year, premiums) for year in years] if has_premium else [],
         _written([each.written for each in premiums]) if has_premium else None,
+        _shares({peril: perils[peril] for peril in developed}),
     )
 
 
 def _years_with_amounts(run: Run) -> list[AccidentYear]:
     years = run.figures.development.years if run.figures.development and not run.blocked else []
     return years if any(year.ultimate is not None for year in years) else []
+
+
+def _shares(perils: Mapping[str, Run]) -> list[PerilShare]:
+    """A peril with too little data for an indication counts as unchanged."""
+    costs, changes = {}, {}
+    for peril, run in perils.items():
+        found = run.figures.indication
+        if not found or found.measure != "cost" or not run.figures.drift.annual_cost:
+            return []
+        costs[peril], changes[peril] = run.figures.drift.annual_cost, found.change
+    weights = {peril: cost / sum(costs.values()) for peril, cost in costs.items()}
+    shares = [
+        PerilShare(peril, weight, changes[peril], weight * (changes[peril] or 0))
+        for peril, weight in weights.items()
+    ]
+    return shares if any(each.change is not None for each in shares) else []
 
 
 def _sum(values: Iterable[float | None]) -> float | None:

@@ -4,31 +4,30 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from insurance_monitor.indication.relativities import rows_for, table_files
+from insurance_monitor.models.relativity_file import table_text
 from insurance_monitor.report.context import Context
+from insurance_monitor.report.files import file_of
 from insurance_monitor.report.pages import Section, Table, render
 from insurance_monitor.report.sections import assurance, drift
 from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
 from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.report.sections.indication import indication
 from insurance_monitor.report.sections.model import before_and_after, model_changes
 from insurance_monitor.report.sections.premium import premium
 from insurance_monitor.report.tables import workbook
-from insurance_monitor.store.store import folder_name
 
 REPORT, MODEL, WORKBOOK, EVIDENTLY = "report.html", "model.html", "tables.xlsx", "evidently.html"
-
-
-def file_of(peril: str | None, name: str) -> str:
-    """A peril's own pages stand beside the whole book's."""
-    return f"{folder_name(peril)}-{name}" if peril else name
 
 
 def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
     """A blocked run shows only why, so that nobody acts on figures from bad data."""
     analysis, pages = [], {}
-    first, model, tables = (file_of(report.inputs.peril, name) for name in (REPORT, MODEL, WORKBOOK))
+    first, model, excel = (file_of(report.inputs.peril, name) for name in (REPORT, MODEL, WORKBOOK))
     if report.result.status == "completed":
         analysis = [
+            *indication(report),
             drift.experience(report),
             *premium(report),
             *model_changes(report),
@@ -40,9 +39,18 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
         if compared := [before_and_after(each) for each in report.model.before_and_after]:
             pages[model] = render("model.html", report=report, sections=compared, back=first).encode()
     sections = [*analysis, assurance.data(report), assurance.leakage(report), assurance.method(report)]
+    advised, tables, links = report.figures.indication, {}, {}
+    if advised:
+        for measure, name in table_files(
+            advised, report.inputs.settings.model.parts, report.result.as_of
+        ).items():
+            file = file_of(report.inputs.peril, name)
+            tables[file] = table_text(rows_for(measure, advised.factors)).encode()
+            links[file] = f"The advised relativities for {measure}"
     attachments = (
-        dict.fromkeys(pages, "The model before and after")
-        | {tables: "Tables in Excel"}
+        links
+        | dict.fromkeys(pages, "The model before and after")
+        | {excel: "Tables in Excel"}
         | ({EVIDENTLY: "Mix detail from Evidently"} if with_evidently else {})
     )
     page = render(
@@ -53,7 +61,7 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
         attachments=attachments,
         total=REPORT,
     )
-    return {first: page.encode(), tables: workbook(sheets(sections))} | pages
+    return {first: page.encode(), excel: workbook(sheets(sections))} | pages | tables
 
 
 def sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:

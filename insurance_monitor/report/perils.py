@@ -6,12 +6,13 @@ from typing import Any
 from insurance_monitor.periods import prior_accident_year
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import WORST_FIRST, Context, TotalContext
-from insurance_monitor.report.monthly import REPORT, WORKBOOK, file_of, sheets
+from insurance_monitor.report.files import file_of
+from insurance_monitor.report.monthly import REPORT, WORKBOOK, sheets
 from insurance_monitor.report.pages import Column, Section, Table, Tile, render
 from insurance_monitor.report.sections import premium
 from insurance_monitor.report.sections.headline import Headline, headline
 from insurance_monitor.report.tables import workbook
-from insurance_monitor.report.wording.perils import unassigned
+from insurance_monitor.report.wording.perils import total_change, unassigned
 
 TOTAL = "Total"
 
@@ -35,11 +36,7 @@ def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
     by_verdict: dict[str, list[str]] = {}
     for peril, each in sorted(headlines.items(), key=lambda pair: WORST_FIRST.index(pair[1].status)):
         by_verdict.setdefault(each.verdict, []).append(peril)
-    verdict, *others = (
-        f"{f.listed(perils)}: {words[0].lower()}{words[1:]}" for words, perils in by_verdict.items()
-    )
-    if not others:
-        verdict, others = next(iter(by_verdict)), ["That holds for every peril."]
+    verdict, *others = (f"{f.listed(perils)}: {words}" for words, perils in by_verdict.items())
     if missing := report.result.total.missing:
         verdict, others = f"The total is incomplete: it leaves out {f.listed(missing)}.", [verdict, *others]
         status = min(status, "warn", key=WORST_FIRST.index)
@@ -52,7 +49,14 @@ def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
         ],
     }
     alerts = [(f"{peril}: {name}", alert) for peril, each in headlines.items() for name, alert in each.alerts]
-    return Headline(status, verdict, " ".join(others), alerts, total_tiles(report), lists)
+    return Headline(
+        status,
+        verdict,
+        "\n".join([*others, total_change(report.result.total)]),
+        alerts,
+        total_tiles(report),
+        lists,
+    )
 
 
 def total_tiles(report: TotalContext) -> list[Tile]:
@@ -65,7 +69,7 @@ def total_tiles(report: TotalContext) -> list[Tile]:
 def _tiles(report: TotalContext) -> Iterator[Tile]:
     total, as_of = report.result.total, report.result.as_of
     if total.change is not None:
-        yield Tile("Cost against the models", f.change(total.change), "best estimate for the year ahead")
+        yield Tile("Indicated change in cost", f.change(total.change), "next twelve months' policies")
     for year in total.years[-1:]:
         label = (
             f"{year.accident_year}{' so far' * (year.accident_year > prior_accident_year(as_of))} at ultimate"
@@ -111,11 +115,11 @@ def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
         Column("Loss ratio", "loss_ratio", f.percent),
         Column("Priced for", "priced", f.percent),
         Column("Share of cost", "weight", f.whole_percent),
-        Column("Change in cost", "change", f.change),
+        Column("Indicated change", "change", f.change),
         Column("Part of the total's", "part", f.change),
     ]
     note = (
-        "The change is the best estimate of next year's cost against each peril's model, whether or not a change in "
+        "The indicated change is in next year's cost against each peril's model, whether or not a change in "
         "prices is advised. Each peril's part is its change times its share of the cost, so the parts add up."
     )
     shown = [column for column in columns if any(column.key in row for row in rows)]

@@ -38,7 +38,7 @@ class PerilShare:
 
     peril: str
     weight: float
-    change: float
+    change: float | None
     part: float
 
 
@@ -48,7 +48,7 @@ class Total:
 
     Attributes:
         loss_ratios: Empty unless each of those perils has premium.
-        shares: Empty unless each of them has an indication. Their parts add up to the total's change.
+        shares: Each one's indication. Their parts add up to the total's change.
     """
 
     missing: list[str]

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Floats, divide, or_none, sum_by
-from insurance_monitor.checks.drift.segments import Segmentation
 from insurance_monitor.checks.premium.results import SegmentLossRatio, YearLossRatio
+from insurance_monitor.coding import as_levels
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.development.results import AccidentYear
 from insurance_monitor.metrics import Z_90
@@ -57,8 +57,7 @@ def by_segment(
     development_error = divide(sum(year.standard_error or 0.0 for year in years), ultimate)
     found = {}
     for feature, bands in segments.items():
-        split = Segmentation.of(feature, bands, len(at_sale))
-        labels, codes = split.labels, split.codes
+        labels, codes = as_levels(bands)
         cells, size = table.cells("cost", codes, len(labels)), len(labels)
         seasonal = cells.expected_ultimate * table.season("cost")
         premium, priced, actual, expected, at_ultimate, variance = (

@@ -13,8 +13,8 @@ import polars as pl
 from scipy.special import ndtri, stdtr
 
 from insurance_monitor.arrays import Floats, Ints, days, divide, tally
-from insurance_monitor.checks.drift.segments import Segmentation
 from insurance_monitor.checks.premium.results import Slip
+from insurance_monitor.coding import as_levels
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.findings import Status
@@ -77,14 +77,12 @@ def find_slips(
     book, alerts = sales.totals()[:, 0], {alert.segment: alert for alert in open_alerts}
     chance = SHARE_OF_FALSE_ALARMS * settings.false_alarm_rate * sales.step / 12 / 2  # half is for segments
     whole = _judge(sales, book, None, chance, settings.materiality, alerts.pop(None, None))
-    splits = [Segmentation.of(name, bands, len(sales.period)) for name, bands in segments.items()]
-    chance /= max(sum(len(split.labels) for split in splits), 1)
+    splits = {feature: as_levels(bands) for feature, bands in segments.items()}
+    chance /= max(sum(len(labels) for labels, _ in splits.values()), 1)
     kept, new = [], []
-    for split in splits:
-        for label, own in zip(
-            split.labels, sales.totals(split.codes, len(split.labels)).swapaxes(0, 1), strict=True
-        ):
-            alert = alerts.pop(name := f"{split.feature}={label}", None)
+    for feature, (labels, codes) in splits.items():
+        for label, own in zip(labels, sales.totals(codes, len(labels)).swapaxes(0, 1), strict=True):
+            alert = alerts.pop(name := f"{feature}={label}", None)
             slip = replace(
                 _judge(sales, own, book, chance, settings.segment_materiality, alert), segment=name
             )

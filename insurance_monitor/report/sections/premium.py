@@ -56,9 +56,9 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
             for cost in (written.expected_cost, written.lower, written.upper, written.priced_cost)
         )
         yield Tile(
-            f"Written since {f.long_date(written.first)}",
+            f"Loss ratio, written from {f.month(written.first)}",
             ratio,
-            f"loss ratio: {lower} to {upper}, priced for {priced}",
+            f"{'untested' if written.lower is None else f'{lower} to {upper}'}, priced for {priced}",
         )
     if written and written.rate_change is not None:
         target = f.percent(written.ratio(written.allowed_cost))
