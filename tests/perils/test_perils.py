@@ -146,7 +146,7 @@ def test_no_premium_or_no_prediction_is_no_cover_and_its_claim_is_set_aside(path
     assert "1 policies have a premium for this peril and no prediction" in policies.notes[0]
     assert [(each["reason"], each["rows"]) for each in found.reasons()][0] == (
         "the policy has no such cover",
-        claims.filter(pl.col("policy_id").is_in(ids)).height,
+        claims.filter(pl.col("policy_id").is_in(ids[:2])).height,
     )
 
 
