@@ -10,8 +10,11 @@ from benchmarks.runner.table import TEXT, Table
 from benchmarks.support.settings import in_memory
 from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import WARM
+from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.periods import month_end
+from insurance_monitor.pipeline.advice import advise
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.workflows.challenge import baseline_of
 
 AS_OF = date(2025, 12, 31)
 ONSET = month_end(AS_OF, -18) + timedelta(days=1)
@@ -19,8 +22,8 @@ SETTINGS = in_memory(frequency="pred_frequency", severity="pred_severity", train
 # Each right verdict, with its book's title, drifts and first seed.
 CASES = {
     "keep": ("True model", (), 100),
-    "rebase": ("Frequency +15%", (Drift("frequency", ONSET, 1.15),), 200),
-    "replace": ("Frequency +50% in a 12% segment", (Drift("segment", ONSET, 1.5),), 300),
+    "rebase": ("Frequency +50% in a 12% segment", (Drift("segment", ONSET, 1.5),), 200),
+    "replace": ("No relativity is true any more", (Drift("ranking", ONSET, 0),), 300),
 }
 VERDICTS = {
     "Book": TEXT,
@@ -36,14 +39,19 @@ def book(right, policies, tail, number=0):
     return simulate(Scenario(policies, 2019, 7, tail=tail, drifts=drifts), seed + number).experience(AS_OF)
 
 
+def given(known):
+    advised = advise(known, ModelHistory.of(known, SETTINGS.model.trained_through), SETTINGS)
+    return advised.table, SETTINGS, baseline_of(advised), advised.segments
+
+
 def times_right(right, policies, tail, books):
     known, arms = (book(right, policies, tail, number) for number in range(books)), list(WARM.values())
-    return sum(challenge(each, SETTINGS, lambda: False, arms=arms).verdict.action == right for each in known)
+    return sum(challenge(*given(each), lambda: False, arms=arms).verdict.action == right for each in known)
 
 
 def default_seconds(policies):
     known, start = book("replace", policies, "long"), time.monotonic()
-    challenge(known, SETTINGS, lambda: time.monotonic() < start + 60)
+    challenge(*given(known), lambda: time.monotonic() < start + 60)
     return [policies, time.monotonic() - start]
 
 

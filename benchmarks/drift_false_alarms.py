@@ -1,30 +1,111 @@
-"""How many stable simulated books raise any drift alert in twelve monthly runs?"""
+"""How many stable books raise any drift or coverage alert in twelve monthly runs?
+
+Intervals are calibrated at the end of the year before, and judged each month. Even seeds have a short tail and odd
+ones a long one.
+"""
 
 import sys
-from datetime import date
+from dataclasses import replace
+from datetime import date, timedelta
 
-from benchmarks.runner.table import Table
-from benchmarks.support.drifting import END, TAILS, book, monitor
+import numpy as np
+import polars as pl
 
-ALARMS = {"Policies a year": ",d", "Seed": "d", "Short tail": "d", "Long tail": "d", "All 200": ".1%"}
+from benchmarks.runner.table import TEXT, Table
+from benchmarks.support.drifting import END, SETTINGS, TAILS, advice
+from insurance_monitor.conformal import calibrate_book, judge
+from insurance_monitor.conformal.judgement import shared_swing
+from insurance_monitor.development import develop_targets
+from insurance_monitor.periods import month_end
+from insurance_monitor.report.wording.coverage import coverage_findings
+from insurance_monitor.simulation import Scenario, simulate, storm
+
+STORMS_A_YEAR, STORM_SHARE = 0.7, 0.12
+BOOKS = {
+    "A 10% season and 2% monthly noise": {},
+    "Storms, priced at their long-run cost": {"drifts": ()},
+    "Weather of 5% that halves in three months": {"weather": 0.05},
+    "Pareto claim sizes of index 1.8": {"pareto_index": 1.8},
+    "Growth of 30% a year": {"growth": 0.3},
+    "No case reserves": {"case_reserves": False},
+}
+ALARMS = {
+    "Book": TEXT,
+    "Book-years": "d",
+    "With a drift alert": "d",
+    "With a coverage alert": "d",
+    "With any": ".1%",
+}
 
 
-def alarms(policies, tail, seed, first_run):
-    months = monitor(book(policies, tail, seed), first_run)
-    raised = {key: finding for alerts in months for key, finding in alerts.items()}
-    for finding in raised.values():  # so that a false alarm can be looked into
-        print(policies, tail, seed, finding.message, file=sys.stderr)
-    return bool(raised)
+def stable_book(title, policies, seed):
+    scenario, rng = (
+        Scenario(policies, years=5, tail=TAILS[seed % 2], **BOOKS[title]),
+        np.random.default_rng(seed),
+    )
+    if "drifts" not in BOOKS[title]:
+        return simulate(scenario, seed).experience(END)
+    begins = np.sort(rng.choice(5 * 36, rng.poisson(5 * STORMS_A_YEAR), replace=False)) * 10
+    storms = tuple(
+        storm(date(2017, 1, 1) + timedelta(int(day)), rng.exponential(STORM_SHARE)) for day in begins
+    )
+    book = simulate(replace(scenario, drifts=storms), seed).experience(END)
+    return replace(
+        book, covers=book.covers.with_columns(pl.col("frequency", "cost") * (1 + STORMS_A_YEAR * STORM_SHARE))
+    )
+
+
+def alerts_in(whole, year, settings=SETTINGS, months=12):
+    """Every alert that the runs of that year raise. Those of the run before it count too."""
+    calibration, raised = None, {}
+    for advised, alerts in advice(
+        whole, date(year - 1, 12, 31), settings, month_end(date(year - 1, 12, 31), months)
+    ):
+        book, developed = advised.table.experience, (advised.table.development, settings.development)
+        raised |= alerts
+        if calibration is None:
+            targets, _ = develop_targets(book, *developed, [year - 1], trend_to=month_end(book.as_of, 6))
+            calibration = calibrate_book(book, targets, settings.intervals)
+            continue
+        targets, _ = develop_targets(book, *developed, [year], trend_to=None, seed=book.as_of.toordinal())
+        swing = shared_swing(developed[0], year, advised.events.weather)
+        judged = judge(
+            calibration, book, targets, settings.intervals, segments=advised.segments, season=swing
+        )
+        raised |= {
+            (each.kind, each.segment): each for each in coverage_findings(judged) if each.status == "fail"
+        }
+    return list(raised.values())
+
+
+def counted(title, years):
+    kinds = []
+    for name, alerts in years:
+        kinds.append({each.kind == "coverage" for each in alerts})
+        for each in alerts:  # so that a false alarm can be looked into
+            print(title, name, each.figures.get("z"), each.message, file=sys.stderr, flush=True)
+    return [
+        title,
+        len(kinds),
+        sum(False in each for each in kinds),
+        sum(True in each for each in kinds),
+        np.mean([bool(each) for each in kinds]),
+    ]
 
 
 def run(smoke: bool) -> list[Table]:
-    first_seeds = {3_000: 0} if smoke else {10_000: 40_000, 100_000: 30_000}
-    books, first_run = (1, END) if smoke else (100, date(2021, 1, 1))
+    policies, books, months, titles = (3_000, 1, 1, list(BOOKS)[1:2]) if smoke else (30_000, 20, 12, BOOKS)
     rows = []
-    for policies, first in first_seeds.items():
-        counts = [
-            sum(alarms(policies, tail, 2 * seed + n, first_run) for seed in range(first, first + books))
-            for n, tail in enumerate(TAILS)
-        ]
-        rows.append([policies, first, *counts, sum(counts) / (2 * books)])
-    return [Table("alarms", ALARMS, rows)]
+    for n, title in enumerate(titles):
+        seeds = range(50_000 + 100 * n, 50_000 + 100 * n + books)
+        rows.append(
+            counted(
+                title,
+                (
+                    (seed, alerts_in(stable_book(title, policies, seed), END.year, months=months))
+                    for seed in seeds
+                ),
+            )
+        )
+    totals = [sum(row[column] for row in rows) for column in (1, 2, 3)]
+    return [Table("alarms", ALARMS, [*rows, ["All", *totals, np.mean([row[4] for row in rows])]])]

@@ -65,10 +65,10 @@ def demo(
     story = f"Electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}."
     progress(f"Simulating a motor book. {story}")
     before = _backfill(path := write_demo(folder), FIRST_RUN, ACTED)
-    taken = follow_advice(path, before[-1])
+    follow_advice(path, before[-1])
     after = _backfill(path, ACTED, LAST_RUN)
     say(story)
-    say(f"The run of {before[-1]['as_of']} advised: {'; '.join(alert['action'] for alert in taken)}.")
+    say(f"The run of {before[-1]['as_of']} advised: {before[-1]['indication']['text']}")
     say(f"Its report: {before[-1]['report']}")
     say(f"The team did so for new policies from {ACTED}, and told the monitor nothing.")
     _print_months(before + after)
@@ -136,6 +136,15 @@ def _print_summary(summary: dict[str, Any]) -> None:
         say(
             f"ALERT {alert_name(alert)}: {alert['message']}"
             + f"\n  Action: {alert['action']}" * bool(alert["action"])
+        )
+    if indication := summary["indication"]:
+        say(
+            "\n".join(
+                [
+                    indication["text"],
+                    *(f"Relativities for {name}: {path}" for name, path in indication["tables"].items()),
+                ]
+            )
         )
     say(f"Open alerts: {len(summary['alerts'])}. Warnings in the report: {len(summary['warnings'])}.")
     say(f"Report: {summary['report']}")

@@ -65,5 +65,7 @@ def challenge(
         for measure, contest in result.figures.contests.items()
     ]
     print_table(headers, rows, "Margins, in multiples of their noise")
-    say(f"Verdict: {result.verdict.action}. {reason(result)}")
-    return say("\n".join([*next_steps(result, recorded.paths), f"Report: {recorded.report}"]))
+    say(f"Verdict: {result.verdict.action}. {reason(result, recorded.standing)}")
+    return say(
+        "\n".join([*next_steps(result, recorded.standing, recorded.paths), f"Report: {recorded.report}"])
+    )

@@ -16,6 +16,7 @@ from insurance_monitor.conformal.coverage import CoverageTable, by_policy, by_pr
 from insurance_monitor.conformal.results import Judgement, LevelCoverage, Target
 from insurance_monitor.conformal.samples import group_codes
 from insurance_monitor.conformal.shortfalls import MissCount, coverage_verdicts, miss_counts
+from insurance_monitor.development import BookDevelopment
 from insurance_monitor.experience import Experience, Targets
 
 TAIL_LEVEL = 0.99  # a judgement: high enough that most policies' cost intervals are more than zero
@@ -70,6 +71,12 @@ def judge(
             counts += miss_counts(result, target, predictor.size, shared)
     partial = any(experience.as_of < date(year, 12, 31) for year in years)
     return Judgement(years, provisional, partial, results, tuple(coverage_verdicts(counts)))
+
+
+def shared_swing(development: BookDevelopment, year: int, weather: float) -> float:
+    """A ``season`` for :func:`judge`. The year judged and the year calibrated on have each had their own ``weather``."""
+    season = float(development.season[12 * (year - development.first_year) :][:12].mean()) - 1
+    return hypot(season, weather, weather)
 
 
 def _pooled(labels: pl.Series, covers: pl.Series) -> tuple[list[str], Ints]:

@@ -101,8 +101,9 @@ class ActualExpected:
         latest, value = self.experience.latest, np.abs(self._values("cost")[0])
         share = still_open(latest) * 1.0
         if "paid" in latest.columns:
-            share *= (1 - divide(*latest["paid", "incurred"].to_numpy().T, 1.0)).clip(0, 1)
-        return divide(*(np.bincount(self.month, each, self.calendar.size) for each in (value * share, value)))
+            share *= (1 - divide(latest["paid"].to_numpy(), latest["incurred"].to_numpy(), 1.0)).clip(0, 1)
+        size = self.calendar.size
+        return divide(np.bincount(self.month, value * share, size), np.bincount(self.month, value, size))
 
     def pace_window(self, quantity: Quantity) -> slice:
         """The months from which each segment's pace is learnt: those valued at every age up to a horizon."""

@@ -11,6 +11,7 @@ from insurance_monitor.checks.drift.results import DriftResult, DriftVerdict, Pa
 from insurance_monitor.checks.events.results import Events
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
+from insurance_monitor.development.emergence import Quantity
 from insurance_monitor.experience import Experience
 from insurance_monitor.indication.results import Action, Factor, Indication, Reason
 from insurance_monitor.indication.walk import walk_to
@@ -58,7 +59,7 @@ def indicate(
         for part, log, row in zip(parts, chosen * advised, inside, strict=True)
         if log
     ]
-    measure = "cost" if "cost" in table.measures else "frequency"
+    measure: Quantity = "cost" if "cost" in table.measures else "frequency"
     fitted, ahead = (
         whole_book([getter(part) for part in parts])
         for getter in (lambda p: p.recent, lambda p: p.level.median)

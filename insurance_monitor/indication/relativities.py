@@ -4,12 +4,15 @@ from collections.abc import Collection, Iterable
 from datetime import date
 from itertools import product
 
+import polars as pl
+
+from insurance_monitor.arrays import Flags
 from insurance_monitor.checks.drift.results import Condition
 from insurance_monitor.features import Kind
 from insurance_monitor.indication.results import Factor, Indication
 from insurance_monitor.models.bands import read_bands
 from insurance_monitor.models.rating_factor import MISSING
-from insurance_monitor.models.relativities import BASE, Relativity
+from insurance_monitor.models.relativities import BASE, Relativity, RelativityTable
 
 # The fitted measures that each prediction is the product of.
 PARTS_OF = {"frequency": ("frequency",), "severity": ("severity",), "cost": ("frequency", "severity", "cost")}
@@ -24,7 +27,7 @@ def rows_for(measure: str, factors: Iterable[Factor]) -> list[Relativity]:
     return [Relativity(BASE, "", merged.pop(()))] + [
         Relativity(feature, level, relativity)
         for conditions, relativity in merged.items()
-        for feature, level in cells_of(conditions)
+        for feature, level in _cells(conditions)
         if relativity != 1
     ]
 
@@ -47,7 +50,12 @@ def features_rated(factors: Iterable[Factor]) -> dict[str, Kind]:
     }
 
 
-def cells_of(conditions: Collection[Condition]) -> list[tuple[str, str]]:
+def covers_in(segment: Factor, features: pl.DataFrame) -> Flags:
+    table = RelativityTable("The advice", [(*cell, 2.0) for cell in _cells(segment.conditions)])
+    return table.predict(features) > 1
+
+
+def _cells(conditions: Collection[Condition]) -> list[tuple[str, str]]:
     """The feature and level of each row that a segment takes."""
     feature = ":".join(each.feature for each in conditions)
     return [(feature, ":".join(levels)) for levels in product(*map(_levels, conditions))]

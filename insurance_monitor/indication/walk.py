@@ -1,6 +1,6 @@
 """The steps from a year's reported claims to the indicated change (Werner and Modlin, 2016, chapter 8)."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -43,7 +43,7 @@ def walk_to(
     total = pl.col("incurred").sum() if measure == "cost" else pl.len()
     every, reported = (book.latest.filter(inside).select(total).item() for book in (whole, table.experience))
     load = np.exp(events.loads[measure].value) if measure in events.loads else 1.0
-    levels = [
+    levels: list[Any] = [
         divide(every, priced.sum()),
         divide(every, priced @ shares),
         divide(reported, ordinary @ shares) * load,

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from datetime import date
-from math import hypot, sqrt
 
 from insurance_monitor.conformal import Calibration, judge
+from insurance_monitor.conformal.judgement import shared_swing
 from insurance_monitor.development import develop_targets
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
@@ -60,9 +60,7 @@ def judge_intervals(run: Run) -> list[Finding]:
         targets = targets.on_covers(book.covers["start_date"] >= first) if is_part else targets
         if targets.units.is_empty():
             continue
-        season = float(run.development.season[12 * (year - run.development.first_year) :][:12].mean()) - 1
-        # The year judged and the year calibrated on have each had their own weather.
-        season = hypot(season, sqrt(2) * run.figures.events.weather)
+        season = shared_swing(run.development, year, run.figures.events.weather)
         coverage = judge(
             calibration, book, targets, run.settings.intervals, segments=segments or None, season=season
         )

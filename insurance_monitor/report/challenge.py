@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from datetime import date
 from itertools import starmap
+from typing import NamedTuple
 
+from insurance_monitor.findings import Finding
+from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.indication.results import Indication
 from insurance_monitor.modelling.challenger import Challenge
 from insurance_monitor.modelling.challenger.results import ContestResult, DecileRates, Margin
 from insurance_monitor.report import formats
 from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.pages import Chart, Column, Section, Table, render
+from insurance_monitor.report.wording.indication import explanation, rough
 
 HEADLINES = {
     "keep": ("pass", "Keep the model"),
@@ -18,8 +23,15 @@ HEADLINES = {
 RIVALS = {"constant": "constant", "champion": "champion", "rebased": "rebased champion"}
 NOTE = (
     "Lower deviance is better. A/E is actual over expected. Each margin is the deviance saved, as a "
-    "multiple of its noise from seeds and from sampling. Under 2 is a draw."
+    "multiple of its noise from seeds and from sampling. Under 2 is a draw. The rebased champion has a "
+    "factor for the book and for each of the indication's segments, set on the same claims as each refit."
 )
+RELATIVITY_COLUMNS = [
+    Column("Feature", "feature"),
+    Column("Level", "level"),
+    Column("Share of the book", "share", formats.percent),
+    Column("Multiplied by", "relativity", formats.factor),
+]
 FOLD_COLUMNS = [
     Column("Use", "use", formats.words),
     Column("Trained from", "train_start", formats.long_date),
@@ -36,42 +48,65 @@ DESIGN_COLUMNS = [
 ]
 
 
-def render_challenge(book: str, as_of: date, result: Challenge, files: Mapping[str, str]) -> str:
+class Standing(NamedTuple):
+    """What a run says of the same book and date. ``tables`` names the file of each model that is to be rebased."""
+
+    indication: Indication
+    alerts: list[Finding]
+    tables: dict[str, str]
+    currency: str
+
+
+def render_challenge(
+    book: str, as_of: date, result: Challenge, standing: Standing, files: Mapping[str, str]
+) -> str:
     """``files`` has each candidate's name in the store."""
     status, headline = HEADLINES[result.verdict.action]
     places = {measure: f"{name}, in this book's folder of the store," for measure, name in files.items()}
+    places |= {name: f"{name}, which is beside this report," for name in standing.tables.values()}
     return render(
         "challenge.html",
         book=book,
         as_of=as_of,
         status=status,
         headline=headline,
-        reason=reason(result),
-        steps=next_steps(result, places),
+        reason=reason(result, standing),
+        steps=next_steps(result, standing, places),
         sections=[*starmap(_contest, result.figures.contests.items()), _method(result)],
     )
 
 
-def reason(result: Challenge) -> str:
-    verdict = result.verdict
-    sentences = [
-        f"A refit of {measure} beats the model even after rebasing, by "
-        f"{result.figures.contests[measure].margins['rebased'].multiple:.1f} times the noise."
-        for measure in verdict.replace
-    ] or ["No refit beats the rebased model by a clear and material margin."]
-    sentences += [
-        f"Actual {measure} is {abs(factor - 1):.1%} {'above' if factor > 1 else 'below'} the model's."
-        for measure, factor in verdict.factors.items()
-    ]
-    if verdict.action == "keep":
+def reason(result: Challenge, standing: Standing) -> str:
+    verdict, contests, sentences = result.verdict, result.figures.contests, []
+    for measure in verdict.replace:
+        lead, gain = contests[measure].margins["rebased"].multiple, contests[measure].gain
         sentences.append(
-            f"The model's level is within noise, or within {100 * verdict.materiality:g}%, of the claims."
+            f"A refit of {measure} beats the model as the indication would rebase it, by {lead:.1f} times the noise."
         )
+        sentences += [f"It removes about {rough(gain, standing.currency)} a year of mispricing."] * bool(gain)
+    if not verdict.replace:
+        sentences.append("No refit beats the indication by a clear and material margin.")
+    if not verdict.replace or verdict.factors:
+        sentences.append(explanation(standing.indication, standing.currency))
+    answered = {*verdict.replace, *verdict.factors}
+    for alert in standing.alerts:
+        is_refitted = bool(verdict.replace) and (
+            alert.kind not in ("frequency", "severity") or {alert.kind, "cost"} & {*verdict.replace}
+        )
+        is_rebased = bool(answered and alert.advice and alert.advice.change is not None)
+        fate = (
+            "The refit answers"
+            if is_refitted
+            else "The rebase answers"
+            if is_rebased
+            else "Nothing here answers"
+        )
+        sentences.append(f"{fate} the alert on {alert_name(vars(alert))}.")
     return " ".join(sentences)
 
 
-def next_steps(result: Challenge, places: Mapping[str, str]) -> list[str]:
-    """``places`` says where each candidate is."""
+def next_steps(result: Challenge, standing: Standing, places: Mapping[str, str]) -> list[str]:
+    """``places`` says where each candidate and each table is."""
     verdict, steps = result.verdict, []
     for measure in filter(places.__contains__, verdict.replace):
         also = ", with no severity," if measure == "cost" else ""
@@ -83,9 +118,13 @@ def next_steps(result: Challenge, places: Mapping[str, str]) -> list[str]:
         last = result.figures.test_folds[-1].test_end
         steps.append(
             f"Set trained_through = {last}, and in_force_from to the first day that it prices. The next run "
-            "records the change, and takes its intervals from the present model's errors."
+            "records the change, and takes its intervals from the present model's errors. "
+            "The refit is at the level of the last twelve months, so follow that run's indication for any trend."
         )
-    return steps + [f"Multiply predicted {name} by {factor:.3f}." for name, factor in verdict.factors.items()]
+    return steps + [
+        f"Load {places[name]} into the rating engine, or add it to the list for {measure} under [model]."
+        for measure, name in standing.tables.items()
+    ]
 
 
 def margin(found: Margin | None) -> str:
@@ -113,7 +152,14 @@ def _contest(measure: str, contest: ContestResult) -> Section:
         for each in contest.entrants
     }
     leading = [rows.pop(name) for name in (*RIVALS, finalist)]
+    note = "Each feature's rows average 1, and the base is the change in the whole book. Interactions are not shown."
     tables = [
+        Table(
+            "The refit, as changes to the model's relativities",
+            RELATIVITY_COLUMNS,
+            contest.relativities,
+            note,
+        ),
         Table("The finalist and the baselines", columns, leading, NOTE),
         Table("The other arms", columns, list(rows.values()), folded=True),
     ]

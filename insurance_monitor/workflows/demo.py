@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from insurance_monitor.errors import InputError
+from insurance_monitor.models.relativity_file import read_table
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import Progress, open_book
 from insurance_monitor.pipeline.monthly import backfill
@@ -69,22 +70,17 @@ def write_demo(folder: Path) -> Path:
     return write_book(simulate(SCENARIO), folder, "demo-motor")
 
 
-def follow_advice(path: Path, summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """Rebases the prediction columns for new policies as a run's alerts advise, and returns those alerts."""
+def follow_advice(path: Path, summary: Mapping[str, Any]) -> None:
+    """Multiplies the prediction columns of new policies by the tables that a run advises."""
     file = path.with_name("policies.parquet")
     policies = pl.read_parquet(file)
-    taken = [
-        alert for alert in summary["alerts"] if alert["kind"] == "frequency" and alert["advice"]["change"]
-    ]
-    for alert in taken:
-        feature, _, level = (alert["segment"] or "").partition("=")
-        concerned = (pl.col("start_date") >= ACTED) & (
-            pl.col(feature).cast(pl.String) == level if feature else True
+    for measure in summary["indication"]["tables"].keys() - {"cost"}:
+        table = Path(summary["indication"]["tables"][measure])
+        factors = pl.Series(read_table(table.name, table.read_bytes()).predict(policies.select(FEATURES)))
+        policies = policies.with_columns(
+            pl.col(f"pred_{measure}") * pl.when(pl.col("start_date") >= ACTED).then(factors).otherwise(1)
         )
-        factor = pl.when(concerned).then(round(1 + alert["advice"]["change"], 2)).otherwise(1)
-        policies = policies.with_columns(pl.col("pred_frequency") * factor)
     policies.write_parquet(file)
-    return taken
 
 
 def run_current_books(folder: Path, progress: Progress) -> None:

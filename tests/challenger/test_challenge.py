@@ -10,9 +10,12 @@ import pytest
 from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import WARM
+from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.pipeline.advice import advise
 from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, simulate
-from insurance_monitor.workflows.challenge import challenge_book
+from insurance_monitor.workflows.challenge import baseline_of, challenge_book
 from rigs.books import SMALL, YEAR_END, cli, make_book, small_book
 
 
@@ -21,12 +24,16 @@ def drifted(kind, size):
 
 
 def quickly(experience, book):
-    return challenge(experience, book.settings, lambda: False, arms=list(WARM.values()))
+    advised = advise(
+        experience, ModelHistory.of(experience, book.settings.model.trained_through), book.settings
+    )
+    given = advised.table, book.settings, baseline_of(advised), advised.segments
+    return challenge(*given, lambda: False, arms=list(WARM.values()))
 
 
 @pytest.fixture(scope="module")
 def book(tmp_path_factory):
-    return make_book(tmp_path_factory.mktemp("challenge"), book=drifted("segment", 3), name="<b>motor")
+    return make_book(tmp_path_factory.mktemp("challenge"), book=drifted("ranking", -1), name="<b>motor")
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +41,14 @@ def decided(book):
     return cli("challenge", book.path, "--as-of", YEAR_END, "--minutes", 0, "--json")
 
 
-def test_a_new_segment_effect_replaces_the_frequency_model(decided):
+def test_relativities_that_have_turned_round_replace_the_frequency_model(decided):
     assert (decided["verdict"], decided["replace"]) == ("replace", ["frequency"])
-    assert "fuel" in decided["contests"]["frequency"]["champion_errs_on"]
+    contest = decided["contests"]["frequency"]
+    assert "driver_age" in contest["champion_errs_on"]
+    young = next(row for row in contest["relativities"] if row["feature"] == "driver_age")
+    assert young["relativity"] < 0.6
+    assert 0.2 < contest["gain"] / (3_000 * 0.3 * 3_500) < 1.5
+    assert "The refit answers the alert on ranking." in decided["reason"]
     assert [each["seeds"] for each in decided["contests"]["cost"]["entrants"]] == [1] * 3 + [4] * 12
     page = Path(decided["report"]).read_text()
     assert "Replace the model" in page
@@ -59,9 +71,10 @@ def test_the_candidate_works_as_the_books_model(book, decided):
     adopted = book.folder / "refit.toml"
     adopted.write_text(book.path.read_text().replace("pred_frequency", "frequency-refit.cbm"))
     old, new = (each.experience(YEAR_END) for each in (book, open_book(adopted)))
-    truth = old.covers["frequency"].to_numpy() * np.where(old.features["fuel"] == "Electric", 3, 1)
+    truth = 1 / old.covers["frequency"].to_numpy()
+    truth *= old.covers["frequency"].mean() / truth.mean()
     assert new.covers["frequency"].mean() == pytest.approx(truth.mean(), rel=0.08)
-    assert np.corrcoef(new.covers["frequency"], truth)[0, 1] > 0.85
+    assert np.corrcoef(new.covers["frequency"], truth)[0, 1] > 0.6
 
 
 def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
@@ -84,6 +97,20 @@ def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
 def test_a_uniform_shift_is_rebased(book):
     verdict = quickly(drifted("severity", 1.4).experience(YEAR_END), book).verdict
     assert (verdict.action, verdict.factors) == ("rebase", pytest.approx({"severity": 1.4}, rel=0.1))
+
+
+def test_the_challenge_gives_the_runs_own_advice_where_no_refit_beats_it(tmp_path):
+    edits = [('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")]
+    book = make_book(tmp_path, book=drifted("segment", 2), edits=edits)
+    run = run_month(book, YEAR_END)
+    decided = challenge_book(book, YEAR_END, minutes=0).document()
+    assert (decided["verdict"], decided["factors"]) == ("rebase", {"frequency": 1})
+    assert decided["indication"].items() <= run["indication"].items()
+    assert (
+        Path(decided["tables"]["frequency"]).read_text()
+        == Path(run["indication"]["tables"]["frequency"]).read_text()
+    )
+    assert "The rebase answers the alert on frequency in fuel=Electric." in decided["reason"]
 
 
 def test_a_true_cost_model_is_kept_despite_recoveries_and_odd_features(book):

@@ -152,27 +152,25 @@ def test_too_short_a_history_is_refused(as_of, trained_through, message):
         history_of(small_book().experience(as_of), trained_through)
 
 
-def result(multiple=0.0, factor=1.0, error=0.02, worth=0.1):
+def result(multiple=0.0, worth=0.1):
     margin = Margin(multiple, worth, 1, 0, multiple, "win" if multiple >= 2 else "draw")
-    level = RebasingFactor(factor, factor - error, factor + error)
-    return ContestResult("finalist", {"rebased": margin}, level, [], [], Design(), [], [])
+    return ContestResult("finalist", {"rebased": margin}, RebasingFactor(1, 1, 1), [], [], Design(), [], [])
 
 
 @pytest.mark.parametrize(
-    ("changed", "expected"),
+    ("changed", "indicated", "expected"),
     [
-        ({"frequency": result(1.9)}, ("keep", [], {})),
-        ({"frequency": result(5, worth=0.01)}, ("keep", [], {})),
-        ({"frequency": result(factor=1.03)}, ("keep", [], {})),
-        ({"severity": result(factor=1.2, error=0.3)}, ("keep", [], {})),
-        ({"severity": result(factor=0.8), "cost": result(factor=0.8)}, ("rebase", [], {"severity": 0.8})),
+        ({"frequency": result(1.9)}, {}, ("keep", [], {})),
+        ({"frequency": result(5, worth=0.01)}, {}, ("keep", [], {})),
+        ({}, {"severity": 0.8, "cost": 0.8}, ("rebase", [], {"severity": 0.8})),
         (
-            {"frequency": result(3, 1.1), "severity": result(0, 1.2), "cost": result(3)},
+            {"frequency": result(3), "cost": result(3)},
+            {"frequency": 1.1, "severity": 1.2},
             ("replace", ["frequency"], {"severity": 1.2}),
         ),
-        ({"cost": result(3), "severity": result(0, 1.2)}, ("replace", ["cost"], {})),
+        ({"cost": result(3)}, {"severity": 1.2}, ("replace", ["cost"], {})),
     ],
 )
-def test_the_verdict_asks_for_the_least_change_that_the_evidence_supports(changed, expected):
-    verdict = decide(dict.fromkeys(POWERS, result()) | changed, ["frequency", "severity"], materiality=0.05)
+def test_the_verdict_asks_for_the_least_change_that_the_evidence_supports(changed, indicated, expected):
+    verdict = decide(dict.fromkeys(POWERS, result()) | changed, ["frequency", "severity"], 0.05, indicated)
     assert (verdict.action, verdict.replace, verdict.factors) == expected

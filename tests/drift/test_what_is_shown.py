@@ -27,7 +27,7 @@ def test_a_large_step_on_a_strong_season_is_dated_and_sized(as_of):
 
 def test_money_is_rounded_and_cost_is_no_pass_beside_its_cause():
     result = detect(book("frequency", 1.4).experience(AS_OF))
-    assert re.search(r"about £\d\.\dm a year above", failing(result)["frequency", None].message)
+    assert re.search(r"about £\d\.\dm a year", failing(result)["frequency", None].message)
     assert statuses(result, "cost") == {"warn"}
 
 

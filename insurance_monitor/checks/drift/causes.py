@@ -91,7 +91,7 @@ def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
     history, features = measure.history, measure.history.experience.features
     scores = [table.screen(history.unseen) for table in tables]
     singles = [
-        (z[n], table, n)
+        (z[n], table, int(n))
         for table, z in zip(tables, scores, strict=True)
         for n in np.flatnonzero(z >= SCREENED)
     ]

@@ -89,7 +89,8 @@ class Posterior:
         widest = self._fit(*products, variances.max(axis=0, keepdims=True))[:, 0] + data.log_chance[:, None]
         behind = (each.max() - each for each in (widest[:, 0], (widest + log_rate).max(axis=1)))
         self._kept = np.minimum(*behind) < NEGLIGIBLE
-        log_weight = self._fit(*(each[self._kept] for each in products), variances)
+        fixed, cross, own = (each[self._kept] for each in products)
+        log_weight = self._fit(fixed, cross, own, variances)
         log_weight += data.log_chance[self._kept, None, None] + log_chance[:, None]
         top = log_weight.max(axis=(0, 1))
         weight = np.exp(log_weight - top)

@@ -80,7 +80,9 @@ class PricingCheck:
                     )
                     related = (*self.measures, "ranking")
                     self.verdicts.append(
-                        DriftVerdict(kind, "segment", "pass", name, remarks=(remark,), related=related)
+                        DriftVerdict(
+                            cast(Kind, kind), "segment", "pass", name, remarks=(remark,), related=related
+                        )
                     )
 
     def _judge_book(self, measure: Portion) -> None:
@@ -148,11 +150,13 @@ class PricingCheck:
     ) -> None:
         history, name, conditions = (
             tested.history,
-            segment and segment.name,
+            segment.name if segment else None,
             segment.conditions if segment else (),
         )
         alert, figures = history.alerts(kind).get(name), tested.figures(shown)
-        figures = self._in_money(replace(figures, conditions=conditions or None), segment and segment.members)
+        figures = self._in_money(
+            replace(figures, conditions=conditions or None), segment.members if segment else None
+        )
         advice = Advice("watch") if status == "warn" else None
         if status == "fail":
             figures = replace(
@@ -210,15 +214,18 @@ class PricingCheck:
         own = [each for each in self.verdicts if each.kind in self.books and not each.segment]
         z, series = score(level, least), self.handling.allow_for(Portion(history, "cost", self.kept))
         status = judge(level, z, least, history.sure, _standing(alert))
-        if status == "pass" and any(each.status == "too_little_data" for each in own):
+        if status == "pass" and not alert and any(each.status == "too_little_data" for each in own):
             self.verdicts.append(DriftVerdict("cost", "book", "too_little_data"))
             return
         first = min(self.recent, history.grid.size - 1)
         since = min(filter(None, (each.figures.since for each in own)), default=history.grid.start(first))
-        shown = series.level(first), history.grid.start(first), *series.totals(first)
-        figures = self._in_money(DriftFigures(since, z, *level.change, None, None, *shown), None)
+        actual, expected = series.totals(first)
+        figures = DriftFigures(
+            since, z, *level.change, level=series.level(first), level_from=history.grid.start(first)
+        )
+        figures = self._in_money(replace(figures, actual=actual, expected=expected), None)
         verdict = DriftVerdict(
-            "cost", "book", status, None, figures, remarks=("without_segments",) * bool(self.segments)
+            "cost", "book", status, None, figures, remarks=("without_segments",) if self.segments else ()
         )
         causes = tuple(each.kind for each in own if each.status == "fail")
         if causes and status != "pass":

@@ -96,18 +96,18 @@ class Changes(NamedTuple):
 @cache
 def changes(size: int, per_year: int, estimated: bool) -> Changes:
     """Where amounts are ``estimated``, a change may show in full or in half, so a spell cannot be seen to end."""
-    rows = [(NONE, size, size, per_year, ABSENT, 0)]
+    rows: list[tuple[int, int, int, float, float, int]] = [(NONE, size, size, per_year, ABSENT, 0)]
     quarter, shown = max(per_year // 4, 1), (0, 1) if estimated else (0,)
-    for first in range(1, size):
-        rows += [(STEP, first, size, STEPS[0] / len(shown), STEPS[1], each) for each in shown]
-        rows.append((STEP, first, size, *VAST_STEPS, 0))
-    for first in range(size - quarter, -1, -quarter):
-        rows += [(TREND, first, size, TRENDS[0] * quarter / len(shown), TRENDS[1], each) for each in shown]
+    for onset in range(1, size):
+        rows += [(STEP, onset, size, STEPS[0] / len(shown), STEPS[1], each) for each in shown]
+        rows.append((STEP, onset, size, *VAST_STEPS, 0))
+    for onset in range(size - quarter, -1, -quarter):
+        rows += [(TREND, onset, size, TRENDS[0] * quarter / len(shown), TRENDS[1], each) for each in shown]
     longest = 1 if estimated else LONGEST_SPELL * per_year // 12
-    for first in range(size * (per_year > 1)):  # an odd year cannot be told from a step until the next
-        rows.append((PASSING, first, first + 1, *ODD_MONTHS, 0))
-        stops = range(first + 2, min(first + longest + 1, size))
-        rows += [(PASSING, first, stop, SPELLS[0] / longest, SPELLS[1], 0) for stop in stops]
+    for onset in range(size * (per_year > 1)):  # an odd year cannot be told from a step until the next
+        rows.append((PASSING, onset, onset + 1, *ODD_MONTHS, 0))
+        stops = range(onset + 2, min(onset + longest + 1, size))
+        rows += [(PASSING, onset, end, SPELLS[0] / longest, SPELLS[1], 0) for end in stops]
     kind, first, stop, rate, spread, power = map(np.array, zip(*rows, strict=True))
     elapsed = np.arange(size) - first[:, None]
     paths = np.where(kind[:, None] == TREND, (elapsed + 0.5) / per_year, 1.0)

@@ -47,7 +47,7 @@ class Segmentation:
             if edge := re.match(r"-?\d+(\.\d+)?(e[-+]\d+)?", self.labels[cut]):
                 tails = {f"<{edge[0]}": place < cut, f"{edge[0]}+": (place >= cut) & (place < bands)}
                 names += [name for name, inside in tails.items() if inside.sum() > 1]
-                rows += [inside * 1.0 for inside in tails.values() if inside.sum() > 1]
+                rows += [inside.astype(np.float64) for inside in tails.values() if inside.sum() > 1]
         return names, np.array(rows)
 
     def members(self, label: str) -> Flags:

@@ -88,7 +88,7 @@ class RatioSeries:
             actual=totals - self.actual,
             expected=totals - self.expected,
             variance=self.variance * odds**2,
-            share=(1 - self.share) * (totals > 0),
+            share=np.where(totals > 0, 1 - self.share, 0.0),
         )
 
     def totals(self, first: int) -> tuple[float, float]:

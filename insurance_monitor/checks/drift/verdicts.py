@@ -33,8 +33,8 @@ def judge(level: Distribution, z: float, least: float, sure: float, standing: fl
     size = float(np.expm1(level.median))
     if abs(size) >= least and z >= sure:
         return "fail"
-    if standing and size * np.sign(standing) >= max(least, abs(standing)) / 2:
-        return "fail"
+    if standing:
+        return "fail" if size * np.sign(standing) >= max(least, abs(standing)) / 2 else "pass"
     return "warn" if abs(size) >= least else "pass"
 
 
@@ -82,15 +82,11 @@ class Tested:
 
     def status(self, standing: float | None = None) -> Status:
         history = self.history
-        if not standing and (
-            history.unseen >= history.grid.size or not self.series.expected[history.unseen :].any()
-        ):
-            return "too_little_data"
+        if not len(self.series.pooling) or not (standing or self.series.expected[history.unseen :].any()):
+            return "pass" if standing and history.unseen >= history.grid.size else "too_little_data"
         status = judge(self.level, self.z, self.prior.materiality or 0, history.sure, standing)
-        vague = self.series.level(min(history.unseen, history.grid.last_year)).error > max(
-            VAGUE, abs(standing or 0) / 2
-        )
-        return "too_little_data" if status == "pass" and (vague or not len(self.series.pooling)) else status
+        vague = self.series.level(min(history.unseen, history.grid.last_year)).error > VAGUE
+        return "too_little_data" if status == "pass" and vague and not standing else status
 
     def figures(self, shown: RatioSeries | None = None) -> DriftFigures:
         """The level is the plain sum over ``shown``, or over the series itself."""

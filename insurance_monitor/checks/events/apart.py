@@ -1,7 +1,7 @@
 """Sets a book's events apart from its ordinary experience, and measures what they cost."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,7 +88,8 @@ def _measured(
     calendar, day = table.calendar, days(book.claims["accident_date"])
     inside = (day >= day_number(spell.first)) & (day < day_number(spell.before))
     spanned = np.arange(day_number(spell.first), day_number(spell.before))
-    month, figures = calendar.month_of(spanned), []
+    month = calendar.month_of(spanned)
+    figures: list[Any] = []
     near = slice(max(month[0] - NEAR_MONTHS, 0), month[-1] + NEAR_MONTHS + 1)
     for quantity in _quantities(table):
         shares, cells = table.emergence[quantity].shares, table.cells(quantity)
@@ -142,4 +143,6 @@ def _loads(table: ActualExpected, events: Sequence[Event], given: float | None) 
     logs = {str(name): (np.log1p(each.sum()), each / (1 + each.sum())) for name, each in shares.items()}
     if "cost" in logs:
         logs["severity"] = logs["cost"][0] - logs["frequency"][0], logs["cost"][1] - logs["frequency"][1]
-    return {name: Estimate.normal(value, np.linalg.norm(errors)) for name, (value, errors) in logs.items()}
+    return {
+        name: Estimate.normal(value, float(np.linalg.norm(errors))) for name, (value, errors) in logs.items()
+    }

@@ -18,12 +18,8 @@ def find_spikes(calendar: Calendar) -> list[Window]:
     """A cover counts once a day, so one policyholder's batch of claims is no storm."""
     book, size = calendar.experience, len(calendar.counted)
     accidents = book.claims.select("cover", "accident_date").unique()["accident_date"]
-    if (
-        not book.dated
-        or not len(accidents)
-        or (accidents.dt.day().unique_counts().max() or 0) > len(accidents) / 2
-    ):  # type: ignore[operator]
-        return []  # only the month is known
+    if not book.dated or 2 * np.bincount(accidents.dt.day(), minlength=1).max() >= len(accidents):
+        return []  # only the year or the month is known
     claims = np.bincount((days(accidents) - calendar.edges[0]).clip(0, size - 1), minlength=size) * 1.0
     exposure, counted = calendar.earned_by_day(book.claim_rate), calendar.counted.copy()
     spikes, usual_excess = [], None

@@ -1,16 +1,19 @@
 """A whole challenge: tune, pick finalists, test, decide, and fit the candidates."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
 
 from insurance_monitor.config.book import BookSettings
-from insurance_monitor.development import ActualExpected, develop_book
+from insurance_monitor.development import ActualExpected
 from insurance_monitor.errors import ConfigError
-from insurance_monitor.experience import Experience
 from insurance_monitor.modelling.challenger.arms import ARMS, WARM, Arm
 from insurance_monitor.modelling.challenger.candidate import Candidate, as_candidate
 from insurance_monitor.modelling.challenger.contests import choose_finalist, entrants, hold_contests
 from insurance_monitor.modelling.challenger.history import History, build_history, tested_period
+from insurance_monitor.modelling.challenger.rebasing import as_relativities
 from insurance_monitor.modelling.challenger.results import (
     ChallengeFigures,
     ContestResult,
@@ -19,10 +22,10 @@ from insurance_monitor.modelling.challenger.results import (
 )
 from insurance_monitor.modelling.challenger.trainer import TRAINING_ROWS, Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
-from insurance_monitor.modelling.challenger.verdict import RefitVerdict, decide
+from insurance_monitor.modelling.challenger.verdict import Baseline, RefitVerdict, decide
 
 SEEDS = 4  # a size cap
-LEVEL_CONFIDENCE = 0.99  # a judgement: three levels are tested, and a needless rebase changes prices
+LEVEL_CONFIDENCE = 0.99  # a judgement: three levels are shown
 Progress = Callable[[str], None]
 
 
@@ -36,17 +39,18 @@ class Challenge:
 
 
 def challenge(
-    experience: Experience,
+    table: ActualExpected,
     settings: BookSettings,
+    baseline: Baseline,
+    segments: Mapping[str, pl.Series],
     has_time: Callable[[], bool] = lambda: True,
     progress: Progress = lambda _: None,
     arms: Sequence[Arm] = ARMS,
 ) -> Challenge:
     """Tuning stops early once ``has_time`` says no. ``arms`` must include the warm-started ones."""
-    if not experience.features.width:
+    if not table.experience.features.width:
         raise ConfigError("[policies] features is empty. List the columns that a challenger may use.")
-    table = ActualExpected(experience, develop_book(experience, settings.development))
-    history = build_history(table, settings.model.trained_through)
+    history = replace(build_history(table, settings.model.trained_through), indicated=baseline.segments)
     arms = [arm for arm in arms if arm.measure in history.measures]
     arms = [arm for arm in arms if arm.measure in history.contested or arm not in WARM.values()]
     designs, trials, finalists = _prepare(history, settings, arms, has_time, progress)
@@ -71,7 +75,7 @@ def challenge(
             features=trainer.features(measure, designs[measure]),
             champion_errs_on=final.latest[0].changed[measure],
         )
-    verdict = decide(results, settings.model.parts, settings.drift.materiality)
+    verdict = decide(results, settings.model.parts, settings.drift.materiality, baseline.factors)
 
     progress("Fitting the candidates on all the data")
     candidates: dict[str, Candidate] = {}
@@ -81,6 +85,14 @@ def challenge(
             refits = [final.refits(arm, designs[arm.measure], seed=0)[0] for arm in finalist.arms]
             if candidate := as_candidate(refits, history.rows.sample(*TRAINING_ROWS)):
                 candidates[measure] = candidate
+            if measure in verdict.replace:
+                rows, worth = final.latest[0].rows, results[measure].margins["rebased"].worth
+                rates = np.prod([each.rates(rows.features) for each in refits], axis=0)
+                results[measure] = replace(
+                    results[measure],
+                    gain=baseline.annual_cost and worth * baseline.annual_cost,
+                    relativities=as_relativities(measure, rows, rates, segments),
+                )
     claims = round(table.outcomes("frequency", *tested_period(history.tests))["actual"].sum())
     return Challenge(
         verdict, ChallengeFigures(history.tuning, history.tests, claims, trials, results), candidates

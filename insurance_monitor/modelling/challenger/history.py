@@ -1,12 +1,13 @@
 """A book's latest years as walk-forward folds of developed rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import divide
+from insurance_monitor.arrays import Flags, divide
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.development.emergence import Quantity
 from insurance_monitor.errors import TooLittleDataError
@@ -29,6 +30,7 @@ class History:
     Attributes:
         measures: Those of frequency, severity and cost that are modelled.
         contested: Those of them that the champion predicts.
+        indicated: For each measure, the covers in each segment that the indication changes.
     """
 
     rows: Rows
@@ -36,6 +38,7 @@ class History:
     tests: list[Fold]
     measures: list[str]
     contested: list[Quantity]
+    indicated: Mapping[str, Sequence[Flags]] = field(default_factory=dict)
 
 
 def build_history(table: ActualExpected, trained_through: date) -> History:

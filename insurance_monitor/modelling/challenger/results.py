@@ -1,6 +1,6 @@
 """What a challenge finds. The field names are the keys of the JSON that the command prints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from insurance_monitor.validation.folds import Fold
@@ -51,6 +51,16 @@ class DecileRates:
 
 
 @dataclass(frozen=True)
+class RelativityChange:
+    """What a refit multiplies the champion by in one band, which has that ``share`` of the book."""
+
+    feature: str
+    level: str
+    relativity: float
+    share: float
+
+
+@dataclass(frozen=True)
 class Design:
     """What tuning chooses for a measure, and all its arms share. The defaults are judgements."""
 
@@ -61,7 +71,7 @@ class Design:
 
 @dataclass(frozen=True)
 class ContestResult:
-    """``margins`` are the finalist's."""
+    """``margins`` are the finalist's. One that wins has a ``gain``, in money a year, and its ``relativities``."""
 
     finalist: str
     margins: dict[str, Margin]
@@ -71,6 +81,8 @@ class ContestResult:
     design: Design
     features: list[str]
     champion_errs_on: list[str]
+    gain: float | None = None
+    relativities: list[RelativityChange] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from insurance_monitor.arrays import Floats
 from insurance_monitor.config.bands import BandSettings
 from insurance_monitor.modelling.bands import Banding, Outcome, fit_bands, rank_features
 from insurance_monitor.modelling.bands.outcome import Kind
+from insurance_monitor.modelling.challenger import rebasing
 from insurance_monitor.modelling.challenger.arms import COPYING, ERROR_WEIGHTED, PLAIN, WARM, Arm, Refit
 from insurance_monitor.modelling.challenger.history import History, latest_year
 from insurance_monitor.modelling.challenger.results import Design
@@ -91,13 +92,13 @@ class Trainer:
         ]
 
     def baselines(self, measure: str, tests: Iterable[Rows]) -> Mapping[str, Floats]:
-        """The constant and the rebased champion take their level from the same rows as the arms."""
+        """The constant and the rebased champion take their levels from the same rows as the arms."""
         constant, champion, rebased = [], [], []
         for each, test in zip(self.latest, tests, strict=True):
             recent = each.rows.of(measure)
             constant.append(np.full(test.table.height, recent.ae_ratio(measure, 1.0)))
             champion.append(test.column(measure))
-            rebased.append(champion[-1] * recent.ae_ratio(measure, recent.column(measure)))
+            rebased.append(rebasing.rebased(measure, recent, test, self.history.indicated.get(measure, ())))
         return dict(zip(BASELINES, map(np.concatenate, (constant, champion, rebased)), strict=True))
 
     def _columns(self, measure: str, used: list[str]) -> tuple[Banding, ...]:

@@ -22,13 +22,17 @@ STEPS = {
 def indication(report: Context) -> list[Section]:
     if not (found := report.figures.indication):
         return []
-    blocks = [
-        advice(found, report.inputs.settings.currency),
-        _walk(report, found),
-        _factors(found),
-        _events(report),
+    return [
+        Section(
+            "What should be charged?",
+            [
+                advice(found, report.inputs.settings.currency),
+                _walk(report, found),
+                _factors(found),
+                _events(report),
+            ],
+        )
     ]
-    return [Section("What should be charged?", blocks)]
 
 
 def _load(report: Context, measure: str) -> str:
