@@ -65,10 +65,10 @@ def demo(
     story = f"Electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}."
     progress(f"Simulating a motor book. {story}")
     before = _backfill(path := write_demo(folder), FIRST_RUN, ACTED)
-    taken = follow_advice(path, before[-1])
+    follow_advice(path, before[-1])
     after = _backfill(path, ACTED, LAST_RUN)
     say(story)
-    say(f"The run of {before[-1]['as_of']} advised: {'; '.join(alert['action'] for alert in taken)}.")
+    say(f"The run of {before[-1]['as_of']} advised: {before[-1]['indication']['text']}")
     say(f"Its report: {before[-1]['report']}")
     say(f"The team did so for new policies from {ACTED}, and told the monitor nothing.")
     _print_months(before + after)
@@ -114,6 +114,11 @@ def _print_summary(summary: dict[str, Any]) -> None:
             f"ALERT {alert_name(alert)}: {alert['message']}"
             + f"\n  Action: {alert['action']}" * bool(alert["action"])
         )
+    for peril, own in [*summary.get("perils", {}).items(), (None, summary)]:
+        if indication := own["indication"]:
+            say(f"{peril}: " * bool(peril) + indication["text"])
+            for name, path in indication.get("tables", {}).items():
+                say(f"Relativities for {name}: {path}")
     say(f"Open alerts: {len(summary['alerts'])}. Warnings in the report: {len(summary['warnings'])}.")
     say(f"Report: {summary['report']}")
 

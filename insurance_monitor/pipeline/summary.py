@@ -12,7 +12,7 @@ from insurance_monitor.models.versions import Version
 from insurance_monitor.report.files import file_of
 from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.report.wording.models import describe_change
-from insurance_monitor.report.wording.perils import unassigned
+from insurance_monitor.report.wording.perils import total_change, unassigned
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.results.reading import read_inputs, read_perils, read_result
@@ -40,8 +40,9 @@ def summarise(store: Store, run: Row) -> Summary:
             "development": _with_loss_ratios(years, total.loss_ratios),
             "missing_from_total": total.missing,
             "written": _written(total.written),
-            "change": total.change,
-            "shares_of_change": total.shares,
+            "indication": {"change": total.change, "shares": total.shares, "text": total_change(total)}
+            if total.shares
+            else None,
             "unassigned_claims": inputs.unassigned,
             # One that awaits approval speaks for the run, since it is the one that needs something done.
             "calibration": min(made, key=lambda each: each["state"] != "pending", default=None),
