@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from insurance_monitor.config.book import BookSettings, validated
+from insurance_monitor.config.book import book_from
 from rigs.books import cli, make_book, small_book
 
 ROOT = Path(__file__).parents[1]
@@ -49,7 +49,7 @@ def test_settings_examples():
             key: base.get(key, {}) | value if isinstance(value, dict) else value
             for key, value in example.items()
         }
-        assert validated(BookSettings, base | merged, "the manual").name == "motor"
+        assert book_from(base | merged, "the manual").name == "motor"
 
 
 def test_links():

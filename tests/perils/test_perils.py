@@ -144,7 +144,7 @@ def test_no_premium_or_no_prediction_is_no_cover_and_its_claim_is_set_aside(path
     policies, found = open_book(path).perils["damage"].pull(YEAR_END).reconciliations
     assert (policies.uncovered, policies.set_aside.height) == (2, 1)
     assert "1 policies have a premium for this peril and no prediction" in policies.notes[0]
-    assert [(each["reason"], each["rows"]) for each in found.reasons()][0] == (
+    assert (found.reasons()[0]["reason"], found.reasons()[0]["rows"]) == (
         "the policy has no such cover",
         claims.filter(pl.col("policy_id").is_in(ids[:2])).height,
     )

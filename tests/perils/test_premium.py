@@ -95,7 +95,8 @@ def test_settled_loss_ratios_by_year_and_segment_through_mid_term_changes(tmp_pa
         premium = earned(policies, date(year.accident_year, 1, 1), date(year.accident_year, 12, 31))
         assert (year.premium, year.loss_ratio) == pytest.approx((premium, own["incurred"].sum() / premium))
         assert year.priced == pytest.approx(LOSS_RATIO, abs=0.015)
-    assert len(segments := run.figures.premium.segments["fuel"]) == 3
+    segments = run.figures.premium.segments["fuel"]
+    assert len(segments) == 3
     for row in segments:
         premium = earned(policies.filter(fuel=row.label), date(2023, 1, 1), YEAR_END)
         ratio = own.filter(fuel=row.label)["incurred"].sum() / premium
