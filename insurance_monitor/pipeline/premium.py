@@ -54,10 +54,8 @@ def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats, terms: I
     cost, found = (run.whole_table.rate("cost") * exposure)[covers], run.figures.indication
     priced = float((at_sale * exposure)[covers].sum())
     written = Written(sales.start(sales.size - 1), premium, priced, allowed_cost=target and target * premium)
-    if not found or found.measure != "cost":
+    if not found or found.measure != "cost" or found.lower is None or found.upper is None:
         return written
-    if found.lower is None or found.upper is None:  # nothing yet speaks for the model or against it
-        return replace(written, expected_cost=float(cost.sum()), future_cost=float(cost.sum()))
     # The indication is for accidents a year after the as-of date, and these covers' come sooner.
     middle = (days(run.whole.covers["start_date"]) + terms / 2)[covers]
     years = (middle - day_number(found.written_to)) / 365.25

@@ -1,7 +1,7 @@
 """Adds up the perils of a run. Every peril's finished `Run` is at hand here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from insurance_monitor.checks.premium.loss_ratios import over
 from insurance_monitor.checks.premium.results import PremiumResult, Written, YearLossRatio
@@ -92,9 +92,17 @@ def _loss_ratio(year: TotalYear, perils: Sequence[PremiumResult]) -> YearLossRat
 
 
 def _written(perils: Sequence[Written | None]) -> Written | None:
-    """Only if every peril has written business in the same period."""
+    """Only if every peril has written business in the same period. One with no indication counts as priced."""
     own = [each for each in perils if each]
     if len(own) < len(perils) or len({each.first for each in own}) > 1:
         return None
+    if any(each.expected_cost is not None for each in own):
+        estimates = ("expected_cost", "lower", "upper", "future_cost")
+        own = [
+            replace(each, **dict.fromkeys(estimates, each.priced_cost))
+            if each.expected_cost is None
+            else each  # type: ignore[arg-type]
+            for each in own
+        ]
     sums = {field.name: _sum(getattr(each, field.name) for each in own) for field in fields(Written)[1:]}
     return Written(own[0].first, **sums)  # type: ignore[arg-type]

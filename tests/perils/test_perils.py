@@ -32,6 +32,7 @@ from insurance_monitor.workflows.demo_perils import Peril, write_perils
 from insurance_monitor.workflows.evidence import export_pack, verify_trail
 from insurance_monitor.workflows.scoring import score_file
 from rigs.books import YEAR_END, make_book
+from rigs.listeners import web_server
 
 THEFT = "<i>../theft"  # a name is text wherever it goes
 PERILS = {
@@ -215,12 +216,15 @@ def test_each_peril_has_its_own_calibration_in_force(path):
     assert states() == ({"damage": "withdrawn", THEFT: "withdrawn"}, [])
 
 
-def test_one_perils_bad_data_leaves_the_other_standing_and_the_total_incomplete(path):
+def test_one_perils_bad_data_leaves_the_other_standing_and_the_total_incomplete(path, monkeypatch):
     change(path, "policies", lambda rows: rows.drop("theft_severity"))
     checked = check_perils(open_book(path), JANUARY).perils
     assert "no column 'theft_severity'" in checked[THEFT].findings[0].message
-    summary = run_month(book := open_book(path), JANUARY, notify=False)
-    damage = summary["perils"]["damage"]
+    with web_server() as (port, received):
+        monkeypatch.setenv("INSURANCE_MONITOR_ALERT_URLS", f"json://127.0.0.1:{port}")
+        summary = run_month(book := open_book(path), JANUARY)
+    (message,), damage = received, summary["perils"]["damage"]
+    assert "partly blocked" in message["title"] and "frequency (damage)" in message["message"]
     assert (summary["status"], damage["status"], summary["missing_from_total"]) == (
         "blocked",
         "completed",

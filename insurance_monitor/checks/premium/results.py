@@ -58,6 +58,15 @@ class Written:
         """The change in their rates at which the next year's business would meet the target."""
         return self.future_cost / self.allowed_cost - 1 if self.future_cost and self.allowed_cost else None
 
+    @property
+    def rate_range(self) -> tuple[float, ...]:
+        """The ends of the 90% range of that change, if there is one."""
+        if self.rate_change is None or not (self.expected_cost and self.lower and self.upper):
+            return ()
+        return tuple(
+            (1 + self.rate_change) * end / self.expected_cost - 1 for end in (self.lower, self.upper)
+        )
+
 
 @dataclass(frozen=True)
 class Slip:

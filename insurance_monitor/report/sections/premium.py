@@ -58,12 +58,17 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
         yield Tile(
             f"Loss ratio, written from {f.month(written.first)}",
             ratio,
-            f"{'untested' if written.lower is None else f'{lower} to {upper}'}, priced for {priced}",
+            f"{lower} to {upper}, priced for {priced}",
         )
     if written and written.rate_change is not None:
-        target = f.percent(written.ratio(written.allowed_cost))
+        target, (low, high) = (
+            f.percent(written.ratio(written.allowed_cost)),
+            map(f.change, written.rate_range),
+        )
         yield Tile(
-            "Rates, to meet the target", f.change(written.rate_change), f"for a loss ratio of {target}"
+            "Rates, to meet the target",
+            f.change(written.rate_change),
+            f"{low} to {high}, for a loss ratio of {target}",
         )
 
 
