@@ -14,6 +14,7 @@ import polars as pl
 
 from benchmarks.runner.table import TEXT, Table
 from benchmarks.support.drifting import SETTINGS, TAILS, TRAINED
+from insurance_monitor.arrays import divide
 from insurance_monitor.checks.drift.banded_segments import segments_for
 from insurance_monitor.development import ActualExpected, develop_book
 from insurance_monitor.governance.alerts.lifecycle import still_open
@@ -35,10 +36,21 @@ BOOKS = {
     },
     "Frequency +50% in a 12% segment": lambda day: {"drifts": (Drift("segment", day, 1.5),)},
     "Frequency +90% in a two-way cell of 3%": lambda day: {"drifts": (Drift("cell", day, 1.9),)},
+    "Frequency +15%": lambda day: {"drifts": (Drift("frequency", day, 1.15),)},
     "9% inflation": lambda day: {"inflation": 0.09, "inflation_from": TRAINED},
 }
 COLUMNS = {"Book": TEXT, "Following the advice": ".1%", "Doing nothing": ".1%", "Yearly rebase": ".1%"}
-COLUMNS |= {"Following, short tail": ".1%", "Following, long tail": ".1%", "90% ranges that held": ".0%"}
+COLUMNS |= {
+    "Following, short tail": ".1%",
+    "Following, long tail": ".1%",
+}
+RANGES = {
+    "Book": TEXT,
+    "Indications": "d",
+    "90% ranges that held": ".0%",
+    "Rebases": "d",
+    "Their ranges that held": ".0%",
+}
 
 
 def follow(book, whole):
@@ -62,7 +74,7 @@ def follow(book, whole):
         change = (
             truth.filter(coming).sum() / (current["frequency"] * current["severity"]).filter(coming).sum() - 1
         )
-        held.append(indication.lower <= change <= indication.upper)
+        held.append((indication.lower <= change <= indication.upper, bool(indication.factors)))
         factors = [(each.measure, each.segment, each.relativity) for each in indication.factors]
         print(
             as_of,
@@ -105,21 +117,25 @@ def errors(title, policies, seed):
     return [
         ((prices - truth).abs() * weight).sum() / (truth * weight).sum()
         for prices in (followed, whole.covers["cost"], rebase_yearly(whole))
-    ] + [np.mean(held)]
+    ], held
 
 
 def run(smoke: bool) -> list[Table]:
     policies, seeds, titles = (3_000, 2, ["9% inflation"]) if smoke else (80_000, 10, BOOKS)
-    rows = []
+    rows, ranges = [], {}
     for title in titles:
-        found = np.array([errors(title, policies, seed) for seed in range(seeds)])
-        rows.append(
-            [
-                title,
-                *found[:, :3].mean(axis=0),
-                found[::2, 0].mean(),
-                found[1::2, 0].mean(),
-                found[:, 3].mean(),
-            ]
-        )
-    return [Table("errors", COLUMNS, rows)]
+        found, held = zip(*(errors(title, policies, seed) for seed in range(seeds)), strict=True)
+        found, ranges[title] = np.array(found), np.concatenate(held)
+        rows.append([title, *found.mean(axis=0), found[::2, 0].mean(), found[1::2, 0].mean()])
+    ranges["All"] = np.concatenate(list(ranges.values()))
+    held = [
+        [
+            title,
+            len(each),
+            each[:, 0].mean(),
+            int(each[:, 1].sum()),
+            float(divide(each.all(axis=1).sum(), each[:, 1].sum(), np.nan)),
+        ]
+        for title, each in ranges.items()
+    ]
+    return [Table("errors", COLUMNS, rows), Table("ranges", RANGES, held)]

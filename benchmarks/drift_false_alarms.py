@@ -13,12 +13,14 @@ import polars as pl
 
 from benchmarks.runner.table import TEXT, Table
 from benchmarks.support.drifting import END, SETTINGS, TAILS, advice
+from benchmarks.support.settings import in_memory
 from insurance_monitor.conformal import calibrate_book, judge
 from insurance_monitor.conformal.judgement import shared_swing
 from insurance_monitor.development import develop_targets
 from insurance_monitor.periods import month_end
 from insurance_monitor.report.wording.coverage import coverage_findings
 from insurance_monitor.simulation import Scenario, simulate, storm
+from rigs.histories import outside_histories
 
 STORMS_A_YEAR, STORM_SHARE = 0.7, 0.12
 BOOKS = {
@@ -93,6 +95,17 @@ def counted(title, years):
     ]
 
 
+def outside():
+    """Each stationary history, from its third year, with a model that is right on average."""
+    for name, history in outside_histories().items():
+        if history.stationary:
+            settings = in_memory(
+                frequency="frequency", severity="severity", trained_through=date(history.years[0] - 2, 12, 31)
+            )
+            book = history.book.rewind(date(history.years[-1], 12, 31))
+            yield counted(name, ((year, alerts_in(book, year, settings)) for year in history.years))
+
+
 def run(smoke: bool) -> list[Table]:
     policies, books, months, titles = (3_000, 1, 1, list(BOOKS)[1:2]) if smoke else (30_000, 20, 12, BOOKS)
     rows = []
@@ -108,4 +121,5 @@ def run(smoke: bool) -> list[Table]:
             )
         )
     totals = [sum(row[column] for row in rows) for column in (1, 2, 3)]
-    return [Table("alarms", ALARMS, [*rows, ["All", *totals, np.mean([row[4] for row in rows])]])]
+    tables = [Table("alarms", ALARMS, [*rows, ["All", *totals, np.mean([row[4] for row in rows])]])]
+    return tables if smoke else [*tables, Table("outside", ALARMS, list(outside()))]

@@ -128,12 +128,15 @@ def _advised(parts: Sequence[Part], verdicts: Sequence[DriftVerdict], settings: 
     asking = {
         (each.kind, each.segment) for each in verdicts if each.advice and each.advice.change is not None
     }
+    # A segment is measured against the rest of the book, so it cannot be set without that.
+    moving = {segment for _, segment in asking}
     advised = []
     for part in parts:
         least = (settings.segment_materiality if part.segment else settings.materiality) / 2
         alerts = asking & {(part.measure, part.segment), ("cost", part.segment)}
-        is_wanted = alerts or (
-            any(segment == part.segment for _, segment in asking) and abs(part.level.change[0]) >= least
+        follows = part.segment in moving or (
+            not part.segment and any(kind == part.measure for kind, _ in asking)
         )
+        is_wanted = alerts or (follows and abs(part.level.change[0]) >= least)
         advised.append(bool(is_wanted) and part.rated and not is_held(part, parts))
     return np.array(advised, float)

@@ -50,6 +50,7 @@ def advise(
         segments=segments,
         open_alerts=open_alerts,
         currency=settings.currency,
+        line=settings.line,
         table=table,
         history=history,
         model=model,

@@ -109,6 +109,7 @@ def _detect_drift(run: Run) -> list[Finding]:
         segments=run.segments,
         open_alerts=run.prior.open_alerts,
         currency=run.settings.currency,
+        line=run.settings.line,
         table=run.table,
         history=run.history,
         model=run.model,

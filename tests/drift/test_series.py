@@ -13,7 +13,7 @@ from insurance_monitor.checks.drift.series import AMOUNTS, SYMMETRIC, RatioSerie
 from insurance_monitor.checks.drift.verdicts import score
 
 MONTHS = np.arange(48)
-PRIOR = Prior(0.05, unseen=12, sheltered=False, ahead=1, set_for=-3)
+PRIOR = Prior(0.05, unseen=12, climate="usual", ahead=1, set_for=-3)
 
 
 def counts(seed, factor, usual=1_000):
@@ -62,7 +62,7 @@ def test_sparse_counts_are_pooled_without_bias():
 
 
 def test_the_largest_of_many_is_shrunk_towards_nothing():
-    series = counts(3, 1 + 0.25 * (MONTHS >= 40), usual=25)
+    series = RatioSeries(25 * (1 + 0.3 * (MONTHS >= 40)), np.full(48, 25.0), np.full(48, 1 / 25), 12)
     alone, picked = (fit(series, Prior(0.1, rivals=rivals))[1].level().median for rivals in (1, 1_000))
     assert alone > 0.15 and picked < 0.05
 
@@ -73,7 +73,7 @@ def test_bayes_factors_are_those_of_scipys_normal_density():
     fitted = fit(RatioSeries(1 + y, np.ones(size), np.full(size, 0.0025), 4, SYMMETRIC), prior)[0]
     each, (log_noise, covariances, *_), (log_base, variances) = (
         fitted.changes,
-        noises(size, 4, True),
+        noises(size, 4, "sheltered"),
         prior.bases(),
     )
 

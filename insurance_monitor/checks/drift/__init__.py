@@ -37,6 +37,7 @@ def detect_drift(
     segments: Mapping[str, pl.Series],
     open_alerts: Sequence[Finding] = (),
     currency: str = "",
+    line: str = "other",
     table: ActualExpected | None = None,
     history: ModelHistory | None = None,
     model: ModelResult | None = None,
@@ -46,6 +47,7 @@ def detect_drift(
 
     Args:
         open_alerts: The last failing finding of each alert that is still open.
+        line: The book's. Claims on homes are taken to swing more with the weather.
         table: The book's A/E table against the current model. Without it, predictions are taken as made at
             sale and are on-levelled, events are set apart, and claims are developed on the default selections.
         history: The models that have priced the book, if ``table`` is given.
@@ -78,6 +80,6 @@ def detect_drift(
     changed_on = {each.measure: each.since for each in model.changes}
     repricing = Repricing(history.change_dates, model.regime_from, model.refitted_on, unindexed, changed_on)
     result = assess_drift(
-        table, settings, trained_through, segments, alerts, repricing, events.loads if events else {}
+        table, settings, trained_through, segments, alerts, repricing, events.loads if events else {}, line
     )
     return WordedDrift(result, drift_findings(result, currency))

@@ -13,7 +13,7 @@ import numpy as np
 from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.pairs import screen_pairs
-from insurance_monitor.checks.drift.prior import OFF, Prior
+from insurance_monitor.checks.drift.prior import Prior
 from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
 from insurance_monitor.checks.drift.segments import Segment, Segmentation
 from insurance_monitor.checks.drift.series import RatioSeries
@@ -23,6 +23,9 @@ from insurance_monitor.models.relativities import CROSS
 MOST_SEGMENTS, MOST_FITTED = 4, 4  # size caps: a model with more wrong segments needs a refit
 SCREENED = 3.2  # a size cap: no lower score could reach the odds that an alert needs
 LEAST_SHARE = 0.002  # a judgement: of the book's expected outcome, that a segment's error must come to
+OWN_SHARE = (
+    0.5  # derived: with less of the gap between a group and the rest, it is the rest that is further out
+)
 RARER = 3  # a judgement: how much rarer a change in any cell, or in the ranking, is than one in any segment
 
 
@@ -112,13 +115,14 @@ def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
 
 
 def _evidence(table: Breakdown, group: int, rivals: float) -> float | None:
-    """None unless the group fails. Of a group and its mirror image, the likelier leaves the rest of the book right."""
-    history, measure = table.measure.history, table.measure
+    """None unless the group fails."""
+    history = table.measure.history
     tested = against_rest(history, table.relative(group), rivals)
     share = table.share[group, history.grid.last_year :].mean()
     if tested.status() != "fail" or abs(tested.level.change[0]) * share < LEAST_SHARE:
         return None
-    first = history.grid.first_from(tested.figures().level_from or history.trained_through)
-    own, whole = (np.array(series.totals(first)) for series in (table.absolute(group), measure.series))
-    errors = [abs(np.log(max(actual, 1e-9) / max(expected, 1e-9))) for actual, expected in (own, whole - own)]
-    return float(tested.evidence + np.log(OFF[0]) * (errors[1] > errors[0]))
+    # The rest may be what has moved. Then the group's own claims are as the model says, and it is no cause.
+    own = table.absolute(group).level(
+        history.grid.first_from(tested.figures().level_from or history.trained_through)
+    )
+    return tested.evidence if np.log1p(max(own.value, -0.999)) / tested.level.median >= OWN_SHARE else None

@@ -33,10 +33,18 @@ def assess_drift(
     open_alerts: Sequence[DriftVerdict],
     repricing: Repricing,
     loads: Mapping[str, Estimate],
+    line: str,
 ) -> DriftResult:
     """``segments`` holds each feature's Enum labels, row for row with the covers. Each open alert gets a verdict."""
     history, covers = (
-        RecentExperience(table, settings, trained_through, open_alerts, loads),
+        RecentExperience(
+            table,
+            settings,
+            trained_through,
+            open_alerts,
+            loads,
+            "property" if line.startswith("home") else "usual",
+        ),
         table.experience.covers,
     )
     if not (grid := history.grid).size:

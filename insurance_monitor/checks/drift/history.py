@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide
 from insurance_monitor.checks.drift.grid import Grid
-from insurance_monitor.checks.drift.prior import Prior
+from insurance_monitor.checks.drift.prior import Climate, Prior
 from insurance_monitor.checks.drift.results import DriftVerdict
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
@@ -32,6 +32,7 @@ class RecentExperience:
     trained_through: date
     open_alerts: Sequence[DriftVerdict] = ()
     loads: Mapping[str, Estimate] = field(default_factory=dict)
+    climate: Climate = "usual"
     changed_on: date | None = None
 
     @property

@@ -77,7 +77,7 @@ class MixCheck:
         predicted = covers[history.ranked_by] if repricing.unindexed is None else repricing.unindexed
         features = [*history.experience.features, predicted.alias(f"predicted {history.ranked_by}")]
         self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
-        self.rivals = 2 * sum(len(column.binning.labels) for column in self.columns)  # with the tails
+        self.rivals = 2 * len(self.columns)  # a feature's groups move together, up or down
 
     def _column(self, training: pl.Series, values: pl.Series) -> BinnedFeature:
         binning, unseen = Binning.fit(training), np.zeros(len(values), bool)

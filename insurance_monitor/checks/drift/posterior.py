@@ -39,7 +39,7 @@ class _Products:
         self.given = np.log1p(prior.trend or 0) * years
 
         pooling, (y, variance) = series.pooling, series.around(path)
-        log_chance, covariances, *self.noises = noises(size, series.per_year, prior.sheltered)
+        log_chance, covariances, *self.noises = noises(size, series.per_year, prior.climate)
         shared = np.reshape(series.shared, (-1, size)) @ pooling.T
         covariances = pooling @ covariances @ pooling.T + np.diag(variance + 1e-9) + shared.T @ shared
         self.precision, self.log_chance = (

@@ -88,7 +88,11 @@ class PricingCheck:
     def _judge_book(self, measure: Portion) -> None:
         history, kind, selected = measure.history, measure.kind, measure.history.table.development.settings
         given = selected.frequency_trend if kind == "frequency" else selected.trend
-        prior = history.prior(history.settings.materiality, sheltered=not measure.per_year, trend=given)
+        prior = history.prior(
+            history.settings.materiality,
+            climate=history.climate if measure.per_year else "sheltered",
+            trend=given,
+        )
         series, hint = self.handling.allow_for(measure), None
         if load := history.loads.get(kind):
             series = replace(series, load=np.exp(load.value)).with_correlated_errors(

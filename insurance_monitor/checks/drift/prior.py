@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from insurance_monitor.arrays import Floats, Ints
 
+Climate = Literal["property", "usual", "sheltered"]
 NONE, STEP, TREND, PASSING = range(4)
 # How many of each kind of change a year brings, and the standard deviation of their size.
 STEPS, VAST_STEPS, TRENDS = (0.1, 0.25), (0.003, 1.5), (0.05, 0.07)
@@ -30,17 +31,26 @@ class Noises(NamedTuple):
     season: dict[tuple[float, float], float]
 
 
-EXPOSED = Noises(
-    {0.007: 0.2, 0.02: 0.3, 0.045: 0.25, 0.1: 0.18, 0.25: 0.07},
-    {0.0: 0.5, 0.03: 0.3, 0.07: 0.16, 0.18: 0.04},
-    {(0, 0): 0.25, (0.08, 0.005): 0.35, (0.05, 0.05): 0.25, (0.3, 0.15): 0.15},
-)
-# Weather and season move the number of claims far more than their size, or than one segment's share of them.
-SHELTERED = Noises(
-    {0.007: 0.6, 0.025: 0.27, 0.07: 0.1, 0.2: 0.03},
-    {0.0: 0.88, 0.04: 0.115, 0.12: 0.005},
-    {(0, 0): 0.8, (0.1, 0.04): 0.2},
-)
+SEASONS = {(0.0, 0.0): 0.25, (0.08, 0.005): 0.35, (0.05, 0.05): 0.25, (0.3, 0.15): 0.15}
+# A few years of months overrule these. They decide how far a yearly book must move.
+NOISES: dict[Climate, Noises] = {
+    "property": Noises(
+        {0.007: 0.1, 0.02: 0.2, 0.045: 0.25, 0.1: 0.25, 0.25: 0.2},
+        {0.0: 0.3, 0.03: 0.3, 0.07: 0.25, 0.18: 0.15},
+        SEASONS,
+    ),
+    "usual": Noises(
+        {0.007: 0.23, 0.02: 0.35, 0.045: 0.28, 0.1: 0.12, 0.25: 0.02},
+        {0.0: 0.58, 0.03: 0.33, 0.07: 0.08, 0.18: 0.01},
+        SEASONS,
+    ),
+    # Weather and season move the number of claims far more than their size, or than one segment's share of them.
+    "sheltered": Noises(
+        {0.007: 0.6, 0.025: 0.27, 0.07: 0.1, 0.2: 0.03},
+        {0.0: 0.88, 0.04: 0.115, 0.12: 0.005},
+        {(0, 0): 0.8, (0.1, 0.04): 0.2},
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,7 @@ class Prior:
     materiality: float | None
     unseen: int = 0
     rivals: float = 1.0
-    sheltered: bool = True
+    climate: Climate = "sheltered"
     ahead: float = 0.0
     set_for: float = 0.0
     trend: float | None = None
@@ -123,9 +133,9 @@ def changes(size: int, per_year: int, estimated: bool) -> Changes:
 
 
 @cache
-def noises(size: int, per_year: int, sheltered: bool) -> tuple[Floats, Floats, Floats, Floats]:
+def noises(size: int, per_year: int, climate: Climate) -> tuple[Floats, Floats, Floats, Floats]:
     """Each candidate's log chance and covariance, and the variance that it gives a period and a whole year."""
-    chosen, months = SHELTERED if sheltered else EXPOSED, 12 // per_year
+    chosen, months = NOISES[climate], 12 // per_year
     lag = np.subtract.outer(np.arange(size), np.arange(size))
     wave = np.cos(2 * np.pi * lag / per_year) + (per_year > 2) * 0.1 * np.cos(4 * np.pi * lag / per_year)
     rough = (lag % per_year == 0) - 1 / per_year

@@ -21,6 +21,7 @@ from insurance_monitor.periods import DAY, Window
 
 MOST_PASSES = 3  # a size cap: one spell can hide another
 LEAST_DEVELOPED = 0.1  # a cap on how far an event's first reports are grossed up
+UNSEEN_EVENT = 0.2  # a judgement, as a share of a year's claims
 NEAR_MONTHS = 12  # a judgement: an event's usual claims are at the level of the months this near it
 
 
@@ -58,7 +59,7 @@ def set_apart(
         for spell in ordinary.left_out
     ]
     years = (book.as_of - book.covers["start_date"][0]).days / 365.25
-    return Apart(Events(listed, _loads(table, listed, load), years, weather), table)
+    return Apart(Events(listed, _loads(table, listed, years, load), years, weather), table)
 
 
 def _within(book: Experience, event: EventSettings) -> Window:
@@ -115,8 +116,13 @@ def _quantities(table: ActualExpected) -> list[Quantity]:
     return ["frequency", "cost"] if "cost" in table.measures else ["frequency"]
 
 
-def _loads(table: ActualExpected, events: Sequence[Event], given: float | None) -> dict[str, Estimate]:
-    """load = Σ excess / ordinary claims, with the compound Poisson error √(Σ excess²). A lull earns no credit."""
+def _loads(
+    table: ActualExpected, events: Sequence[Event], years: float, given: float | None
+) -> dict[str, Estimate]:
+    """load = Σ excess / ordinary claims, with the compound Poisson error √(Σ excess²). A lull earns no credit.
+
+    A few events say little of how large they come, so the error allows for one more that has not been seen.
+    """
     if given is not None:
         return {"severity": Estimate.normal(0, 0)} | dict.fromkeys(
             ("frequency", "cost"), Estimate.normal(np.log1p(given), 0)
@@ -140,7 +146,11 @@ def _loads(table: ActualExpected, events: Sequence[Event], given: float | None) 
             * table.calendar.earned_by_day(table.rate(quantity)).sum()
         )
         shares[quantity] = divide(np.maximum(np.array(excess, float), 0), ordinary)
-    logs = {str(name): (np.log1p(each.sum()), each / (1 + each.sum())) for name, each in shares.items()}
+    unseen = UNSEEN_EVENT / years
+    logs = {
+        str(name): (np.log1p(each.sum()), np.append(each, unseen) / (1 + each.sum()))
+        for name, each in shares.items()
+    }
     if "cost" in logs:
         logs["severity"] = logs["cost"][0] - logs["frequency"][0], logs["cost"][1] - logs["frequency"][1]
     return {

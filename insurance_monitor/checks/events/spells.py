@@ -27,7 +27,7 @@ def find_spells(table: ActualExpected) -> tuple[list[Window], float]:
     series = Handling(history).allow_for(Portion(history, "frequency"))
     overall = series.level(0).value + 1 or 1.0
     series = replace(series, expected=series.expected * overall, variance=series.variance / overall)
-    whole = fit(series, Prior(None, sheltered=False))[1]
+    whole = fit(series, Prior(None, climate="usual"))[1]
     each, spans = whole.changes, []
     ended = (each.kind == PASSING) & (each.stop < grid.size)
     found = [*whole.earlier, *filter(None, [whole.likeliest()])]
