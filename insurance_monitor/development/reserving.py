@@ -36,6 +36,7 @@ LEAST_CHANGE = 0.03  # a judgement: the bands leave differences of this size
 # Judgements: settlements soon show a revaluation. Until then it must be this large against this much habit.
 UNCONFIRMED_MONTHS, LEAST_REVALUATION, FEWEST_PERIODS, HABIT_PERIODS = 3, 0.1, 3, 24
 WHOLESALE = 2  # a judgement: this many times the usual number of revisions is a review of the whole book
+FEWEST_SETTLED = 20  # a judgement: the mean miss of fewer reserves is too far from normal to test
 LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
 # A judgement: with estimates making under this share of the move, it is settlements that changed.
 ESTIMATES_SHARE = 1 / 3
@@ -154,13 +155,17 @@ class Reserves:
         freedom = 1 - np.count_nonzero(np.bincount(band)) / len(band)
         weight = weight * freedom / max(float(np.average(residual**2, weights=weight)), 1e-4)
         size, step = self.book.calendar.size, self.book.positions.step
+        # The latest months have had few settlements, so they count as one with the month that makes them enough.
+        months = [self.months[clock][kept] for clock in CLOCKS]
         return clearest(
             find_changes(
-                Evidence.of(band, self.months[clock][kept], weight * residual, weight, size),
+                Evidence.of(
+                    band, each.clip(max=np.sort(each)[-FEWEST_SETTLED:][0]), weight * residual, weight, size
+                ),
                 12 // step,
                 LEAST_CHANGE,
             )
-            for clock in CLOCKS
+            for each in months
         )
 
     def _index(self, bases: list[Adequacy]) -> Floats:

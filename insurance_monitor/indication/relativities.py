@@ -50,8 +50,8 @@ def features_rated(factors: Iterable[Factor]) -> dict[str, Kind]:
     }
 
 
-def covers_in(segment: Factor, features: pl.DataFrame) -> Flags:
-    table = RelativityTable("The advice", [(*cell, 2.0) for cell in _cells(segment.conditions)])
+def covers_in(conditions: Collection[Condition], features: pl.DataFrame) -> Flags:
+    table = RelativityTable("The advice", [(*cell, 2.0) for cell in _cells(conditions)])
     return table.predict(features) > 1
 
 

@@ -136,7 +136,7 @@ def baseline_of(advised: Advised) -> Baseline:
     return Baseline(
         {name: rows_for(name, own)[0].relativity for name, own in changed.items() if own},
         {
-            name: [covers_in(each, book.features) for each in own if each.segment]
+            name: [covers_in(each.conditions, book.features) for each in own if each.segment]
             for name, own in changed.items()
         },
         advised.drift.annual_cost,

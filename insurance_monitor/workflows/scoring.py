@@ -8,6 +8,7 @@ from operator import mul
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from insurance_monitor.config.models import is_file
@@ -144,7 +145,8 @@ def score_file(
     notes: list[str] = []
     factors = [each for each in _advice(run, on, notes) if each.measure in PARTS_OF[MEASURES[target]]]
     inputs = model_inputs(_features_as_calibrated(calibration), models.values())
-    inputs = features_rated(factors) | inputs
+    absent = [name for name in features_rated(factors) if not table.find(name)]
+    inputs = inputs if absent else features_rated(factors) | inputs
     extract = Extract(
         "policies", [table], _cover_only(source, table), columns | {FEATURE + name: name for name in inputs}
     )
@@ -160,8 +162,16 @@ def score_file(
             "The book file names a newer model. It is scored once a run has made a calibration for it."
         )
     intervals = calibration.intervals(rows, target, level, side, features)
-    advice = RelativityTable("The advice", rows_for(MEASURES[target], factors))
-    intervals = intervals.with_columns(advised=intervals["point"] * advice.predict(features, rated))
+    if absent:
+        notes.append(
+            f"`advised` is blank, because the advice depends on {', '.join(absent)}, which the file lacks."
+        )
+    advice = (
+        np.nan
+        if absent
+        else RelativityTable("The advice", rows_for(MEASURES[target], factors)).predict(features, rated)
+    )
+    intervals = intervals.with_columns(advised=(intervals["point"] * advice).fill_nan(None))
     if unbounded := int(intervals["upper"].is_infinite().sum()):
         notes.append(
             f"{unbounded:,} rows have no upper bound (inf): this level needs at least "

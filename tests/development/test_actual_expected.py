@@ -67,10 +67,7 @@ def test_drift_quotes_the_table_and_follows_the_actuarys_selections():
         segment="Electric",
         measure="frequency",
     )
-    assert (alert.advice.action, alert.advice.change + 1) == (
-        "refit",
-        pytest.approx(rows["actual"].sum() / rows["expected"].sum()),
-    )
+    assert alert.figures["level"]["value"] + 1 == pytest.approx(rows["actual"].sum() / rows["expected"].sum())
 
     shares = table.development.amounts.shares[::-1].tolist()
     for factor in (1, 0.8):

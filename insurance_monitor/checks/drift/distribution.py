@@ -78,6 +78,11 @@ class Distribution:
         median, lower, upper = np.expm1(self.at(np.array([0, -Z_90, Z_90]))).tolist()
         return median, lower, upper
 
+    @property
+    def width(self) -> float:
+        """Of the 90% range."""
+        return float(np.ptp(self.at(np.array([-Z_90, Z_90]))))
+
     def at(self, scores: Floats) -> Floats:
         return np.interp(scores, SCORES, self.quantiles)
 

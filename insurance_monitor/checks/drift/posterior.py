@@ -145,6 +145,14 @@ class Posterior:
         given = np.log1p(self.data.prior.trend or 0) * self._ahead[1]
         return self._distribution(self._ahead, self.data.ahead, direction).shifted(given)
 
+    def latest(self) -> Distribution:
+        """Of the last period's accidents."""
+        return self._distribution(
+            self._bases[:, -1] * (np.arange(len(self._bases)) != 2),
+            self.data.seen[:, -1] * (self.changes.kind != PASSING),
+            0,
+        )
+
     def moved_since(self, period: int, direction: float = 0) -> Distribution:
         lasting = self.changes.paths * (self.changes.kind != PASSING)[:, None]
         bases = np.vstack([self._bases[:3], lasting[self.earlier]])

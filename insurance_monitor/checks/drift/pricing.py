@@ -194,6 +194,7 @@ class PricingCheck:
                 not segment or segment.is_rated,
                 or_none(ratios),
                 fitted.tolist(),
+                tested.spread(),
             )
         )
         if segment and (kind, name) not in self.blamed:  # one cause, one alert

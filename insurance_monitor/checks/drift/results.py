@@ -85,6 +85,22 @@ class DriftFigures:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """What a forecast needs of a part, on the log scale.
+
+    Attributes:
+        trend: The share of its variance that comes of looking ahead, and ``development`` that from immature claims.
+        weather: The standard deviation of a year around it.
+        load: How much of it is for events, after credibility.
+    """
+
+    trend: float = 0.0
+    development: float = 0.0
+    weather: float = 0.0
+    load: float = 0.0
+
+
+@dataclass(frozen=True)
 class Part:
     """One factor of the true rate over the model's, for the policies to be written over the next year.
 
@@ -108,6 +124,7 @@ class Part:
     rated: bool = True
     by_period: list[float | None] = field(default_factory=list)
     fitted: list[float] = field(default_factory=list)
+    spread: Spread = Spread()
 
     @property
     def segment(self) -> str | None:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats
+from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.checks.drift.distribution import Distribution
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.posterior import Posterior, fit
 from insurance_monitor.checks.drift.prior import STEP, Prior
-from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
+from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark, Spread
 from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.findings import Status
 from insurance_monitor.periods import month_end
@@ -111,6 +111,20 @@ class Tested:
             grid.start(window),
             *series.totals(window),
         )
+
+    def spread(self) -> Spread:
+        series, first, weather = self.series, self.history.grid.last_year, self.fitted.noise[1]
+        trend = 1 - min(float(divide(self.fitted.latest().width, self.level.width, 1.0)), 1) ** 2
+        error, sampling = series.level(first).error, replace(series, shared=()).level(first).error
+        development = (1 - trend) * divide(error**2 - sampling**2, error**2 + weather**2)
+        # The path holds the load, and the claims do not.
+        load = (
+            divide(series.expected @ np.exp(self.fitted.path), series.totals(0)[0], 1.0)
+            if series.load != 1
+            else 1.0
+        )
+        load = np.median([0, np.log(load), np.log(series.load)])
+        return Spread(float(trend), float(development), weather, float(load))
 
     def reason_to_wait(
         self, figures: DriftFigures, alert: DriftVerdict | None, *, whole_book: bool

@@ -1,0 +1,1 @@
+"""The total cost of some covers, with a range for all that does not average out."""
