@@ -114,7 +114,7 @@ class _Drawn:
             "development": divide(variances @ [each.development for each in spreads], variances @ stretch**2),
         }
         self.alone: dict[Source, Floats] = {
-            "level": (level - usual) * np.sqrt(max(1 - shares["trend"] - shares["development"], 0)),
+            "level": (level - usual) * np.sqrt(np.maximum(1 - shares["trend"] - shares["development"], 0)),
             "development": (level - usual) * np.sqrt(shares["development"]),
             "trend": (level - usual) * np.sqrt(shares["trend"]),
             "weather": usual * (swing - 1),

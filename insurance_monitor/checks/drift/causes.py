@@ -66,7 +66,7 @@ def find_causes(whole: Mapping[str, list[Breakdown]], followed: Sequence[Cause])
                 name: [Breakdown.of(rests[name], table.split) for table in whole[name]] for name in whole
             }
         ranking = _ranking(tables)
-        rivals = (cause for each in tables.values() for cause in _failing_segments(each[:-1]))
+        rivals = (cause for each in tables.values() for cause in _suspects(each[:-1]))
         best = max(
             (cause for cause in rivals if not any(cause.segment.overlaps(each.segment) for each in chosen)),
             key=lambda cause: cause.evidence,
@@ -75,7 +75,9 @@ def find_causes(whole: Mapping[str, list[Breakdown]], followed: Sequence[Cause])
         if not best or (ranking and ranking[0].evidence > best.evidence):
             return Causes(chosen, ranking, False)
         if len(chosen) >= MOST_SEGMENTS:
-            return Causes(chosen, ranking, True)
+            return Causes(
+                chosen, ranking, best.evidence > np.log(whole[best.measure][0].measure.history.odds)
+            )
         chosen.append(best)
 
 
@@ -87,7 +89,7 @@ def _ranking(tables: Mapping[str, list[Breakdown]]) -> tuple[Tested, Ranking] | 
     return None
 
 
-def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
+def _suspects(tables: Sequence[Breakdown]) -> Iterator[Cause]:
     if not tables:
         return
     measure, rivals = tables[0].measure, count_rivals([table.split for table in tables])
@@ -115,11 +117,11 @@ def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
 
 
 def _evidence(table: Breakdown, group: int, rivals: float) -> float | None:
-    """None unless the group fails."""
+    """None unless the group is more likely wrong than not. Sure or not, it must not be blamed on the whole book."""
     history = table.measure.history
     tested = against_rest(history, table.relative(group), rivals)
     share = table.share[group, history.grid.last_year :].mean()
-    if tested.status() != "fail" or abs(tested.level.change[0]) * share < LEAST_SHARE:
+    if tested.status() not in ("fail", "warn") or abs(tested.level.change[0]) * share < LEAST_SHARE:
         return None
     # The rest may be what has moved. Then the group's own claims are as the model says, and it is no cause.
     own = table.absolute(group).level(

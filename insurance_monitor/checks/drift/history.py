@@ -51,10 +51,14 @@ class RecentExperience:
         return self.grid.first_from(self.trained_through + timedelta(days=1))
 
     @property
+    def odds(self) -> float:
+        """Those that open an alert. False alarms fall in proportion to them."""
+        return max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
+
+    @property
     def sure(self) -> float:
-        """The normal score of the odds that open an alert. False alarms fall in proportion to those odds."""
-        odds = max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
-        return float(ndtri(odds / (1 + odds)))
+        """The same, as a normal score."""
+        return float(ndtri(self.odds / (1 + self.odds)))
 
     def prior(self, materiality: float, rivals: float = 1.0, **more: Any) -> Prior:
         """Annual policies written over the twelve months from a day have their mean accident a year after it."""
