@@ -13,7 +13,7 @@ import numpy as np
 from insurance_monitor.checks.drift.breakdown import Breakdown
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.pairs import screen_pairs
-from insurance_monitor.checks.drift.prior import OFF, Prior
+from insurance_monitor.checks.drift.prior import Prior
 from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
 from insurance_monitor.checks.drift.segments import Segment, Segmentation
 from insurance_monitor.checks.drift.series import RatioSeries
@@ -23,6 +23,9 @@ from insurance_monitor.models.relativities import CROSS
 MOST_SEGMENTS, MOST_FITTED = 4, 4  # size caps: a model with more wrong segments needs a refit
 SCREENED = 3.2  # a size cap: no lower score could reach the odds that an alert needs
 LEAST_SHARE = 0.002  # a judgement: of the book's expected outcome, that a segment's error must come to
+OWN_SHARE = (
+    0.5  # derived: with less of the gap between a group and the rest, it is the rest that is further out
+)
 RARER = 3  # a judgement: how much rarer a change in any cell, or in the ranking, is than one in any segment
 
 
@@ -63,7 +66,7 @@ def find_causes(whole: Mapping[str, list[Breakdown]], followed: Sequence[Cause])
                 name: [Breakdown.of(rests[name], table.split) for table in whole[name]] for name in whole
             }
         ranking = _ranking(tables)
-        rivals = (cause for each in tables.values() for cause in _failing_segments(each[:-1]))
+        rivals = (cause for each in tables.values() for cause in _suspects(each[:-1]))
         best = max(
             (cause for cause in rivals if not any(cause.segment.overlaps(each.segment) for each in chosen)),
             key=lambda cause: cause.evidence,
@@ -72,7 +75,9 @@ def find_causes(whole: Mapping[str, list[Breakdown]], followed: Sequence[Cause])
         if not best or (ranking and ranking[0].evidence > best.evidence):
             return Causes(chosen, ranking, False)
         if len(chosen) >= MOST_SEGMENTS:
-            return Causes(chosen, ranking, True)
+            return Causes(
+                chosen, ranking, best.evidence > np.log(whole[best.measure][0].measure.history.odds)
+            )
         chosen.append(best)
 
 
@@ -84,7 +89,7 @@ def _ranking(tables: Mapping[str, list[Breakdown]]) -> tuple[Tested, Ranking] | 
     return None
 
 
-def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
+def _suspects(tables: Sequence[Breakdown]) -> Iterator[Cause]:
     if not tables:
         return
     measure, rivals = tables[0].measure, count_rivals([table.split for table in tables])
@@ -112,13 +117,14 @@ def _failing_segments(tables: Sequence[Breakdown]) -> Iterator[Cause]:
 
 
 def _evidence(table: Breakdown, group: int, rivals: float) -> float | None:
-    """None unless the group fails. Of a group and its mirror image, the likelier leaves the rest of the book right."""
-    history, measure = table.measure.history, table.measure
+    """None unless the group is more likely wrong than not. Sure or not, it must not be blamed on the whole book."""
+    history = table.measure.history
     tested = against_rest(history, table.relative(group), rivals)
     share = table.share[group, history.grid.last_year :].mean()
-    if tested.status() != "fail" or abs(tested.level.change[0]) * share < LEAST_SHARE:
+    if tested.status() not in ("fail", "warn") or abs(tested.level.change[0]) * share < LEAST_SHARE:
         return None
-    first = history.grid.first_from(tested.figures().level_from or history.trained_through)
-    own, whole = (np.array(series.totals(first)) for series in (table.absolute(group), measure.series))
-    errors = [abs(np.log(max(actual, 1e-9) / max(expected, 1e-9))) for actual, expected in (own, whole - own)]
-    return float(tested.evidence + np.log(OFF[0]) * (errors[1] > errors[0]))
+    # The rest may be what has moved. Then the group's own claims are as the model says, and it is no cause.
+    own = table.absolute(group).level(
+        history.grid.first_from(tested.figures().level_from or history.trained_through)
+    )
+    return tested.evidence if np.log1p(max(own.value, -0.999)) / tested.level.median >= OWN_SHARE else None

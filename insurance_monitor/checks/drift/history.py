@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide
 from insurance_monitor.checks.drift.grid import Grid
-from insurance_monitor.checks.drift.prior import Prior
+from insurance_monitor.checks.drift.prior import Climate, Prior
 from insurance_monitor.checks.drift.results import DriftVerdict
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
@@ -32,6 +32,7 @@ class RecentExperience:
     trained_through: date
     open_alerts: Sequence[DriftVerdict] = ()
     loads: Mapping[str, Estimate] = field(default_factory=dict)
+    climate: Climate = "usual"
     changed_on: date | None = None
 
     @property
@@ -50,10 +51,14 @@ class RecentExperience:
         return self.grid.first_from(self.trained_through + timedelta(days=1))
 
     @property
+    def odds(self) -> float:
+        """Those that open an alert. False alarms fall in proportion to them."""
+        return max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
+
+    @property
     def sure(self) -> float:
-        """The normal score of the odds that open an alert. False alarms fall in proportion to those odds."""
-        odds = max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
-        return float(ndtri(odds / (1 + odds)))
+        """The same, as a normal score."""
+        return float(ndtri(self.odds / (1 + self.odds)))
 
     def prior(self, materiality: float, rivals: float = 1.0, **more: Any) -> Prior:
         """Annual policies written over the twelve months from a day have their mean accident a year after it."""

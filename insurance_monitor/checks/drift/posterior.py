@@ -39,7 +39,7 @@ class _Products:
         self.given = np.log1p(prior.trend or 0) * years
 
         pooling, (y, variance) = series.pooling, series.around(path)
-        log_chance, covariances, *self.noises = noises(size, series.per_year, prior.sheltered)
+        log_chance, covariances, *self.noises = noises(size, series.per_year, prior.climate)
         shared = np.reshape(series.shared, (-1, size)) @ pooling.T
         covariances = pooling @ covariances @ pooling.T + np.diag(variance + 1e-9) + shared.T @ shared
         self.precision, self.log_chance = (
@@ -144,6 +144,14 @@ class Posterior:
         """Of the accidents to be priced. With a ``direction``, it is taken that no change has gone against that."""
         given = np.log1p(self.data.prior.trend or 0) * self._ahead[1]
         return self._distribution(self._ahead, self.data.ahead, direction).shifted(given)
+
+    def latest(self) -> Distribution:
+        """Of the last period's accidents."""
+        return self._distribution(
+            self._bases[:, -1] * (np.arange(len(self._bases)) != 2),
+            self.data.seen[:, -1] * (self.changes.kind != PASSING),
+            0,
+        )
 
     def moved_since(self, period: int, direction: float = 0) -> Distribution:
         lasting = self.changes.paths * (self.changes.kind != PASSING)[:, None]
