@@ -42,9 +42,6 @@ def read_premium(extract: Extract, cover: pl.DataFrame, *, needed: bool) -> list
     source = extract.source
     assert isinstance(source, PolicySource)
     if not source.premium_share:
-        extract.notes.append(
-            "The premium is not used, because this peril has no policies.premium_share of it."
-        )
         return []
     if needed or source.columns.premium or source.premium_share < 1:
         return [own_premium(extract)]

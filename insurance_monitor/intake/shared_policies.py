@@ -115,6 +115,10 @@ def _positive(predictions: pl.Series) -> pl.Series:
 def _pricing(extract: Extract, book: BookSettings, cover: pl.DataFrame) -> pl.DataFrame:
     """A peril's premium and predictions, and whether each row is ``covered``."""
     rows = cover.hstack(read_pricing(extract, book, cover))
+    if "premium" in extract and not book.policies.premium_share:
+        extract.notes.append(
+            "This peril has no loss ratios, because it has no policies.premium_share of the premium."
+        )
     unsold = (
         is_absent(extract, rows["premium"])
         if "premium" in rows

@@ -40,7 +40,12 @@ def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
     if missing := report.result.total.missing:
         verdict, others = f"The total is incomplete: it leaves out {f.listed(missing)}.", [verdict, *others]
         status = min(status, "warn", key=WORST_FIRST.index)
+    unpriced = [
+        peril for peril, own in report.perils.items() if peril not in missing and not own.figures.premium
+    ]
+    is_partly_priced = any(own.figures.premium for own in report.perils.values()) and bool(unpriced)
     lists = {
+        "There is no total loss ratio": [f"There is no premium for {f.listed(unpriced)}."] * is_partly_priced,
         "Claims of no peril": [unassigned(each, report.inputs.currency) for each in report.inputs.unassigned],
         "Calibrations that are not in force": [
             f"{peril}: {own.result.held_because}"
@@ -116,7 +121,7 @@ def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
         Column("Priced for", "priced", f.percent),
         Column("Share of cost", "weight", f.whole_percent),
         Column("Indicated change", "change", f.change),
-        Column("Part of the total's", "part", f.change),
+        Column("Part in the total", "part", f.change),
     ]
     note = (
         "The indicated change is in next year's cost against each peril's model, whether or not a change in "
