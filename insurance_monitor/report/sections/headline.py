@@ -76,8 +76,8 @@ def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
             "The run was blocked.",
             "Nothing is said here about the model, and the calibration in force is unchanged.",
         )
-    found = report.figures.indication
-    assert found, "a completed run has an answer"
+    if not (found := report.figures.indication):  # the dashboard shows runs of release 0.1.0 too
+        return "fail" if alerts else "pass", "This run gave no indication.", "An earlier release made it."
     status = "too_little_data" if found.reason == "too_little_data" else STATUS[found.action]
     text = " ".join([explanation(found, report.inputs.settings.currency), movement(found)])
     tests = report.findings("frequency", "severity")
