@@ -44,7 +44,7 @@ def test_a_step_is_found_and_sized_through_the_season(seed, onset):
 def test_a_step_a_trend_and_a_passing_spell_are_told_apart(factor, level, trend):
     fitted = fit(counts(0, factor), PRIOR)[1]
     assert fitted.level().change[0] == pytest.approx(level, abs=0.05)
-    assert np.expm1(fitted.trend) == pytest.approx(trend, abs=0.015)
+    assert np.expm1(fitted.slope().median) == pytest.approx(trend, abs=0.015)
 
 
 def test_the_latest_month_alone_is_never_sure():

@@ -49,8 +49,8 @@ def against_rest(history: RecentExperience, series: RatioSeries, rivals: float) 
 
 
 def count_rivals(splits: Sequence[Segmentation]) -> tuple[float, float]:
-    """Among single bands, and among cells of two."""
-    sizes = [sum(not name.startswith("(") for name in split.groups[0]) for split in splits]
+    """Among single bands, and among cells of two. Runs of bands overlap them, so are not counted."""
+    sizes = [sum(not name.startswith("(") for name in split.labels) for split in splits]
     return max(sum(sizes), 1), max(RARER * sum(a * b for a, b in combinations(sizes, 2)), 1)
 
 

@@ -69,7 +69,16 @@ class RecentExperience:
             if self.changed_on
             else (self.unseen - self.grid.size) / self.grid.per_year
         )
-        return Prior(materiality, self.unseen, rivals, ahead=ahead, set_for=set_for, **more)
+        return Prior(
+            materiality,
+            self.unseen,
+            rivals,
+            ahead=ahead,
+            set_for=set_for,
+            set_in=max(self.unseen, self.grid.first_from(self.changed_on or date.min)),
+            rebased=bool(self.changed_on),
+            **more,
+        )
 
     def alerts(self, kind: str) -> dict[str | None, DriftVerdict]:
         """The open alerts of one kind, by segment."""

@@ -35,6 +35,9 @@ class _Products:
         elapsed = (size - each.first) / series.per_year + prior.ahead
         self.ahead = np.select([each.kind == STEP, each.kind == TREND], [1.0, elapsed])
         self.seen = each.paths * (1.0 if series.showing is None else series.showing) ** each.shown[:, None]
+        # A right model has allowed for the changes that came before it was set, and for no others.
+        at_setting = np.where(each.kind == TREND, self.ahead - (prior.ahead - prior.set_for), self.ahead)
+        allowed = at_setting * (each.first < prior.set_in)
         self.bases = np.array([np.ones(size), years, np.arange(size) < prior.unseen])
         self.given = np.log1p(prior.trend or 0) * years
 
@@ -56,6 +59,13 @@ class _Products:
         )
         shaped = (each.kind == TREND) | (each.shown > 0)
         self.own[:, shaped] = (self.precision @ self.moving[:, shaped] * self.moving[:, shaped]).sum(axis=1)
+        evenly = self.precision.sum(axis=1)
+        self.own += allowed * (allowed * evenly.sum(axis=1, keepdims=True) - 2 * evenly @ self.moving)
+        self.seen, self.moving, self.ahead = (
+            self.seen - allowed[:, None],
+            self.moving - allowed,
+            self.ahead - allowed,
+        )
 
     def with_bases(self, bases: Floats) -> tuple[Floats, Floats, Floats]:
         fixed = np.column_stack([self.y, self.series.pooling @ bases.T])
@@ -73,12 +83,8 @@ class Posterior:
 
     def __init__(self, data: _Products, earlier: Sequence[int] = (), hint: Floats | None = None) -> None:
         self.data, self.earlier, self.changes, prior = data, list(earlier), data.changes, data.prior
-        # A right model has allowed for the changes that it saw, and for no others.
-        learnt = self.changes.first[self.earlier] < prior.unseen
-        self._bases = np.vstack(
-            [data.bases, data.seen[self.earlier] - (data.ahead[self.earlier] * learnt)[:, None]]
-        )
-        self._ahead = np.array([1, prior.ahead - prior.set_for, 0, *(data.ahead[self.earlier] * ~learnt)])
+        self._bases = np.vstack([data.bases, data.seen[self.earlier]])
+        self._ahead = np.array([1, prior.ahead - prior.set_for, 0, *data.ahead[self.earlier]])
         log_chance, variances = prior.bases()
         variances = np.column_stack(
             [variances, np.tile(self.changes.variance[self.earlier], (len(variances), 1))]
@@ -130,7 +136,9 @@ class Posterior:
         just_ended = (each.stop - each.first > 1) & (
             4 * (len(self.data.path) - each.stop) <= self.data.series.per_year
         )
-        undoing = np.where(each.kind == PASSING, just_ended, self._means[1] * direction < 0) & (each.kind > 0)
+        undoing = np.where(each.kind == PASSING, just_ended, self._means[1] * moves * direction < 0) & (
+            (each.kind == PASSING) | ~self._supported
+        )
         members = (group[:, None] == np.unique(group)) & ~(undoing & bool(direction))[:, None]
         weight, total, squares = (
             (self._weight * term).sum(axis=0) @ members for term in (1, mean, variance + mean**2)
@@ -153,6 +161,12 @@ class Posterior:
             0,
         )
 
+    def slope(self) -> Distribution:
+        """The yearly growth in the log ratio from now on."""
+        trends = (self.changes.kind == TREND) * 1.0
+        found = self._distribution(np.array([0, 1, 0, *trends[self.earlier]]), trends, 0)
+        return found.shifted(np.log1p(self.data.prior.trend or 0))
+
     def moved_since(self, period: int, direction: float = 0) -> Distribution:
         lasting = self.changes.paths * (self.changes.kind != PASSING)[:, None]
         bases = np.vstack([self._bases[:3], lasting[self.earlier]])
@@ -170,17 +184,6 @@ class Posterior:
     def path(self) -> Floats:
         """The fitted log ratios, without season or noise."""
         return self._means[0] @ self._bases + self._means[1] @ self.data.seen + self.data.given
-
-    @property
-    def trend(self) -> float:
-        """The yearly growth in the log ratio from now on."""
-        (bases, sizes), trends = self._means, self.changes.kind == TREND
-        return float(
-            np.log1p(self.data.prior.trend or 0)
-            + bases[1]
-            + bases[3:] @ trends[self.earlier]
-            + sizes @ trends
-        )
 
     @property
     def noise(self) -> tuple[float, float]:

@@ -181,7 +181,7 @@ class PricingCheck:
         fitted = np.exp(path + (book.fitted.path if segment else 0)) / book.series.load
         recent, trend = (
             float(divide(weights @ path[self.recent :], weights.sum())),
-            float(np.expm1(tested.fitted.trend)),
+            float(np.expm1(tested.slope.median)),
         )
         self.parts.append(
             Part(

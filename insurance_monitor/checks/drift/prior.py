@@ -14,10 +14,13 @@ NONE, STEP, TREND, PASSING = range(4)
 # How many of each kind of change a year brings, and the standard deviation of their size.
 STEPS, VAST_STEPS, TRENDS = (0.1, 0.25), (0.003, 1.5), (0.05, 0.07)
 ODD_MONTHS, SPELLS = (0.2, 0.4), (0.03, 0.4)
-LONGEST_SPELL = 15  # months
+LONGEST_SPELL, LAGS_FOR = 15, 1.5  # in months, and in years
 # The chance of each, and its standard deviation: a model that is off, or far off; a trend that was always there;
 # and a level of its own for the accidents that the model had seen, which it need not have been set to fit.
 OFF, FAR_OFF, SLOPE, SEEN = (0.15, 0.2), (0.005, 1.5), (0.2, 0.06), (0.5, 0.25)
+# A model that was changed on the evidence of these same claims is no further evidence. These are then the chance that
+# it is right, and the chance and standard deviation of its being off. They do not apply to a change made on other grounds.
+REBASED = 0.15, (1.5, 0.12)
 RIGHT = 0.3  # a right model's standard deviation, as a share of the error that is material
 ABSENT = 1e-5  # the standard deviation of a term that is left out
 PERSISTENCE = 0.8  # of weather, from one month to the next
@@ -63,7 +66,9 @@ class Prior:
         rivals: How many like it are searched. Each is that much less likely to be the one that has moved.
         ahead: The years from the end of the series to the accidents that are to be priced.
         set_for: The same to those for which the model was set. If it is right, it is right for those.
+        set_in: The first period after it was set.
         trend: A yearly growth that the actuary has given.
+        rebased: Whether the model has been changed, which is done on an estimate.
     """
 
     materiality: float | None
@@ -72,7 +77,9 @@ class Prior:
     climate: Climate = "sheltered"
     ahead: float = 0.0
     set_for: float = 0.0
+    set_in: int = 0
     trend: float | None = None
+    rebased: bool = False
 
     def bases(self) -> tuple[Floats, Floats]:
         """Each combination's log chance, and its variances of the level, the slope and the seen accidents' level."""
@@ -85,6 +92,10 @@ class Prior:
         if self.materiality is None:
             levels, seen = levels[-1:], seen[:1]
         table = np.array(list(product(levels, slopes, seen)))
+        if self.rebased and self.materiality:
+            same_claims = table[:, 2, 1] == ABSENT
+            table[same_claims & (table[:, 0, 1] == levels[0][1]), 0, 0] = 1 - (1 - REBASED[0]) / self.rivals
+            table[same_claims & (table[:, 0, 1] == OFF[1]), 0] = REBASED[1][0] / self.rivals, REBASED[1][1]
         return np.log(table[..., 0]).sum(axis=1), table[..., 1] ** 2
 
 
@@ -107,12 +118,17 @@ class Changes(NamedTuple):
 def changes(size: int, per_year: int, estimated: bool) -> Changes:
     """Where amounts are ``estimated``, a change may show in full or in half, so a spell cannot be seen to end."""
     rows: list[tuple[int, int, int, float, float, int]] = [(NONE, size, size, per_year, ABSENT, 0)]
-    quarter, shown = max(per_year // 4, 1), (0, 1) if estimated else (0,)
+    quarter = max(per_year // 4, 1)
+    # Development patterns soon learn that estimates lag, and then allow for it.
+    shown = [(0, 1) if estimated and size - onset <= LAGS_FOR * per_year else (0,) for onset in range(size)]
     for onset in range(1, size):
-        rows += [(STEP, onset, size, STEPS[0] / len(shown), STEPS[1], each) for each in shown]
+        rows += [(STEP, onset, size, STEPS[0] / len(shown[onset]), STEPS[1], each) for each in shown[onset]]
         rows.append((STEP, onset, size, *VAST_STEPS, 0))
     for onset in range(size - quarter, -1, -quarter):
-        rows += [(TREND, onset, size, TRENDS[0] * quarter / len(shown), TRENDS[1], each) for each in shown]
+        rows += [
+            (TREND, onset, size, TRENDS[0] * quarter / len(shown[onset]), TRENDS[1], each)
+            for each in shown[onset]
+        ]
     longest = 1 if estimated else LONGEST_SPELL * per_year // 12
     for onset in range(size * (per_year > 1)):  # an odd year cannot be told from a step until the next
         rows.append((PASSING, onset, onset + 1, *ODD_MONTHS, 0))

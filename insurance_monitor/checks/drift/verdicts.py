@@ -70,10 +70,18 @@ class Tested:
         return 1 if self.level.median > 0 else -1
 
     @cached_property
+    def slope(self) -> Distribution:
+        return self.fitted.slope()
+
+    @cached_property
     def z(self) -> float:
-        """A normal error is only approximate, so the test must pass around a right model as well as around the fit."""
-        fits = self._fits[1:] if self.fitted.earlier else self._fits
-        return min(score(each.level(self.sign), self.prior.materiality or 0, self.sign) for each in fits)
+        """A normal error is only approximate, so the test must pass around a right model as well as around the fit.
+
+        Where a trend is sure, the model is sure to fall behind, and all that is left to ask is how far it has.
+        """
+        fits, least = self._fits[1:] if self.fitted.earlier else self._fits, self.prior.materiality or 0
+        wrong = min(score(each.level(self.sign), least, self.sign) for each in fits)
+        return max(wrong, score(self.slope, least, self.sign))
 
     @property
     def evidence(self) -> float:
@@ -100,13 +108,15 @@ class Tested:
         first = max(onset if is_step else 0, unseen)
         starts = [max(grid.size - years * grid.per_year, first) for years in (1, 2, 3)]
         window = next((start for start in starts if series.level(start).error <= PRECISE), first)
-        trending = abs(fitted.trend) >= (self.prior.materiality or 0) / 2 and fitted.trend * self.sign > 0
+        trending = (
+            abs(self.slope.median) >= (self.prior.materiality or 0) / 2 and self.slope.median * self.sign > 0
+        )
         return DriftFigures(
             grid.start(onset),
             self.sign * self.z,
             *self.level.change,
             float(np.expm1(fitted.size(cause))) if cause and is_step else None,
-            float(np.expm1(fitted.trend)) if trending else None,
+            float(np.expm1(self.slope.median)) if trending else None,
             series.level(window),
             grid.start(window),
             *series.totals(window),
