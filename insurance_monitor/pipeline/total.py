@@ -97,12 +97,11 @@ def _written(perils: Sequence[Written | None]) -> Written | None:
     if len(own) < len(perils) or len({each.first for each in own}) > 1:
         return None
     if any(each.expected_cost is not None for each in own):
-        estimates = ("expected_cost", "lower", "upper", "future_cost")
-        own = [
-            replace(each, **dict.fromkeys(estimates, each.priced_cost))
-            if each.expected_cost is None
-            else each  # type: ignore[arg-type]
-            for each in own
-        ]
+        own = [_as_priced(each) if each.expected_cost is None else each for each in own]
     sums = {field.name: _sum(getattr(each, field.name) for each in own) for field in fields(Written)[1:]}
     return Written(own[0].first, **sums)  # type: ignore[arg-type]
+
+
+def _as_priced(written: Written) -> Written:
+    cost = written.priced_cost
+    return replace(written, expected_cost=cost, lower=cost, upper=cost, future_cost=cost)

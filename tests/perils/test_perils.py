@@ -169,7 +169,8 @@ def test_the_total_is_the_sum_of_the_perils_and_each_alert_names_its_own(summary
     damage, theft = summary["indication"]["shares"]
     assert damage["weight"] == pytest.approx(1 / (1 + 0.6 * 0.6), abs=0.02)
     assert summary["indication"]["change"] == pytest.approx(damage["part"] + theft["part"])
-    assert summary["indication"]["change"] == pytest.approx(0.4 / 1.36, abs=0.08)
+    for share, own in zip((damage, theft), perils.values(), strict=True):
+        assert share["part"] == pytest.approx(share["weight"] * own["indication"]["change"])
     glass = (
         pl.read_parquet(path.with_name("claims.parquet")).filter(peril="glass").group_by("claim_id").last()
     )
