@@ -5,6 +5,7 @@ name: insurance-monitor
 
 x-airflow: &airflow
   build: .
+  init: true
   user: "${MONITOR_UID:?run insurance-monitor airflow env}:0"
   restart: unless-stopped
   volumes:
@@ -12,11 +13,14 @@ x-airflow: &airflow
     - logs:/opt/airflow/logs
   depends_on:
     migrate: {condition: service_completed_successfully}
+  # For the variables that books name with `env:` or `urls_from`, the signing key, and a bucket's credentials.
+  env_file: [{path: .env, required: false}]
   environment:
     AIRFLOW_HOME: /opt/airflow
     AIRFLOW__CORE__DAGS_FOLDER: /opt/monitor/dags
     AIRFLOW__CORE__PLUGINS_FOLDER: /opt/monitor/plugins
     AIRFLOW__CORE__LOAD_EXAMPLES: "False"
+    AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION: "False"
     AIRFLOW__CORE__EXECUTOR: ${EXECUTOR:-LocalExecutor}
     AIRFLOW__CORE__PARALLELISM: "4"
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
@@ -31,7 +35,7 @@ x-airflow: &airflow
     AIRFLOW__CELERY__WORKER_CONCURRENCY: "2"
     # For `[store] database = "airflow:monitor_store"` in a book.
     AIRFLOW_CONN_MONITOR_STORE: postgresql://monitor:${POSTGRES_PASSWORD:?}@postgres:5432/monitor
-    INSURANCE_MONITOR_BOOKS: /opt/books
+    INSURANCE_MONITOR_BOOKS: ${BOOKS_URL:-/opt/books}
     INSURANCE_MONITOR_ALERT_URLS: ${INSURANCE_MONITOR_ALERT_URLS:-mailto://mail:1025?from=monitor@example.com&to=pricing@example.com}
     INSURANCE_MONITOR_DAYS_AFTER: ${INSURANCE_MONITOR_DAYS_AFTER:-}
     INSURANCE_MONITOR_WAIT_DAYS: ${INSURANCE_MONITOR_WAIT_DAYS:-}
@@ -84,6 +88,11 @@ services:
     <<: *airflow
     command: airflow dag-processor
     healthcheck: {<<: *patiently, test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]}
+
+  triggerer:
+    <<: *airflow
+    command: airflow triggerer --skip-serve-logs
+    healthcheck: {<<: *patiently, test: [CMD, airflow, jobs, check, --job-type, TriggererJob, --local]}
 
   redis:
     image: redis:7.2

@@ -13,7 +13,7 @@ If all went well it calls `INSURANCE_MONITOR_HEARTBEAT_URL`, so that something o
 import os
 from datetime import UTC, date, datetime, timedelta
 
-from airflow.sdk import dag, task
+from airflow.sdk import CronTriggerTimetable, dag, task
 from airflow.sdk.exceptions import AirflowSkipException
 
 from insurance_monitor.deployment import schedule
@@ -51,7 +51,7 @@ def heartbeat() -> None:
 
 @dag(
     dag_id=schedule.DAILY,
-    schedule="0 7 * * *",
+    schedule=CronTriggerTimetable("0 7 * * *", timezone="UTC"),
     start_date=datetime(2000, 1, 1, tzinfo=UTC),
     catchup=False,
     max_active_runs=1,

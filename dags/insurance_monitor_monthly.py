@@ -6,25 +6,38 @@ Drift and blocked runs are results: their tasks succeed, and the book's message 
 
 | If | Then |
 |---|---|
-| `wait_for_data` is waiting | A file is missing or the month's claims are short. After the wait, the run goes on |
+| `wait_for_earlier_months` is waiting | An earlier month is still running. Each builds on the one before |
+| `wait_for_data` is waiting | A file is missing or the month's claims are short. It looks hourly, and after the wait the run goes on |
 | `pull` failed | Its log names the file or setting. Mend it, then clear `pull` for that book |
 | A later task failed | Clear it. A step can be repeated safely, and nothing is recorded before `record` |
 | You need one book or date | Trigger the DAG with `book` and `as_of` |
-| You need past months | Backfill with at most one active run, so that they go in order. They send no messages |
+| You need past months | Backfill. They go in order, and send no messages |
 """
 
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import Param, dag, task, task_group
+from airflow.sdk import CronTriggerTimetable, Param, dag, task, task_group
 from airflow.sdk.exceptions import AirflowSkipException
 
 from insurance_monitor.deployment import schedule
-from insurance_monitor.deployment.tasks import ACTOR, CALIBRATION_IN_FORCE, DEFAULTS, working_on
+from insurance_monitor.deployment.tasks import (
+    ACTOR,
+    CALIBRATION_IN_FORCE,
+    DEFAULTS,
+    dashboard_url,
+    working_on,
+)
 
 Job = dict[str, Any]
 STEPS = ("develop", "check_leakage", "judge", "recalibrate", "detect_drift")
+
+
+@task.sensor(mode="reschedule", poke_interval=15, timeout=timedelta(days=22).total_seconds())
+def wait_for_earlier_months(ti: Any = None) -> bool:
+    """A backfill ignores `max_active_runs`. `depends_on_past` would stop every month after one that failed."""
+    return ti.get_previous_dagrun(state="running") is None
 
 
 @task
@@ -71,7 +84,7 @@ def record(job: Job) -> Job:
     from insurance_monitor.pipeline.scheduled import finish
 
     with working_on(job["book"]) as path:
-        summary = finish(path, job["run_id"], ACTOR, notify=job["notify"])
+        summary = finish(path, job["run_id"], ACTOR, notify=job["notify"], dashboard=dashboard_url())
     made = summary["calibration"] or {}
     calibration = {"book": job["book"], "version": made.get("version")}
     refit = [
@@ -89,10 +102,14 @@ def record(job: Job) -> Job:
     }
 
 
-@task(outlets=[CALIBRATION_IN_FORCE])
-def publish(calibration: Job, outlet_events: Any = None) -> None:
+@task(inlets=[CALIBRATION_IN_FORCE], outlets=[CALIBRATION_IN_FORCE])
+def publish(calibration: Job, inlet_events: Any = None, outlet_events: Any = None) -> None:
+    """Asks Airflow what it has announced, since a run may have been recorded and never got this far."""
     if not calibration:
         raise AirflowSkipException("No calibration took force.")
+    announced = [event.extra for event in inlet_events[CALIBRATION_IN_FORCE]]
+    if [each for each in announced if each.get("book") == calibration["book"]][-1:] == [calibration]:
+        raise AirflowSkipException("This calibration has been announced already.")
     outlet_events[CALIBRATION_IN_FORCE].extra = calibration
 
 
@@ -125,7 +142,8 @@ def book(job: Job) -> None:
 
 @dag(
     dag_id=schedule.MONTHLY,
-    schedule=f"0 0 {schedule.days_after_month_end()} * *",
+    # A bare cron string would date each run a month back under `create_cron_data_intervals`.
+    schedule=CronTriggerTimetable(f"0 0 {schedule.days_after_month_end()} * *", timezone="UTC"),
     start_date=schedule.catch_up_from() or datetime(2000, 1, 1, tzinfo=UTC),
     catchup=schedule.catch_up_from() is not None,
     max_active_runs=1,
@@ -140,7 +158,7 @@ def book(job: Job) -> None:
     tags=["insurance-monitor"],
 )
 def monthly() -> None:
-    book.expand(job=plan())
+    book.expand(job=wait_for_earlier_months() >> plan())
 
 
 monthly()

@@ -8,6 +8,7 @@ from insurance_monitor.pipeline.books import open_book
 from rigs.absent import Absent
 from rigs.books import make_book
 from rigs.postgres import Postgres
+from rigs.s3 import S3
 from tests.needs import give_up
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -29,6 +30,14 @@ pytest_runtest_setup = pytest_runtest_call
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with S3() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
         yield server
 
 

@@ -1,12 +1,12 @@
 """`alerts`: list, acknowledge, silence, resolve and deliver."""
 
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+from insurance_monitor.locations import Location
 
 app = typer.Typer(
     help="See and decide on alerts, and send messages.", no_args_is_help=True, rich_markup_mode=None
@@ -73,7 +73,7 @@ def resolve(book: BookPath, alert: Number, reason: Reason) -> None:
 
 
 def _decide(
-    book: Path,
+    book: Location,
     alert: int,
     decision: Literal["acknowledged", "resolved", "silenced"],
     reason: str,

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+from insurance_monitor.locations import locate
 
 app = typer.Typer(
     help="Read, verify, replay and export the audit trail.", no_args_is_help=True, rich_markup_mode=None
@@ -19,19 +20,19 @@ DIFFERENCES_SHOWN = 20
 
 @app.command()
 def verify(
-    path: Annotated[Path, typer.Argument(metavar="BOOK_OR_PACK")],
+    path: Annotated[str, typer.Argument(metavar="BOOK_OR_PACK")],
     public_key: Annotated[
         str | None, typer.Option(help="A public key held elsewhere: its digits, or a file of them.")
     ] = None,
     checkpoint: Annotated[
-        list[Path] | None, typer.Option(help="A checkpoint file, folder or saved message held elsewhere.")
+        list[str] | None, typer.Option(help="A checkpoint file, folder or saved message held elsewhere.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the chain, the signatures, every stored file and the working tables."""
     from insurance_monitor.workflows.evidence import verify_trail
 
-    verdict = verify_trail(path, public_key, checkpoint or [])
+    verdict = verify_trail(locate(path), public_key, [locate(each) for each in checkpoint or []])
     print_json(asdict(verdict)) if as_json else say("\n".join([verdict.message, *verdict.notes]))
     raise typer.Exit(verdict.status == "broken")
 
@@ -70,7 +71,7 @@ def replay(
 @app.command()
 def export(
     book: BookPath,
-    output: Annotated[Path, typer.Option(metavar="PACK.zip", help="The file to write.")],
+    output: Annotated[str, typer.Option(metavar="PACK.zip", help="The file to write.")],
     first: From = None,
     last: To = None,
 ) -> None:
@@ -79,9 +80,9 @@ def export(
     from insurance_monitor.store.objects import write_whole
     from insurance_monitor.workflows.evidence import export_pack
 
-    if output.suffix.lower() != ".zip":
+    if (pack := locate(output)).suffix.lower() != ".zip":
         raise typer.BadParameter("--output must end in .zip.")
-    write_whole(output, export_pack(open_store(book), first, last), mode=0o644)
+    write_whole(pack, export_pack(open_store(book), first, last), mode=0o644)
     say(f"Wrote {output}. Its index.html is the place to start.")
 
 

@@ -17,6 +17,7 @@ from insurance_monitor.cli.terminal import (
     progress,
     say,
 )
+from insurance_monitor.locations import Location
 
 
 def run(book: BookPath, as_of: AsOf, as_json: AsJson = False) -> None:
@@ -74,7 +75,7 @@ def demo(
     _print_months(before + after)
 
 
-def _backfill(book: Path, first: date, last: date) -> list[dict[str, Any]]:
+def _backfill(book: Location, first: date, last: date) -> list[dict[str, Any]]:
     from insurance_monitor.pipeline.libraries import second_process
 
     with second_process():

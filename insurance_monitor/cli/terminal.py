@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from insurance_monitor.locations import locate
 
 
 def parse_date(text: str) -> date:
@@ -27,7 +28,10 @@ def date_option(name: str, help: str) -> Any:
     return typer.Option(name, parser=parse_date, metavar="DATE", help=help)
 
 
-BookPath = Annotated[Path, typer.Argument(metavar="BOOK", help="The book's TOML file.", show_default=False)]
+# A Location, but Typer takes no union.
+BookPath = Annotated[
+    Any, typer.Argument(metavar="BOOK", parser=locate, help="The book's TOML file.", show_default=False)
+]
 AsOf = Annotated[date, date_option("--as-of", "Use only what was known on this date.")]
 OptionalAsOf = Annotated[
     date | None, date_option("--as-of", "Use only what was known on this date. By default, all the data.")

@@ -3,7 +3,6 @@
 import tomllib
 from datetime import date
 from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
@@ -17,6 +16,7 @@ from insurance_monitor.config.section import Settings
 from insurance_monitor.config.tables import ClaimSource, PolicySource
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.features import PREDICTION
+from insurance_monitor.locations import Location
 
 Line = Literal["motor_damage", "motor_bi", "home_water", "home_subsidence", "employers_liability", "other"]
 Reason = Annotated[str, Field(min_length=1)]
@@ -104,11 +104,11 @@ class BookSettings(BookAddress):
         return columns | {PREDICTION + header: header for header in others}
 
 
-def load_book(path: Path) -> BookSettings:
+def load_book(path: Location) -> BookSettings:
     return validated(BookSettings, _read_toml(path), path.name)
 
 
-def load_address(path: Path) -> BookAddress:
+def load_address(path: Location) -> BookAddress:
     """The name and store alone, so that the trail stays readable when the rest no longer loads."""
     document = _read_toml(path)
     return validated(
@@ -129,7 +129,7 @@ def validated(section: type[SettingsT], document: dict[str, Any], origin: str) -
         raise ConfigError(f"{origin}: " + "\n  ".join(problems)) from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Location) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from insurance_monitor.locations import url_fault
 
 
 class Settings(BaseModel):
@@ -29,6 +31,14 @@ class Settings(BaseModel):
         except ValidationError as error:
             problems += error.errors()
         raise ValidationError.from_exception_data(cls.__name__, problems, hide_input=True)
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_credentials_in_urls(cls, given: Any) -> Any:
+        for each in given if isinstance(given, list) else [given]:
+            if isinstance(each, str) and (fault := url_fault(each)):
+                raise ValueError(fault)
+        return given
 
 
 def suggest(name: str, known: list[str]) -> str:

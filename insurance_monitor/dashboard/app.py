@@ -1,7 +1,6 @@
 """The dashboard's routes. Its own pages run no script."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
@@ -12,6 +11,7 @@ from insurance_monitor.dashboard.access import Editor, MayEdit, require_reader
 from insurance_monitor.deployment.schedule import book_files
 from insurance_monitor.errors import MonitorError, TamperError
 from insurance_monitor.governance.alerts.lifecycle import decide
+from insurance_monitor.locations import Location
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
 from insurance_monitor.report.monthly import EVIDENTLY
 from insurance_monitor.store.locating import open_store
@@ -38,13 +38,13 @@ def explain(request: Request, error: MonitorError) -> Response:
     return HTMLResponse(pages.problem(str(error)), 409 if isinstance(error, TamperError) else 400)
 
 
-def _book(name: str) -> Path:
+def _book(name: str) -> Location:
     if name not in (books := book_files()):
         raise HTTPException(404, "There is no such book.")
     return books[name]
 
 
-BookFile = Annotated[Path, Depends(_book)]
+BookFile = Annotated[Location, Depends(_book)]
 
 
 def _download(content: bytes, name: str) -> Response:

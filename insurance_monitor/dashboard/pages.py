@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
@@ -10,6 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from insurance_monitor.errors import MonitorError
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.governance.in_force import calibration_history, in_force
+from insurance_monitor.locations import Location
 from insurance_monitor.report import formats
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.pages import Column, Section, Table, environment
@@ -47,11 +47,11 @@ def problem(message: str) -> str:
     return _render("problem.html", message=message)
 
 
-def all_books(books: Mapping[str, Path]) -> str:
+def all_books(books: Mapping[str, Location]) -> str:
     return _render("books.html", books=[{"key": key} | _standing(path) for key, path in books.items()])
 
 
-def _standing(path: Path) -> Row:
+def _standing(path: Location) -> Row:
     """One book that cannot be read must not hide the others."""
     try:
         with open_store(path).read() as records:
@@ -112,7 +112,7 @@ def one_book(store: Store, may_edit: bool) -> str:
     return _render("book.html", book=store.book, failed=failed, may_edit=may_edit, **context)
 
 
-def audit_log(path: Path, before: int | None) -> str:
+def audit_log(path: Location, before: int | None) -> str:
     store = open_store(path)
     entries = [entry for entry in read_log(store) if before is None or entry["sequence"] < before][-LOG_PAGE:]
     return _render("audit.html", book=store.book, verdict=verify_trail(path), entries=entries[::-1])

@@ -17,8 +17,13 @@ from insurance_monitor.deployment.credentials import new_secrets
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.store.objects import write_whole
 
-# Airflow's log servers would listen on every interface.
-SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
+# Airflow's log servers would listen on every interface. Our DAGs need no triggerer, but the home page shows its health.
+SERVICES = (
+    ["api-server"],
+    ["scheduler", "--skip-serve-logs"],
+    ["dag-processor"],
+    ["triggerer", "--skip-serve-logs"],
+)
 SECONDS_TO_START, SECONDS_TO_STOP = 180, 20
 
 
@@ -65,9 +70,7 @@ def airflow_environment(home: Path, books: Path, port: int) -> dict[str, str]:
 
 
 @contextmanager
-def running_airflow(
-    environment: Mapping[str, str], services: Sequence[Sequence[str]] = SERVICES
-) -> Iterator[list[subprocess.Popen[bytes]]]:
+def running_airflow(environment: Mapping[str, str]) -> Iterator[list[subprocess.Popen[bytes]]]:
     """Starts the services and waits until they are healthy. Leaving stops them and all that they began."""
     home = Path(environment["AIRFLOW_HOME"])
     with socket.socket() as probe:
@@ -87,7 +90,7 @@ def running_airflow(
         if start(["db", "migrate"]).wait():
             raise ConfigError(f"Airflow's database could not be set up. See {home / 'db.log'}.")
         processes.clear()
-        for service in services:
+        for service in SERVICES:
             start(service)
         deadline = time.monotonic() + SECONDS_TO_START
         while not _is_healthy(environment["AIRFLOW__API__BASE_URL"]):
@@ -105,7 +108,10 @@ def _is_healthy(address: str) -> bool:
             health = json.load(response)
     except OSError:
         return False
-    return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))
+    return all(
+        health[part]["status"] == "healthy"
+        for part in ("metadatabase", "scheduler", "dag_processor", "triggerer")
+    )
 
 
 def _stop(processes: Sequence[subprocess.Popen[bytes]]) -> None:

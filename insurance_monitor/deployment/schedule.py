@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.locations import Location, locate
 from insurance_monitor.periods import month_end
 
 MONTHLY, APPROVAL, DAILY, CHALLENGE = (
@@ -56,11 +57,11 @@ def as_of_for(requested: str | None, logical_date: datetime | None, run_after: d
     return date.fromisoformat(requested) if requested else month_end((logical_date or run_after).date(), -1)
 
 
-def book_files() -> dict[str, Path]:
+def book_files() -> dict[str, Location]:
     """Each `NAME.toml` and `NAME/monitor.toml` in the books folder, by name."""
     home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"))
-    folder = Path(os.environ.get("INSURANCE_MONITOR_BOOKS") or home / "books").expanduser()
-    found = {path.stem: path for path in folder.glob("*.toml")}
+    folder = locate(os.environ.get("INSURANCE_MONITOR_BOOKS") or home / "books")
+    found: dict[str, Location] = {path.stem: path for path in folder.glob("*.toml")}
     for path in folder.glob("*/monitor.toml"):
         if found.setdefault(path.parent.name, path) != path:
             raise ConfigError(
@@ -73,7 +74,7 @@ def book_files() -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def book_file(name: str) -> Path:
+def book_file(name: str) -> Location:
     books = book_files()
     if name not in books:
         raise ConfigError(f"There is no book called '{name}'. Choose from: {', '.join(books)}.")

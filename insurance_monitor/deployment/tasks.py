@@ -3,27 +3,33 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
-from airflow.sdk import Asset, get_current_context
+from airflow.sdk import Asset, conf, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
 from insurance_monitor.deployment.schedule import book_file
 from insurance_monitor.errors import ConfigError, InputError, MonitorError, TamperError
+from insurance_monitor.locations import Location
 
 CALIBRATION_IN_FORCE = Asset("insurance_monitor_calibration_in_force")
 ACTOR = "airflow"
 
 
 @contextmanager
-def working_on(book: str) -> Iterator[Path]:
+def working_on(book: str) -> Iterator[Location]:
     """Labels the task with its book. What a retry cannot mend fails at once."""
     get_current_context()["book"] = book
     try:
         yield book_file(book)
     except (ConfigError, InputError, TamperError) as error:
         raise AirflowFailException(str(error)) from None
+
+
+def dashboard_url() -> str | None:
+    """Where a message's reader finds the reports, who may have no way into the store."""
+    base = conf.get("api", "base_url", fallback="")
+    return f"{base.rstrip('/')}/plugin/pricing-monitor" if base.startswith("http") else None
 
 
 def report_failure(context: Any) -> None:
@@ -35,9 +41,7 @@ def report_failure(context: Any) -> None:
     settings = AlertSettings()
     with suppress(MonitorError):
         settings = load_book(book_file(book)).alerts if book else settings
-    body = (
-        f"The task {task.task_id} of {task.dag_id} failed in run {task.run_id}. Its log in Airflow says why."
-    )
+    body = f"The task {task.task_id} of {task.dag_id} failed in run {task.run_id}. Its log says why:\n{task.log_url}"
     with suppress(ConfigError):  # nobody is listening
         send_now(settings.urls_from, f"{book or 'insurance-monitor'}: monitoring failed", body)
 

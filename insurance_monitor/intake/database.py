@@ -17,6 +17,7 @@ from psycopg2.extensions import quote_ident
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from insurance_monitor.errors import InputError
+from insurance_monitor.locations import Location, matching
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.urls import airflow_hook, database_says
 from insurance_monitor.tabular.files import header_key
@@ -69,7 +70,7 @@ def _engine(url: sql.URL, setting: str) -> sql.Engine:
 
 
 def fetch(
-    connection: sql.Connection, source: str, as_of: date, recorded_at: str | None, cache: Path | None
+    connection: sql.Connection, source: str, as_of: date, recorded_at: str | None, cache: Location | None
 ) -> pl.DataFrame:
     """The rows of a table, or of a query in which ``:as_of`` is bound."""
     statement = _statement(source, as_of, connection.dialect)
@@ -124,7 +125,7 @@ def _copy(cursor: Any, query: str) -> pl.DataFrame:
     return rows.with_columns(rows[name] == "t" for name, code in types.items() if code == POSTGRES_BOOLEAN)
 
 
-def _fetch_changed_months(cursor: Any, query: str, recorded_at: str, cache: Path) -> pl.DataFrame:
+def _fetch_changed_months(cursor: Any, query: str, recorded_at: str, cache: Location) -> pl.DataFrame:
     """Fetch only the months of recording whose rows differ from the last pull's.
 
     The server fingerprints each month, so an edit or deletion is seen even if it left no new timestamp.
@@ -144,15 +145,14 @@ def _fetch_changed_months(cursor: Any, query: str, recorded_at: str, cache: Path
         / f"{row[0]}-{hashlib.sha256(repr((ENDS_OF_TIME, layout, row)).encode()).hexdigest()[:24]}.parquet"
         for row in cursor.fetchall()
     }
-    changed = [name for name, path in files.items() if not path.exists()]
+    changed = [name for name, path in files.items() if not path.is_file()]
     wanted = cursor.mogrify("%s::text[]", [changed]).decode()
     fresh = _copy(
         cursor, f"SELECT *, {month} AS _month FROM ({query}\n) AS source WHERE {month} = ANY({wanted})"
     )
-    cache.mkdir(parents=True, exist_ok=True)
     for (name,), rows in fresh.partition_by("_month", as_dict=True, include_key=False).items():
         rows.write_parquet(content := io.BytesIO())
         write_whole(files[name], content.getvalue())
-    for stale in set(cache.iterdir()) - set(files.values()):
-        stale.unlink()
-    return pl.read_parquet(list(files.values()), glob=False) if files else fresh.drop("_month")
+    for stale in set(matching("*", cache)) - set(files.values()):
+        stale.unlink(missing_ok=True)
+    return pl.read_parquet([path.read_bytes() for path in files.values()]) if files else fresh.drop("_month")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
 
 import polars as pl
 
@@ -24,6 +23,7 @@ from insurance_monitor.intake.policies import read_policies
 from insurance_monitor.intake.row_validation import Reconciliation
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
+from insurance_monitor.locations import Location
 from insurance_monitor.periods import prior_accident_year
 from insurance_monitor.tabular.files import RawTable
 
@@ -56,10 +56,10 @@ def policy_extract(book: BookSettings, tables: list[RawTable], features: Mapping
 
 def pull_book(
     book: BookSettings,
-    folder: Path,
+    folder: Location,
     as_of: date,
     features: Mapping[str, Kind],
-    cache: Path | None = None,
+    cache: Location | None = None,
     earlier: Callable[[], Snapshot | None] = lambda: None,
 ) -> Pull:
     """``features`` names the columns to read as features, and how.

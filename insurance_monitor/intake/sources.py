@@ -3,16 +3,18 @@
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from datetime import date
-from glob import glob
-from pathlib import Path
 
 from insurance_monitor.config.tables import ClaimSource, PolicySource, Source
 from insurance_monitor.errors import MissingFileError
+from insurance_monitor.locations import Location, locate, matching
 from insurance_monitor.tabular.files import ROW, RawTable, read_file
 
 
 def open_tables(
-    sources: Mapping[str, PolicySource | ClaimSource], folder: Path, as_of: date, cache: Path | None = None
+    sources: Mapping[str, PolicySource | ClaimSource],
+    folder: Location,
+    as_of: date,
+    cache: Location | None = None,
 ) -> dict[str, list[RawTable]]:
     """Each source's tables. Sources on one database are read in one transaction."""
     tables, connections = {}, {}
@@ -37,13 +39,12 @@ def open_tables(
     return tables
 
 
-def source_files(source: Source, folder: Path) -> list[Path]:
-    path = folder / Path(source.source).expanduser()
+def source_files(source: Source, folder: Location) -> list[Location]:
+    path = locate(source.source, folder)
     if not set("*?[") & set(source.source) or path.exists():
         return [path]
     # Excel leaves a ~$ lock file beside each open workbook.
-    matches = [folder / name for name in sorted(glob(source.source, root_dir=folder, recursive=True))]  # noqa: PTH207
-    if not (files := [match for match in matches if not match.name.startswith("~$")]):
+    if not (files := [match for match in matching(source.source, folder) if not match.name.startswith("~$")]):
         raise MissingFileError(f"No file matches {path}. Check `source`.")
     return files
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -23,6 +22,7 @@ from insurance_monitor.intake.profile import COMPARABLE_ROWS, Profile
 from insurance_monitor.intake.pull import book_sources
 from insurance_monitor.intake.restatement import FEW_ROWS, UNIT_CHANGE
 from insurance_monitor.intake.row_validation import ROWS_OF, Reconciliation
+from insurance_monitor.locations import Location, locate
 
 RELOAD = "Check the extract and load it again. If the {period} really was like this, add it to [checks.accepted_months]."
 BETWEEN, ROW_COUNT = "expect_column_values_to_be_between", "expect_table_row_count_to_be_between"
@@ -30,7 +30,7 @@ BETWEEN, ROW_COUNT = "expect_column_values_to_be_between", "expect_table_row_cou
 
 
 def build_suite(
-    profile: Profile, book: BookSettings, folder: Path
+    profile: Profile, book: BookSettings, folder: Location
 ) -> tuple[dict[str, pl.DataFrame], list[Rule]]:
     """The frames to validate, which are the period's new rows and two small profiles, and their rules."""
     rules: list[Rule] = []
@@ -183,12 +183,12 @@ def _as_users_know_it(profile: Profile, table: str, source: PolicySource | Claim
     return pl.DataFrame([column.alias(shown) for shown, column in columns.items()])
 
 
-def own_expectations(source: PolicySource | ClaimSource, folder: Path) -> list[dict[str, Any]]:
+def own_expectations(source: PolicySource | ClaimSource, folder: Location) -> list[dict[str, Any]]:
     """Those in the book file, then those of a suite saved by Great Expectations."""
     if not source.suite:
         return source.expectations
     try:
-        saved = json.loads((folder / source.suite).read_text(encoding="utf-8-sig"))["expectations"]
+        saved = json.loads(locate(source.suite, folder).read_text(encoding="utf-8-sig"))["expectations"]
         listed = [
             {"type": each["type"], "severity": each.get("severity", "critical"), **each["kwargs"]}
             for each in saved

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,6 +16,7 @@ from insurance_monitor.intake.outliers import describe
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.locations import Location, locate
 from insurance_monitor.models.files import PricingModel, load_model
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.models.predictions import model_inputs
@@ -36,13 +36,13 @@ def silently(_: str) -> None:
 class OpenBook:
     """An ``unfitted`` book is read without its model files, which need not exist. ``stored_files`` replace them."""
 
-    path: Path
+    path: Location
     settings: BookSettings
     unfitted: bool = False
     stored_files: dict[str, bytes] | None = None
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Location:
         return self.path.parent
 
     @cached_property
@@ -53,7 +53,7 @@ class OpenBook:
     def model_files(self) -> dict[str, bytes]:
         if self.stored_files is not None:
             return self.stored_files
-        paths = {name: self.folder / name for model in self.settings.models for name in model.files}
+        paths = {name: locate(name, self.folder) for model in self.settings.models for name in model.files}
         if absent := [path for path in paths.values() if not path.is_file()]:
             raise ConfigError(
                 f"There is no model at {absent[0]}. Correct [model], or fit one with `train {self.path}`."
@@ -92,7 +92,10 @@ class OpenBook:
         return document
 
     def pull(
-        self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
+        self,
+        as_of: date,
+        cache: Location | None = None,
+        earlier: Callable[[], Snapshot | None] = lambda: None,
     ) -> Pull:
         inputs = model_inputs(dict.fromkeys(self.settings.policies.features, "either"), self.models.values())
         pull = pull_book(self.settings, self.folder, as_of, inputs, cache, earlier)
@@ -133,8 +136,8 @@ class OpenBook:
         return experience.rewind(min(end_of_data, snapshot.cut_off)), history
 
 
-def open_book(path: Path | str) -> OpenBook:
-    path = Path(path)
+def open_book(path: Location | str) -> OpenBook:
+    path = locate(path)
     path = path / "monitor.toml" if path.is_dir() else path
     return OpenBook(path.absolute(), load_book(path))
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +15,7 @@ from insurance_monitor.intake.pull import Pull
 from insurance_monitor.intake.restatement import restatements
 from insurance_monitor.intake.snapshot import Snapshot, snapshot_files
 from insurance_monitor.intake.suite import build_suite
+from insurance_monitor.locations import Location
 from insurance_monitor.models.relativities import RelativityTable
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.libraries import submit
@@ -24,7 +24,7 @@ from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.store import Store
 
 
-def pull_month(book: OpenBook, store: Store | None, as_of: date, cache: Path | None = None) -> Pull:
+def pull_month(book: OpenBook, store: Store | None, as_of: date, cache: Location | None = None) -> Pull:
     def earlier() -> Snapshot | None:
         before = [inputs for inputs in recent_inputs(store, as_of)[0] if inputs.as_of < as_of]
         return Snapshot.load(store.objects, before[-1].snapshot) if store and before else None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
-from pathlib import Path
 
 from insurance_monitor.errors import ConfigError, InputError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations, has_destinations
+from insurance_monitor.locations import Location
 from insurance_monitor.periods import month_ends
 from insurance_monitor.pipeline.books import OpenBook, Progress, open_book, silently
 from insurance_monitor.pipeline.record import record_run
@@ -69,7 +69,7 @@ def refuse_future(as_of: date) -> None:
         )
 
 
-def open_to_run(path: Path, as_of: date, actor: str | None = None) -> OpenBook:
+def open_to_run(path: Location, as_of: date, actor: str | None = None) -> OpenBook:
     """A book file that cannot be read is a failed run too, wherever its store can still be found."""
     refuse_future(as_of)
     try:

@@ -1,11 +1,12 @@
 """The monthly run a step at a time, for a scheduler that passes only run ids between its tasks."""
 
 from datetime import date
-from pathlib import Path
 
+from insurance_monitor.buckets import BucketError
 from insurance_monitor.errors import MissingFileError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox
 from insurance_monitor.intake.profile import Profile
+from insurance_monitor.locations import Location
 from insurance_monitor.pipeline.books import open_book, silently
 from insurance_monitor.pipeline.monthly import failures_on_record, open_to_run, run_to_record
 from insurance_monitor.pipeline.record import record_run
@@ -18,19 +19,21 @@ from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
 
-def data_has_arrived(path: Path, as_of: date) -> bool:
+def data_has_arrived(path: Location, as_of: date) -> bool:
     """False while a file is missing or the month's claims are short. A broken file is not late."""
     try:
         profile = Profile(open_book(path).pull(as_of))
     except MissingFileError:
         return False
+    except BucketError:  # says nothing of the data, so the task is tried again
+        raise
     except MonitorError:
         return True
     days, longest = profile.silence() or (0, 0)
     return days <= longest and profile.volumes["claims"][-1] >= profile.fewest_rows("claims")
 
 
-def begin(path: Path, as_of: date, actor: str) -> str:
+def begin(path: Location, as_of: date, actor: str) -> str:
     book = open_to_run(path, as_of, actor)
     with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
         run = start_run(book, as_of, actor)
@@ -40,14 +43,14 @@ def begin(path: Path, as_of: date, actor: str) -> str:
         return run.id
 
 
-def advance(path: Path, run_id: str, step: str, actor: str) -> None:
+def advance(path: Location, run_id: str, step: str, actor: str) -> None:
     if isinstance(run := _find(store := open_store(path), run_id), Run):
         with failures_on_record(store, run.as_of, actor):
             take_step(run, step)
             run.save()
 
 
-def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
+def finish(path: Location, run_id: str, actor: str, *, notify: bool, dashboard: str | None = None) -> Summary:
     """A run that has been overtaken is done afresh, so the newest data always has the last word."""
     as_of = date.fromisoformat(run_id[:10])
     book = open_to_run(path, as_of, actor)
@@ -56,7 +59,7 @@ def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
             recorded = record_run(run, notify=notify, actor=actor)
             run = recorded or run_to_record(book, as_of, silently, notify=notify, actor=actor)
     if notify:
-        deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
+        deliver_outbox(book.store, book.settings.alerts.urls_from, actor, dashboard)
     return summarise(book.store, run)
 
 

@@ -12,6 +12,14 @@ from insurance_monitor.errors import ConfigError, StoreError, TamperError
 from insurance_monitor.store.schema import FORMAT_VERSION, store_format
 from insurance_monitor.store.urls import database_says
 
+# Judgement: a run may hold a lock, or wait for one, for long. A machine that vanishes loses it in two minutes.
+LOCK_SETTINGS = {
+    **dict.fromkeys(("idle_in_transaction_session_timeout", "statement_timeout", "lock_timeout"), "0"),
+    "tcp_keepalives_idle": "60",
+    "tcp_keepalives_interval": "10",
+    "tcp_keepalives_count": "6",
+}
+
 
 def create_engine(url: sql.URL) -> sql.Engine:
     """Unpooled, because Airflow forks."""
@@ -46,6 +54,20 @@ def transaction(engine: sql.Engine, lock: str | None = None) -> Iterator[sql.Con
             f"The store's database failed: {database_says(error)}. Nothing was half written; "
             "try again once it is available."
         ) from None
+
+
+@contextmanager
+def holding(engine: sql.Engine, book: str, purpose: str) -> Iterator[None]:
+    """A PostgreSQL lock on a connection of its own, which the server frees if the holder dies."""
+    keys = [sql.cast(zlib.crc32(each.encode()) >> 1, sql.Integer) for each in (book, purpose)]
+    with transaction(engine) as connection:
+        connection.execution_options(
+            isolation_level="READ COMMITTED"
+        )  # a long snapshot would hold up vacuuming
+        for name, value in LOCK_SETTINGS.items():
+            connection.execute(sql.select(sql.func.set_config(name, value, True)))
+        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(*keys)))
+        yield
 
 
 def stored_format(engine: sql.Engine) -> int:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from insurance_monitor.buckets import SCHEMES, BucketPath
 from insurance_monitor.documents import sha256, to_json
-from insurance_monitor.errors import StoreError, TamperError
+from insurance_monitor.errors import InputError, StoreError, TamperError
+from insurance_monitor.locations import Location
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,11 +20,17 @@ if TYPE_CHECKING:
 REMEDY = "Restore it from a backup or, if there is none, use `audit record-loss`."
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o640) -> None:
+def write_whole(path: Location, content: bytes, mode: int = 0o640) -> None:
     """After a crash or a full disk the file is either complete or as it was.
 
     It is no more readable than ``mode``, the umask and the file that it replaces all allow.
     """
+    if isinstance(path, BucketPath):
+        return path.write_bytes(content)
+    if path.parts and path.parts[0] in [f"{scheme}:" for scheme in SCHEMES]:
+        raise InputError(
+            f"{path.name} can be written only to a local folder. Write it there, then upload it."
+        )
     partial = path.with_name(f"{uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,14 +52,13 @@ def write_whole(path: Path, content: bytes, mode: int = 0o640) -> None:
 class Objects:
     """An object's name is its path from the book's folder, as the ledger records it."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self._root = root
 
     def put(self, content: bytes, suffix: str) -> str:
         name = f"objects/{sha256(content)}{suffix}"
-        path = self._root / name
-        if not path.exists() or path.read_bytes() != content:  # a damaged copy is mended, never reused
-            write_whole(path, content)
+        if self.fault_in(name, digest_in(name)):  # a damaged copy is mended, never reused
+            write_whole(self._root / name, content)
         return name
 
     def get(self, name: str, digest: str | None = None) -> bytes:

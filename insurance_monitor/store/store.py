@@ -4,9 +4,8 @@ import getpass
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from filelock import FileLock
 from insurance_monitor.config.book import BookAddress
 from insurance_monitor.documents import sha256, to_json
 from insurance_monitor.errors import ConfigError, StoreError, TamperError
+from insurance_monitor.locations import Location, locate
 from insurance_monitor.store import database, schema
 from insurance_monitor.store.checkpoints import CheckpointFolder
 from insurance_monitor.store.ledger import Ledger
@@ -34,21 +34,29 @@ class EmptyStoreError(StoreError):
 class Store:
     """Many books may share a folder and a database; each has its own subfolder and ledger."""
 
-    def __init__(self, book: BookAddress, beside: Path, *, create: bool = False) -> None:
+    def __init__(self, book: BookAddress, beside: Location, *, create: bool = False) -> None:
         settings, self.book = book.store, book.name
-        shared = beside / Path(settings.folder).expanduser()
+        shared = locate(settings.folder, beside)
         self.folder = shared / folder_name(book.name)
-        self.objects, self.keys = Objects(self.folder), Keys(self.folder / "keys")
+        self._local = self.folder if isinstance(self.folder, Path) else None
+        self.objects, self.keys = Objects(self.folder), Keys(self._local and self._local / "keys")
         self.cache, self.checkpoints = self.folder / "cache", CheckpointFolder(self.folder / "checkpoints")
-        self._outside = beside / Path(settings.checkpoints).expanduser() if settings.checkpoints else None
+        self._outside = locate(settings.checkpoints, beside) if settings.checkpoints else None
         url = sql.URL.create("sqlite", database=str(shared / SQLITE_FILE))
         if settings.database:
             url = resolve_url(settings.database, beside)
         file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        if file and not self._local:
+            raise ConfigError(
+                f"[store] folder is {shared}, and a store in a bucket needs PostgreSQL for its ledger and its locks. "
+                'Set [store] database, such as "env:MONITOR_DATABASE" or "airflow:CONNECTION".'
+            )
+        if not self._local:
+            self.checkpoints.path.is_dir()  # raises if there is no such bucket, whose files would look lost
         # A copy of the book's folder takes its own copy of these along, or else shares them with the original.
         places = [file, *filter(None, [self._outside])]
-        self._self_contained = all(
-            each and each.resolve().is_relative_to(beside.resolve()) for each in places
+        self._self_contained = isinstance(beside, Path) and all(
+            isinstance(each, Path) and each.resolve().is_relative_to(beside.resolve()) for each in places
         )
         self._engine = database.create_engine(url)
         version = 0 if file and not file.exists() else database.stored_format(self._engine)
@@ -56,8 +64,8 @@ class Store:
             if self.checkpoints.held():
                 raise TamperError(f"{self.folder} holds checkpoints but the database has no ledger. {REMEDY}")
             raise EmptyStoreError(f"Nothing has been recorded for '{book.name}' yet. Use `run` first.")
-        if create:
-            self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        if create and self._local:
+            self._local.mkdir(mode=0o750, parents=True, exist_ok=True)
         if file and not file.exists() and file.parent.is_dir():
             file.touch(mode=0o640)
         if version < schema.FORMAT_VERSION:
@@ -66,7 +74,7 @@ class Store:
     @property
     def outside(self) -> CheckpointFolder | None:
         """Never made here, since a share that failed to mount would then pass for an empty one."""
-        if self._outside and not self._outside.is_dir():
+        if isinstance(self._outside, Path) and not self._outside.is_dir():
             raise ConfigError(
                 f"[store] checkpoints names {self._outside}, which is not there. Mount or create it."
             )
@@ -86,6 +94,7 @@ class Store:
         Only a person who is ``recovering`` may write to a ledger that is behind its checkpoints, and only one
         who says that the store has ``moved`` may write from another folder.
         """
+        self.keys.require()
         folders = [*filter(None, [self.outside]), self.checkpoints]
         with database.transaction(self._engine, lock=self.book) as connection:
             ledger = Ledger(connection, self.book, actor or current_user(), self.keys)
@@ -93,8 +102,8 @@ class Store:
             if not (recovering or moved) and (strays := self.stray_checkpoints(ledger)):
                 raise TamperError(
                     f"The ledger ends at entry {ledger.sequence}, but a checkpoint was signed that it does not hold: "
-                    f"{max(strays.values())}. Restore the newest database; or, to go on from this one, say why with "
-                    "`audit record-loss`."
+                    f"{max(map(str, strays.values()))}. Restore the newest database; or, to go on from this one, "
+                    "say why with `audit record-loss`."
                 )
             yield ledger
             ledger.seal()
@@ -102,7 +111,7 @@ class Store:
         for folder in folders:  # with any that a crash left unpublished
             folder.publish(signed)
 
-    def stray_checkpoints(self, records: Records) -> dict[str, Path]:
+    def stray_checkpoints(self, records: Records) -> dict[str, Location]:
         """Those that are published, and neither in the ledger nor given up in a recorded loss."""
         held = self.checkpoints.held() | (self.outside.held() if self.outside else {})
         known = {checkpoint.digest for checkpoint in records.checkpoints()}
@@ -115,13 +124,15 @@ class Store:
         return {path for path, digest in lost.items() if self.objects.fault_in(path, digest)}
 
     def holds(self, path: Path) -> bool:
-        return any(
-            each.is_relative_to(self.folder.resolve()) for each in (path.resolve(), path.parent.resolve())
+        return self._local is not None and any(
+            each.is_relative_to(self._local.resolve()) for each in (path.resolve(), path.parent.resolve())
         )
 
-    def lock(self, purpose: str) -> FileLock:
+    def lock(self, purpose: str) -> AbstractContextManager[object]:
         """Waits for any other process that is doing the same for this book."""
-        return FileLock(self.folder / "locks" / f"{purpose}.lock")
+        if self._local and self._engine.dialect.name == "sqlite":
+            return FileLock(self._local / "locks" / f"{purpose}.lock")
+        return database.holding(self._engine, self.book, purpose)
 
     def put_work(self, run_id: str, work: object | None) -> None:
         """Leaves a run in progress for the next task, which may be on another worker. None clears it."""
@@ -140,8 +151,9 @@ class Store:
 
     def erase_rows(self, files: set[str], kept: set[str]) -> None:
         """Those files, with the cache and whatever runs that were never recorded have left, but for ``kept``."""
-        for folder in (self.cache, self.folder / "work"):
-            shutil.rmtree(folder, ignore_errors=True)
+        for file in (*self.folder.glob("cache/**/*"), *self.folder.glob("work/**/*")):
+            if file.is_file():
+                file.unlink(missing_ok=True)
         for name in (
             files | {f"objects/{path.name}" for path in self.folder.glob("objects/*.parquet")}
         ) - kept:
@@ -155,8 +167,10 @@ class Store:
 
     def _claim_home(self, ledger: Ledger, moved: bool) -> None:
         """A folder keeps its path when it is restored, and its inode when it is renamed or mounted elsewhere."""
-        self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-        here = {"folder": str(self.folder.resolve()), "inode": str(self.folder.stat().st_ino)}
+        here = dict.fromkeys(("folder", "inode"), str(self.folder))  # in a bucket it has only its URL
+        if self._local:
+            self._local.mkdir(mode=0o750, parents=True, exist_ok=True)
+            here = {"folder": str(self._local.resolve()), "inode": str(self._local.stat().st_ino)}
         home = ledger.last(schema.homes) or {}
         same = [home.get(name) == value for name, value in here.items()]
         if home and not (any(same) or moved or self._self_contained):

@@ -8,11 +8,12 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.locations import Location, locate
 
 INDIRECT = ("env:", "airflow:")
 
 
-def resolve_url(setting: str, folder: Path) -> URL:
+def resolve_url(setting: str, folder: Location) -> URL:
     """A SQLAlchemy URL from itself, from ``env:VARIABLE`` or from ``airflow:CONNECTION``."""
     kind, _, name = setting.partition(":")
     if kind == "env" and name not in os.environ:
@@ -28,7 +29,11 @@ def resolve_url(setting: str, folder: Path) -> URL:
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg2")  # a bare scheme would mean psycopg 3
     if url.get_backend_name() in ("sqlite", "duckdb") and url.database:
-        return url.set(database=str(folder / url.database))
+        if not isinstance(file := locate(url.database, folder), Path):
+            raise ConfigError(
+                f"`database` names {file}, and a database file cannot be opened in a bucket. Use a server."
+            )
+        return url.set(database=str(file))
     return url
 
 
@@ -56,7 +61,7 @@ def airflow_hook(setting: str) -> Any:
         return None
     from airflow.sdk.exceptions import AirflowException
 
-    connection = _airflow_connection(setting)
+    connection = airflow_connection(setting)
     try:
         hook = connection.get_hook()
     except AirflowException:
@@ -65,7 +70,7 @@ def airflow_hook(setting: str) -> Any:
 
 
 def _airflow_url(setting: str) -> str | URL:
-    connection = _airflow_connection(setting)
+    connection = airflow_connection(setting)
     if not (hook := airflow_hook(setting)):
         return str(connection.get_uri())
     if connection.conn_type != "postgres":
@@ -79,7 +84,7 @@ def _airflow_url(setting: str) -> str | URL:
     return hook.sqlalchemy_url.set(drivername="postgresql").update_query_dict(extras)
 
 
-def _airflow_connection(setting: str) -> Any:
+def airflow_connection(setting: str) -> Any:
     name = setting.removeprefix("airflow:")
     try:
         from airflow.sdk import Connection

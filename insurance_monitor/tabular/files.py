@@ -14,6 +14,7 @@ import fastexcel
 import polars as pl
 
 from insurance_monitor.errors import InputError, MissingFileError
+from insurance_monitor.locations import Location
 
 ROW = "\x00row"  # no header can collide with it
 # Size caps, as are the slices of text below: the columns, and the rows searched for a header.
@@ -54,13 +55,13 @@ def header_key(header: str) -> str:
 
 
 def read_file(
-    path: Path, expected: Collection[str] = (), encoding: str = "utf-8", sheet: str | None = None
+    path: Location, expected: Collection[str] = (), encoding: str = "utf-8", sheet: str | None = None
 ) -> RawTable:
     """A table whose header is the early row that holds most of the ``expected`` names."""
     with explained(path.name, encoding):
         _require(path)
         if path.suffix.lower() in PARQUET:
-            table = RawTable(path.name, pl.scan_parquet(path, glob=False).with_row_index(ROW, 1))
+            table = RawTable(path.name, pl.scan_parquet(_content(path), glob=False).with_row_index(ROW, 1))
         elif path.suffix.lower() in EXCEL:
             table = _read_excel(path, expected, sheet)
         else:
@@ -69,15 +70,19 @@ def read_file(
         return table
 
 
-def read_grid(path: Path, encoding: str = "utf-8") -> pl.DataFrame:
+def read_grid(path: Location, encoding: str = "utf-8") -> pl.DataFrame:
     """Every cell as text, with no header assumed and blank rows dropped."""
     with explained(path.name, encoding):
         _require(path)
         if path.suffix.lower() in PARQUET:
-            body = pl.read_parquet(path, glob=False).cast(pl.String)
+            body = pl.read_parquet(_content(path), glob=False).cast(pl.String)
             grid = pl.concat([pl.DataFrame({name: [name] for name in body.columns}), body])
         elif path.suffix.lower() in EXCEL:
-            grid = fastexcel.read_excel(path).load_sheet(0, header_row=None, dtypes="string").to_polars()
+            grid = (
+                fastexcel.read_excel(_content(path))
+                .load_sheet(0, header_row=None, dtypes="string")
+                .to_polars()
+            )
         else:
             text, separator = _decode(path, encoding)
             rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
@@ -107,11 +112,16 @@ def explained(name: str, encoding: str = "utf-8") -> Iterator[None]:
         ) from error
 
 
-def _require(path: Path) -> None:
+def _require(path: Location) -> None:
     if not path.is_file():
         raise MissingFileError(f"There is no file at {path}. Check the path.")
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. It needs a header and at least one row.")
+
+
+def _content(path: Location) -> Path | bytes:
+    """The readers open a local file themselves, so as to load only the part that is needed."""
+    return path if isinstance(path, Path) else path.read_bytes()
 
 
 def _limit_columns(name: str, width: int) -> int:
@@ -120,7 +130,7 @@ def _limit_columns(name: str, width: int) -> int:
     return width
 
 
-def _decode(path: Path, encoding: str) -> tuple[str, str]:
+def _decode(path: Location, encoding: str) -> tuple[str, str]:
     from clevercsv import Detector
 
     text = path.read_text(encoding="utf-8-sig" if encoding == "utf-8" else encoding)
@@ -133,7 +143,7 @@ def _decode(path: Path, encoding: str) -> tuple[str, str]:
     return text, (dialect and dialect.delimiter) or ","
 
 
-def _read_csv(path: Path, expected: Collection[str], encoding: str) -> RawTable:
+def _read_csv(path: Location, expected: Collection[str], encoding: str) -> RawTable:
     text, separator = _decode(path, encoding)
     reader = csv.reader(io.StringIO(text[:2_000_000]), delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
@@ -161,8 +171,8 @@ def _read_csv(path: Path, expected: Collection[str], encoding: str) -> RawTable:
     return RawTable(path.name, rows.drop(overflow).filter(filled).lazy(), "." if separator == "," else None)
 
 
-def _read_excel(path: Path, expected: Collection[str], sheet: str | None) -> RawTable:
-    workbook = fastexcel.read_excel(path)
+def _read_excel(path: Location, expected: Collection[str], sheet: str | None) -> RawTable:
+    workbook = fastexcel.read_excel(_content(path))
     load = partial(workbook.load_sheet, header_row=None)
     heads = {
         name: load(name, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string").to_polars().fill_null("").rows()

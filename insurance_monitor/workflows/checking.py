@@ -8,6 +8,7 @@ import polars as pl
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.pull import Pull
+from insurance_monitor.locations import locate
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.data_checks import check_data, pull_month, recent_inputs, set_aside_rows
@@ -28,7 +29,7 @@ def check_book(book: OpenBook, as_of: date | None = None) -> Checked:
     """By default as of the last month end that both tables reach, or of the last run if that is later."""
     findings = []
     book = book.as_at(as_of or date.today())
-    if absent := [name for name in book.settings.model.files if not (book.folder / name).is_file()]:
+    if absent := [name for name in book.settings.model.files if not locate(name, book.folder).is_file()]:
         message = f"There is no model at {', '.join(absent)} yet."
         findings.append(
             Finding("data_quality", "model", "warn", message, action="Fit one with `train` before you run.")

@@ -13,11 +13,14 @@ from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.audit.pack import build_pack, verify_pack
 from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.locations import Location
 from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.store import Store
 
 
-def verify_trail(path: Path, public_key: str | None = None, checkpoints: Sequence[Path] = ()) -> Verdict:
+def verify_trail(
+    path: Location, public_key: str | None = None, checkpoints: Sequence[Location] = ()
+) -> Verdict:
     """Verifies a pack or a book's store, against any evidence held elsewhere."""
     if public_key and Path(public_key).is_file():
         public_key = Path(public_key).read_text(errors="replace")

@@ -25,6 +25,7 @@ from insurance_monitor.intake.policies import is_prediction, read_cover, read_ra
 from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
 from insurance_monitor.intake.snapshot import features_of
 from insurance_monitor.intake.sources import expected_headers
+from insurance_monitor.locations import locate
 from insurance_monitor.models.predictions import model_inputs, with_implied
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
@@ -82,8 +83,8 @@ def _is_edited(book: OpenBook, run: Run) -> bool:
         name
         for name in model.files
         if name in run.inputs.models
-        and (book.folder / name).is_file()
-        and sha256((book.folder / name).read_bytes()) != digest_in(run.inputs.models[name])
+        and locate(name, book.folder).is_file()
+        and sha256(locate(name, book.folder).read_bytes()) != digest_in(run.inputs.models[name])
     ]
     return bool(changed) or model.parts != run.settings.model.parts
 

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 
 import polars as pl
 
 from insurance_monitor.development import develop_book, develop_targets
 from insurance_monitor.documents import sha256
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.locations import Location, locate
 from insurance_monitor.modelling.training import accidents_through, fit_models, model_bytes
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.store.objects import write_whole
@@ -16,7 +16,7 @@ from insurance_monitor.store.objects import write_whole
 
 def train_book(
     book: OpenBook, as_of: date | None = None, *, overwrite: bool = False, progress: Progress = silently
-) -> dict[str, Path]:
+) -> dict[str, Location]:
     """Fits on accidents up to ``trained_through``, developed with what was known on ``as_of``."""
     model = book.settings.model
     names = {
@@ -25,7 +25,7 @@ def train_book(
         for part in parts
         if part.lower().endswith(".cbm")
     }
-    paths = {target: book.folder / name for target, name in names.items()}
+    paths = {target: locate(name, book.folder) for target, name in names.items()}
     if shared := [target for target in names if len(model.parts[target]) > 1]:
         raise ConfigError(
             f"[model] {shared[0]} has several parts, and `train` fits a whole model. List its .cbm file alone."

@@ -6,6 +6,7 @@ from datetime import date
 from insurance_monitor.checks.leakage import check_outcomes
 from insurance_monitor.development import develop_book
 from insurance_monitor.experience import Experience
+from insurance_monitor.locations import locate
 from insurance_monitor.modelling.backtest import Backtest, backtest
 from insurance_monitor.pipeline.books import OpenBook, Progress, silently
 from insurance_monitor.validation.book import BookSplits, By, split_book
@@ -30,5 +31,5 @@ def book_backtest(book: OpenBook, as_of: date | None, progress: Progress = silen
 
 def experience_before_training(book: OpenBook, as_of: date | None) -> Experience:
     """The book's `.cbm` files need not exist yet."""
-    fitted = all((book.folder / name).is_file() for name in book.settings.model.files)
+    fitted = all(locate(name, book.folder).is_file() for name in book.settings.model.files)
     return replace(book, unfitted=not fitted).experience(as_of)

@@ -65,7 +65,9 @@ def send_now(variable: str, title: str, body: str) -> dict[str, bool]:
     return {each.label: each.send(title, body) for each in destinations(variable)}
 
 
-def deliver_outbox(store: Store, variable: str, actor: str | None = None) -> list[str]:
+def deliver_outbox(
+    store: Store, variable: str, actor: str | None = None, dashboard: str | None = None
+) -> list[str]:
     """Sends each waiting message to the recipients that lack it. Says why each that still waits does."""
     with store.lock("outbox"):
         with store.read() as records:
@@ -73,9 +75,9 @@ def deliver_outbox(store: Store, variable: str, actor: str | None = None) -> lis
         recipients = destinations(variable) if waiting else []
         if not recipients:
             return [f"“{message['title']}” waits, because {variable} is not set." for message, _ in waiting]
-        failures = []
+        failures, link = [], f"\nDashboard: {dashboard}" if dashboard else ""
         for message, checkpoint in waiting:
-            body = f"{message['body']}\n\nKeep this checkpoint of the audit trail:\n{checkpoint.to_bytes().decode()}"
+            body = f"{message['body']}{link}\n\nKeep this checkpoint of the audit trail:\n{checkpoint.to_bytes().decode()}"
             due = [each for each in recipients if each.name not in message["delivered_to"]]
             missed = [each for each in due if not each.send(message["title"], body)]
             if missed:

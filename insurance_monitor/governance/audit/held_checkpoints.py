@@ -7,10 +7,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import parse_qsl
 
 from insurance_monitor.errors import InputError
+from insurance_monitor.locations import Location, matching
 from insurance_monitor.store.signing import Checkpoint
 
 QUOTED = re.compile(
@@ -18,10 +18,10 @@ QUOTED = re.compile(
 )
 
 
-def read_checkpoints(paths: Iterable[Path]) -> list[Checkpoint]:
+def read_checkpoints(paths: Iterable[Location]) -> list[Checkpoint]:
     found: list[Checkpoint] = []
     for path in paths:
-        files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
+        files = [path] if not path.is_dir() else [each for each in matching("*", path) if each.is_file()]
         quoted = [match for file in files for match in _quoted_in(file.read_bytes())]
         if not quoted:
             raise InputError(

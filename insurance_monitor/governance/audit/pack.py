@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 from insurance_monitor.documents import canonical, sha256
@@ -23,6 +22,7 @@ from insurance_monitor.governance.audit.chain import (
     follow_chain,
 )
 from insurance_monitor.governance.audit.verify import check_files, signed_chain
+from insurance_monitor.locations import Location
 from insurance_monitor.store.signing import Checkpoint, is_signed
 from insurance_monitor.store.store import Store
 
@@ -85,7 +85,7 @@ def build_pack(
     return packed.getvalue()
 
 
-def verify_pack(path: Path, evidence: Evidence | None = None) -> Verdict:
+def verify_pack(path: Location, evidence: Evidence | None = None) -> Verdict:
     try:
         return conclude(_checked_members(_unpack(path)), evidence or Evidence())
     except Broken as failure:
@@ -94,9 +94,9 @@ def verify_pack(path: Path, evidence: Evidence | None = None) -> Verdict:
         return broken(Broken(None, f"a member of the pack is missing or malformed ({error})"))
 
 
-def _unpack(path: Path) -> dict[str, bytes]:
+def _unpack(path: Location) -> dict[str, bytes]:
     try:
-        with zipfile.ZipFile(path) as pack:
+        with path.open("rb") as file, zipfile.ZipFile(file) as pack:
             if sum(member.file_size for member in pack.infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(
                     f"{path.name} unpacks to over 4 GiB, which is the limit. Export a shorter period."
