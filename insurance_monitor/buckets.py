@@ -132,9 +132,10 @@ class BucketPath:
                 raise
             if isinstance(error, FileNotFoundError) and missing is FileNotFoundError:
                 raise FileNotFoundError(ENOENT, "No such file", str(self)) from None
+            family = SCHEMES[self.bucket.partition(":")[0]]
             raise BucketError(
                 f"Cannot use {self}: {_cause(str(error))}. Check the bucket's name, the network, and the credentials, "
-                f"region and endpoint in the {SCHEMES[self.bucket.partition(':')[0]]}_ environment variables. Then try again."
+                f"region and endpoint in the {family}_ environment variables. Then try again."
             ) from None
 
 

@@ -1,4 +1,4 @@
-"""Airflow's REST API on loopback, as the end-to-end test and the Celery benchmark use it."""
+"""Airflow's REST API on loopback, as the end-to-end tests use it."""
 
 import json
 import time
@@ -18,11 +18,14 @@ def eventually(condition, seconds=180):
 
 
 class Client(httpx.Client):
-    def __init__(self, environment, user="admin"):
+    def __init__(self, environment, user="admin", password=None):
         super().__init__(base_url=environment["AIRFLOW__API__BASE_URL"], timeout=120, trust_env=False)
-        self.password = json.loads(
-            Path(environment["AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE"]).read_text()
-        )[user]
+        self.password = (
+            password
+            or json.loads(Path(environment["AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE"]).read_text())[
+                user
+            ]
+        )
         self.token = self.post("/auth/token", json={"username": user, "password": self.password}).json()[
             "access_token"
         ]
@@ -32,6 +35,13 @@ class Client(httpx.Client):
         response = self.request(method, f"/api/v2/{path}", json=body or None)
         assert response.is_success, response.text
         return response.json()
+
+    def trigger(self, dag=MONTHLY, **conf):
+        """Returns the run once it has ended."""
+        path = f"dags/{dag}/dagRuns"
+        path += "/" + self.api("POST", path, logical_date=None, conf=conf)["dag_run_id"]
+        eventually(lambda: self.api("GET", path)["state"] in ("success", "failed"), 900)
+        return self.api("GET", path)
 
     def unpause(self, dag):
         eventually(lambda: self.patch(f"/api/v2/dags/{dag}", json={"is_paused": False}).is_success)

@@ -1,22 +1,29 @@
 """A throw-away PostgreSQL server on loopback, whether or not the tests run as root."""
 
+import itertools
 import os
+import random
 import shutil
 import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg2
 
 from rigs.absent import Absent
 
+# Below those that outgoing connections take, since a server may be slow to bind the one that it is given.
+PORTS = itertools.cycle(random.Random().sample(range(12_000, 32_000), 2_000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port := next(PORTS)))
+            return port
 
 
 class Postgres:

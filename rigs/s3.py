@@ -3,11 +3,10 @@
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -16,6 +15,7 @@ from insurance_monitor.buckets import BucketError
 from insurance_monitor.locations import locate
 from rigs.absent import need_programs
 from rigs.airflow_api import eventually
+from rigs.postgres import free_port
 
 PARTS = ("master", "volume", "filer", "s3")
 
@@ -26,16 +26,13 @@ class S3:
     def __init__(self):
         need_programs("weed")
         self.folder = Path(tempfile.mkdtemp(prefix="s3-"))
-        names = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
-        with ExitStack() as held:  # all at once, so that no two are the same
-            self.ports = {
-                name: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-                for name in names
-            }
+        self.ports = {f"{part}.port{kind}": free_port() for part in PARTS for kind in ("", ".grpc")}
         self.access_key, self.secret_key = f"AKIA{secrets.token_hex(8).upper()}", secrets.token_hex(20)
         user = {"accessKey": self.access_key, "secretKey": self.secret_key}
         identity = {"name": "monitor", "credentials": [user], "actions": ["Admin", "Read", "Write", "List"]}
         (self.folder / "users.json").write_text(json.dumps({"identities": [identity]}))
+        # By default a bucket gets seven volumes, and the server runs out.
+        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         address = f"http://127.0.0.1:{self.ports['s3.port']}"
         self.environment = {
             "AWS_ACCESS_KEY_ID": self.access_key,
@@ -56,8 +53,7 @@ class S3:
             "s3.localSocket": self.folder / "s3.sock",
             "filer.localSocket": self.folder / "filer.sock",
             "master.telemetry": "false",
-            "master.raftHashicorp": "true",
-            "master.electionTimeout": "500ms",
+            "master.peers": "none",
             "master.volumeSizeLimitMB": 256,
             "volume.max": 100,
             "volume.minFreeSpace": 0,

@@ -97,6 +97,10 @@ def test_months_go_in_order_with_the_commands_digests(deployed, tmp_path):
             ]
 
 
+def test_every_part_on_the_home_page_is_healthy(deployed):
+    assert {part["status"] for part in deployed.admin.api("GET", "monitor/health").values()} == {"healthy"}
+
+
 def test_only_the_broken_book_fails(deployed):
     for run in deployed.runs:
         failed = [

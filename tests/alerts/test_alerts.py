@@ -1,10 +1,12 @@
+import re
 from datetime import date, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 from insurance_monitor.findings import Finding
-from insurance_monitor.governance.alerts.delivery import deliver_outbox
+from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations
 from insurance_monitor.governance.alerts.lifecycle import still_open
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
@@ -22,6 +24,13 @@ def webhook(monkeypatch):
     with web_server() as (port, received):
         monkeypatch.setenv(URLS, f"json://127.0.0.1:{port}/hook/s3cret-token")
         yield received
+
+
+def test_the_manuals_teams_address_keeps_its_route(monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
+    monkeypatch.setenv(URLS, re.search(r"\| Teams \|.*?`(.*?)`", manual)[1])
+    (teams,) = (each.service for each in destinations(URLS))
+    assert (teams.power_automate, teams.api_version, teams.signature) == (True, "1", "SIGNATURE")
 
 
 def test_only_a_real_pass_resolves_an_alert():
