@@ -12,6 +12,7 @@ import typer
 
 from insurance_monitor.cli.terminal import progress, say
 from insurance_monitor.errors import ConfigError, InputError
+from insurance_monitor.locations import locate
 
 app = typer.Typer(
     help="Prepare an existing Airflow, or Docker Compose.", no_args_is_help=True, rich_markup_mode=None
@@ -23,7 +24,7 @@ def up(
         "airflow-home"
     ),
     books: Annotated[
-        Path | None, typer.Option(help="A folder of your books. By default, simulated ones.")
+        str | None, typer.Option(help="A folder of your books. By default, simulated ones.")
     ] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 8080,
 ) -> None:
@@ -31,7 +32,7 @@ def up(
     from insurance_monitor.deployment.local import airflow_environment, running_airflow
 
     home = home.absolute()
-    environment = airflow_environment(home, (books or home / "books").absolute(), port)
+    environment = airflow_environment(home, locate(books or home / "books").absolute(), port)
     for request_to_stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(request_to_stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -15,6 +15,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from insurance_monitor.deployment.credentials import new_secrets
 from insurance_monitor.errors import ConfigError
+from insurance_monitor.locations import Location
 from insurance_monitor.store.objects import write_whole
 
 # Airflow's log servers would listen on every interface. Our DAGs need no triggerer, but the home page shows its health.
@@ -33,7 +34,7 @@ def bundled(name: str) -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2] / name
 
 
-def airflow_environment(home: Path, books: Path, port: int) -> dict[str, str]:
+def airflow_environment(home: Path, books: Location, port: int) -> dict[str, str]:
     """Settings for an Airflow in ``home``, whose secrets are made on first use. The caller's own settings win."""
     if find_spec("airflow") is None:
         raise ConfigError("Airflow is not installed. Install this package with its `airflow` extra.")

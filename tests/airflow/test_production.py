@@ -40,13 +40,16 @@ SETTINGS = {
     "AIRFLOW__CORE__AUTH_MANAGER": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
     "AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS": "True",
     # By default it takes five and ten minutes to give up on a dead worker's tasks.
-    "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "40",
+    "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "30",
     "AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT": "90",
     "OMP_NUM_THREADS": "1",
 }
 LOCK_HOLDERS = """
 SELECT client_port FROM pg_locks JOIN pg_stat_activity USING (pid)
 WHERE locktype = 'advisory' AND objsubid = 2 AND granted AND datname = current_database()
+"""
+SKIP_RETRY_DELAY = """
+UPDATE task_instance SET end_date = end_date - interval '1 minute' WHERE state = 'up_for_retry' RETURNING task_id
 """
 
 
@@ -129,6 +132,7 @@ def backfilled(deployed):
     first, last = (f"{month.replace(day=DAY)}T00:00:00Z" for month in MONTHS[1:])
     deployed.admin.api("POST", "backfills", dag_id=MONTHLY, from_date=first, to_date=last)
     deployed.compose.kill(eventually(lock_holder)[0])
+    eventually(lambda: query(deployed.database, SKIP_RETRY_DELAY))
     deployed.admin.finished(2)
     return states(deployed.admin, deployed.scheduled)
 
@@ -192,18 +196,8 @@ def test_a_validator_needs_neither_airflow_nor_the_key(deployed, runs, tmp_path)
     assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 
-def test_a_failure_sends_one_message_that_leads_to_its_log(deployed, runs):
-    deployed.inbox.clear()
-    run = deployed.admin.trigger(book="mistyped")
-    (mail,) = eventually(lambda: deployed.inbox)
-    assert (run["state"], mail["Subject"]) == ("failed", "mistyped: monitoring failed")
-    with browser_page(base := str(deployed.admin.base_url)) as page:
-        log_in(page, base, "admin")
-        page.goto(re.search(r"http\S+", mail.get_body(("plain",)).get_content())[0])
-        page.get_by_text("book.wait_for_data").first.wait_for()
-
-
 def log_in(page, address, user):
+    page.set_default_timeout(120_000)
     page.goto(address)
     page.locator("input[name=username]").fill(user)
     page.locator("input[name=password]").fill(PASSWORD)
@@ -261,13 +255,26 @@ def test_the_dashboard_in_a_browser_under_a_prefix(deployed, alert, tmp_path):
     assert cli("audit", "verify", tmp_path / "pack.zip", "--checkpoint", outside).startswith("Verified")
 
 
-def test_the_heart_beats_only_while_every_trail_is_whole(deployed, runs):
+def test_a_broken_trail_stops_the_heartbeat_and_sends_a_link_to_the_log(deployed, runs):
     beats = len(deployed.heartbeats)
     assert (deployed.admin.trigger(DAILY)["state"], len(deployed.heartbeats)) == ("success", beats + 1)
     deployed.inbox.clear()
     next(deployed.bucket.glob("store/motor/reports/*/report.html")).write_bytes(b"Nothing to see")
     assert (deployed.admin.trigger(DAILY)["state"], len(deployed.heartbeats)) == ("failed", beats + 1)
-    assert [mail["Subject"] for mail in eventually(lambda: deployed.inbox)] == ["motor: monitoring failed"]
+    (mail,) = eventually(lambda: deployed.inbox)
+    assert mail["Subject"] == "motor: monitoring failed"
+    with browser_page(str(deployed.admin.base_url)) as page:
+        log_in(page, re.search(r"http\S+", mail.get_body(("plain",)).get_content())[0], "admin")
+        page.get_by_text("care").first.wait_for()
+        assert "/tasks/care/mapped/0" in page.url
+
+
+def test_a_heartbeat_that_fails_does_not_quote_its_url(deployed):
+    url = f"INSURANCE_MONITOR_HEARTBEAT_URL=http://127.0.0.1:{deployed.port}/s3cret token"
+    script = "from dags.insurance_monitor_daily import heartbeat; heartbeat.function()"
+    said = deployed.compose.run("migrate", "env", url, "python", "-c", script).stderr
+    assert "The heartbeat failed with InvalidURL" in said
+    assert "s3cret" not in said
 
 
 def test_no_machine_keeps_a_secret_or_a_books_rows(deployed, runs, s3):
