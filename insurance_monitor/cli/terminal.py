@@ -5,11 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from insurance_monitor.locations import locate
+from insurance_monitor.locations import Location, locate
 
 
 def parse_date(text: str) -> date:
@@ -28,10 +28,12 @@ def date_option(name: str, help: str) -> Any:
     return typer.Option(name, parser=parse_date, metavar="DATE", help=help)
 
 
-# A Location, but Typer takes no union.
-BookPath = Annotated[
-    Any, typer.Argument(metavar="BOOK", parser=locate, help="The book's TOML file.", show_default=False)
-]
+if TYPE_CHECKING:
+    BookPath = Location
+else:  # Typer takes no union
+    BookPath = Annotated[
+        str, typer.Argument(metavar="BOOK", parser=locate, help="The book's TOML file.", show_default=False)
+    ]
 AsOf = Annotated[date, date_option("--as-of", "Use only what was known on this date.")]
 OptionalAsOf = Annotated[
     date | None, date_option("--as-of", "Use only what was known on this date. By default, all the data.")
