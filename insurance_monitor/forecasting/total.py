@@ -89,12 +89,23 @@ class _Drawn:
         moved = np.log1p([part.trend for part in parts]) * (ahead - 1)
         trend = np.array([each.trend for each in spreads])
         stretch = np.sqrt(1 - trend + trend * max(ahead, 0) ** 2)
-        medians = np.array([part.level.median / (1 + is_held(part, parts)) for part in parts])
-        logs = medians + moved + (draw_parts(parts, DRAWS, rng) - medians) * stretch
-        load = sum(each.load for each in spreads)
+        ordinary = [replace(part, level=part.spread.ordinary or part.level) for part in parts]
+        medians, loaded = (
+            np.array([part.level.median / (1 + is_held(part, parts)) for part in each])
+            for each in (ordinary, parts)
+        )
+        logs = medians + moved + (draw_parts(ordinary, DRAWS, rng) - medians) * stretch
+        usual, indicated, level = (
+            np.exp(each @ inside) @ cells for each in (medians + moved, loaded + moved, logs)
+        )
+        # The indication may take the model to hold its events already. Here they are counted, if that is more.
+        seen = (
+            sum(each.share for each in varied.surges)
+            * _credibility(len(varied.surges))
+            / max(varied.years, 1)
+        )
         self.model, self.premium = float(sum(peril.covers.by_segment)), peril.covers.premium
-        self.expected = float(np.exp((medians + moved) @ inside) @ cells)
-        usual, level = self.expected / np.exp(load), np.exp(logs @ inside - load) @ cells
+        self.expected = float(max(indicated, usual * (1 + seen)))
 
         # Covers that earn over longer than a year meet more of the weather, and so less of any one year's.
         weather = np.linalg.norm([part.spread.weather for part in parts if not part.conditions]) / np.sqrt(
@@ -104,10 +115,10 @@ class _Drawn:
         mean, size = level * swing, max(varied.dispersion, 1e-9) / 2
         capped = rng.gamma(rng.poisson(mean * (1 - varied.excess) / size), size)
         large = _large_losses(mean, varied, rng)
-        self.ordinary, self.events = capped + large, event_shares * level
+        self.ordinary, self.events = capped + large, (event_shares + self.expected / usual - 1 - seen) * level
 
         variances = np.square(
-            [part.level.width * (row @ cells) for part, row in zip(parts, inside, strict=True)]
+            [part.level.width * (row @ cells) for part, row in zip(ordinary, inside, strict=True)]
         )
         shares = {
             "trend": divide(variances @ (trend * max(ahead, 0) ** 2), variances @ stretch**2),
@@ -150,10 +161,15 @@ def _large_losses(mean: Floats, varied: Variability, rng: np.random.Generator) -
     return average * (counts + (sizes - drawn) * np.sqrt(divide(counts, drawn))).clip(0)
 
 
+def _credibility(events: int) -> float:
+    """A book's one storm may be its worst in decades: n / (n + 1) of their rate is taken to go on."""
+    return events / (events + 1)
+
+
 def _events(perils: Sequence[Peril], rng: np.random.Generator) -> Floats:
     """Their cost as a share of each peril's, shaped (perils, draws). Those that overlap in time strike together.
 
-    Each past event recurs at a rate that is itself uncertain, and so, at half of that, does one not yet seen.
+    Each past event recurs at a rate that is itself uncertain, and so does half of one that is not yet seen.
     """
     kinds: list[tuple[Surge, Floats]] = []
     for n, surge in sorted(
@@ -167,7 +183,9 @@ def _events(perils: Sequence[Peril], rng: np.random.Generator) -> Floats:
         [*(each[1] for each in kinds), [UNSEEN_EVENT * each.variability.more_events for each in perils]]
     )
     span, years = perils[0].span, max(max(each.variability.years for each in perils), 1)
-    counts = rng.poisson(rng.gamma([1] * len(kinds) + [0.5], span / years, (DRAWS, len(sizes))))
+    counts = rng.poisson(
+        rng.gamma([_credibility(len(kinds))] * len(kinds) + [0.5], span / years, (DRAWS, len(sizes)))
+    )
     draw, kind = (np.repeat(each.ravel(), counts.ravel()) for each in np.indices(counts.shape))
     scale = rng.lognormal(-(EVENT_SPREAD**2) / 2, EVENT_SPREAD, len(draw)) / span
     return np.array([np.bincount(draw, each[kind] * scale, DRAWS) for each in sizes.T])

@@ -91,13 +91,13 @@ class Spread:
     Attributes:
         trend: The share of its variance that comes of looking ahead, and ``development`` that from immature claims.
         weather: The standard deviation of a year around it.
-        load: How much of it is for events, after credibility.
+        ordinary: Its level without events, if it has a load for them.
     """
 
     trend: float = 0.0
     development: float = 0.0
     weather: float = 0.0
-    load: float = 0.0
+    ordinary: Distribution | None = None
 
 
 @dataclass(frozen=True)

@@ -123,18 +123,15 @@ class Tested:
         )
 
     def spread(self) -> Spread:
+        if self.series.load != 1:  # its error is the last of the shared ones
+            ordinary = replace(self, series=replace(self.series, load=1.0, shared=self.series.shared[:-1]))
+            return replace(ordinary.spread(), ordinary=ordinary.level)
         series, first, weather = self.series, self.history.grid.last_year, self.fitted.noise[1]
         trend = 1 - min(float(divide(self.fitted.latest().width, self.level.width, 1.0)), 1) ** 2
         error, sampling = series.level(first).error, replace(series, shared=()).level(first).error
-        development = (1 - trend) * divide(error**2 - sampling**2, error**2 + weather**2)
-        # The path holds the load, and the claims do not.
-        load = (
-            divide(series.expected @ np.exp(self.fitted.path), series.totals(0)[0], 1.0)
-            if series.load != 1
-            else 1.0
+        return Spread(
+            trend, (1 - trend) * float(divide(error**2 - sampling**2, error**2 + weather**2)), weather
         )
-        load = np.median([0, np.log(load), np.log(series.load)])
-        return Spread(float(trend), float(development), weather, float(load))
 
     def reason_to_wait(
         self, figures: DriftFigures, alert: DriftVerdict | None, *, whole_book: bool
