@@ -1,13 +1,13 @@
 """Runs a command on each peril of a book in turn."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
 from insurance_monitor.cli.terminal import print_json, progress, say
 from insurance_monitor.errors import InputError
+from insurance_monitor.locations import Location
 
 if TYPE_CHECKING:
     from insurance_monitor.pipeline.books import OpenBook
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def for_each_peril(
-    path: Path,
+    path: Location,
     peril: str | None,
     work: Callable[["OpenBook"], T],
     show: Callable[[T], None],

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
 from insurance_monitor.config.book import BookSettings
@@ -17,6 +16,7 @@ from insurance_monitor.intake.shared_policies import combined_kinds, read_shared
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.intake.sources import open_tables
 from insurance_monitor.intake.unassigned import unassigned_claims
+from insurance_monitor.locations import Location
 from insurance_monitor.results.inputs import Unassigned
 from insurance_monitor.tabular.files import RawTable
 
@@ -49,7 +49,7 @@ class PerilPulls:
 
 
 def pull_perils(
-    requests: Mapping[str, Request], folder: Path, as_of: date, cache: Path | None = None
+    requests: Mapping[str, Request], folder: Location, as_of: date, cache: Location | None = None
 ) -> PerilPulls:
     books = {peril: request.settings for peril, request in requests.items()}
     opened, pulled, readings = _open_once(books, folder, as_of, cache), PerilPulls(), {}
@@ -82,7 +82,9 @@ def pull_perils(
     return pulled
 
 
-def _open_once(books: Mapping[str, BookSettings], folder: Path, as_of: date, cache: Path | None) -> Tables:
+def _open_once(
+    books: Mapping[str, BookSettings], folder: Location, as_of: date, cache: Location | None
+) -> Tables:
     """Each file apart, so that one that is missing spares the rest, and all queries in one transaction."""
     sources: dict[str, PolicySource | ClaimSource] = {}
     for number, book in enumerate(books.values(), start=1):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,6 +18,7 @@ from insurance_monitor.intake.perils import PerilPulls, Request, pull_perils
 from insurance_monitor.intake.pull import Pull, pull_book
 from insurance_monitor.intake.row_validation import ROWS_OF
 from insurance_monitor.intake.snapshot import Snapshot
+from insurance_monitor.locations import Location, locate
 from insurance_monitor.models.files import PricingModel, load_model
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.models.predictions import model_inputs
@@ -42,14 +42,14 @@ class OpenBook:
     One ``peril`` of a larger book is a book too, with that peril's settings and its part of the store.
     """
 
-    path: Path
+    path: Location
     settings: BookSettings
     unfitted: bool = False
     stored_files: dict[str, bytes] | None = None
     peril: str | None = None
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Location:
         return self.path.parent
 
     @cached_property
@@ -60,7 +60,7 @@ class OpenBook:
     def model_files(self) -> dict[str, bytes]:
         if self.stored_files is not None:
             return self.stored_files
-        paths = {name: self.folder / name for model in self.settings.models for name in model.files}
+        paths = {name: locate(name, self.folder) for model in self.settings.models for name in model.files}
         if absent := [path for path in paths.values() if not path.is_file()]:
             raise ConfigError(
                 f"There is no model at {absent[0]}. Correct [model], or fit one with `train {self.path}`."
@@ -99,7 +99,10 @@ class OpenBook:
         return document
 
     def pull(
-        self, as_of: date, cache: Path | None = None, earlier: Callable[[], Snapshot | None] = lambda: None
+        self,
+        as_of: date,
+        cache: Location | None = None,
+        earlier: Callable[[], Snapshot | None] = lambda: None,
     ) -> Pull:
         if self.peril:
             pulled = pull_together({self.peril: self}, as_of, cache, lambda _: earlier())
@@ -154,11 +157,11 @@ class OpenBook:
 class OpenPerils:
     """A book file with perils. ``perils`` has each as a book of its own."""
 
-    path: Path
+    path: Location
     settings: PerilsSettings
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Location:
         return self.path.parent
 
     @cached_property
@@ -170,8 +173,8 @@ class OpenPerils:
         return {name: OpenBook(self.path, own, peril=name) for name, own in self.settings.perils.items()}
 
 
-def open_book(path: Path | str) -> OpenBook | OpenPerils:
-    path = Path(path)
+def open_book(path: Location | str) -> OpenBook | OpenPerils:
+    path = locate(path)
     path = path / "monitor.toml" if path.is_dir() else path
     settings = load_book(path)
     if isinstance(settings, PerilsSettings):
@@ -194,7 +197,7 @@ def one_peril(book: OpenBook | OpenPerils, peril: str | None) -> OpenBook:
 def pull_together(
     perils: Mapping[str, OpenBook],
     as_of: date,
-    cache: Path | None = None,
+    cache: Location | None = None,
     earlier: Callable[[str], Snapshot | None] = lambda _: None,
 ) -> PerilPulls:
     """Reads each table once. It is an error only if no peril can be read."""

@@ -1,12 +1,13 @@
 """The monthly run a step at a time, for a scheduler that passes only run ids between its tasks."""
 
 from datetime import date
-from pathlib import Path
 
+from insurance_monitor.buckets import BucketError
 from insurance_monitor.errors import MissingFileError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox
 from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import Pull
+from insurance_monitor.locations import Location
 from insurance_monitor.pipeline.books import OpenBook, OpenPerils, open_book, pull_together, silently
 from insurance_monitor.pipeline.monthly import failures_on_record, open_to_run, run_to_record
 from insurance_monitor.pipeline.perils import PerilsRun, resume
@@ -20,12 +21,14 @@ from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import Store
 
 
-def data_has_arrived(path: Path, as_of: date) -> bool:
+def data_has_arrived(path: Location, as_of: date) -> bool:
     """False while a file is missing or the month's claims are short. A broken file is not late."""
     try:
         pulls = _pulls(open_book(path), as_of)
     except MissingFileError:
         return False
+    except BucketError:  # says nothing of the data, so the task is tried again
+        raise
     except MonitorError:
         return True
     return all(_is_whole(Profile(pull)) for pull in pulls)
@@ -45,7 +48,7 @@ def _is_whole(profile: Profile) -> bool:
     return days <= longest and profile.volumes["claims"][-1] >= profile.fewest_rows("claims")
 
 
-def begin(path: Path, as_of: date, actor: str) -> str:
+def begin(path: Location, as_of: date, actor: str) -> str:
     book = open_to_run(path, as_of, actor)
     with book.store.lock("run"), failures_on_record(book.store, as_of, actor):
         run = start_run(book, as_of, actor)
@@ -55,14 +58,14 @@ def begin(path: Path, as_of: date, actor: str) -> str:
         return run.id
 
 
-def advance(path: Path, run_id: str, step: str, actor: str) -> None:
+def advance(path: Location, run_id: str, step: str, actor: str) -> None:
     if not isinstance(run := _find(store := open_store(path), run_id), dict):
         with failures_on_record(store, run.as_of, actor):
             take_step(run, step)
             run.save()
 
 
-def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
+def finish(path: Location, run_id: str, actor: str, *, notify: bool, dashboard: str | None = None) -> Summary:
     """A run that has been overtaken is done afresh, so the newest data always has the last word."""
     as_of = date.fromisoformat(run_id[:10])
     book = open_to_run(path, as_of, actor)
@@ -71,7 +74,7 @@ def finish(path: Path, run_id: str, actor: str, *, notify: bool) -> Summary:
             recorded = record_run(run, notify=notify, actor=actor)
             run = recorded or run_to_record(book, as_of, silently, notify=notify, actor=actor)
     if notify:
-        deliver_outbox(book.store, book.settings.alerts.urls_from, actor)
+        deliver_outbox(book.store, book.settings.alerts.urls_from, actor, dashboard)
     return summarise(book.store, run)
 
 

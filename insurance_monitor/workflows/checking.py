@@ -9,6 +9,7 @@ import polars as pl
 from insurance_monitor.findings import Finding
 from insurance_monitor.intake.perils import PerilPulls
 from insurance_monitor.intake.pull import Pull
+from insurance_monitor.locations import locate
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.books import OpenBook, OpenPerils, pull_together
 from insurance_monitor.pipeline.data_checks import (
@@ -78,7 +79,7 @@ def check_perils(book: OpenPerils, as_of: date | None = None) -> CheckedPerils:
 def _prepared(book: OpenBook, as_of: date | None) -> tuple[OpenBook, Store | None, list[Finding]]:
     findings = []
     book = book.as_at(as_of or date.today())
-    if absent := [name for name in book.settings.model.files if not (book.folder / name).is_file()]:
+    if absent := [name for name in book.settings.model.files if not locate(name, book.folder).is_file()]:
         message = f"There is no model at {', '.join(absent)} yet."
         findings.append(
             Finding("data_quality", "model", "warn", message, action="Fit one with `train` before you run.")
