@@ -1,55 +1,99 @@
 """
 ### Approve a calibration
 
-The monthly DAG starts this for a book with `approval = "required"`. Answer it under **Required Actions**,
-with a reason. Your name and reason go on the book's ledger. Until then the old calibration stays in force.
+The monthly DAG starts this when a calibration waits for a person. Answer it under **Required Actions** or on the
+book's dashboard page, with a reason. Your name and reason go on the book's ledger. Until then the old calibration
+stays in force.
 
 | If | Then |
 |---|---|
-| `decide` was skipped | Someone decided from the command line first, or a newer calibration replaced this one |
-| `decide` failed | The store was unavailable. Clear the task: the answer is kept |
+| `ask` was skipped | The request was withdrawn: someone decided elsewhere, or a newer calibration replaced this one |
+| `decide` failed with "no longer pending" | The answer came too late and changed nothing. See the book's page |
+| `decide` failed otherwise | The store was unavailable. Clear the task: the answer is kept |
 """
 
+import re
+from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Param, dag, task
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, DownstreamTasksSkipped
 
 from insurance_monitor.deployment import schedule
-from insurance_monitor.deployment.tasks import CALIBRATION_IN_FORCE, DEFAULTS, working_on
+from insurance_monitor.deployment.tasks import CALIBRATION_IN_FORCE, DEFAULTS, announce, book_url, working_on
+from insurance_monitor.errors import StoreError
+
+ASSETS = {"inlets": [CALIBRATION_IN_FORCE], "outlets": [CALIBRATION_IN_FORCE]}
+
+
+def as_text(markdown: str) -> str:
+    return re.sub(r"([^\w\s]|_)", lambda mark: "\\" * mark[0].isascii() + mark[0], " ".join(markdown.split()))
 
 
 @task(multiple_outputs=True)
 def describe(params: Any = None) -> dict[str, str]:
     from insurance_monitor.store.locating import open_store
-    from insurance_monitor.workflows.approval import run_approval_request
+    from insurance_monitor.workflows.approval import requests_with
 
     with working_on(params["book"]) as path:
-        pending = run_approval_request(open_store(path), params["version"])
-    if not pending:
+        requests = requests_with(open_store(path), params["version"])
+    if not requests:
         raise AirflowSkipException("The calibration is no longer pending.")
-    changes = [change for own in pending.values() for change in own]
-    subject = f"Put calibration {', '.join(map(str, pending))} of {params['book']} in force?"
-    return {"subject": subject, "body": "\n".join(f"- {change}" for change in changes)}
+    page, paragraphs = book_url(params["book"]), []
+    for each in requests:
+        paragraphs.append(f"**{as_text(each.name)}** ([read its report]({page}{quote(each.report)}))")
+        paragraphs.append("\n".join(f"- {as_text(change)}" for change in each.changes))
+    paragraphs.append(f"[The book's page]({page}#approvals) takes a decision on each calibration alone.")
+    versions = ", ".join(str(each.version) for each in requests)
+    subject = f"Put calibration {versions} of {params['book']} in force?"
+    return {"subject": subject, "body": "\n\n".join(paragraphs)}
 
 
-@task(outlets=[CALIBRATION_IN_FORCE])
-def decide(answer: dict[str, Any], params: Any = None, outlet_events: Any = None) -> None:
-    from insurance_monitor.governance.calibrations import decide_calibration
+@task(**ASSETS)
+def decide(answer: dict[str, Any], params: Any = None) -> None:
+    from insurance_monitor.governance.calibrations import decide_calibration, in_force_with, pending_with
     from insurance_monitor.store.locating import open_store
-    from insurance_monitor.workflows.approval import run_approval_request
 
-    approved = answer["chosen_options"] == ["Approve"]
+    approved, reason = answer["chosen_options"] == ["Approve"], answer["params_input"].get("reason") or ""
     with working_on(params["book"]) as path:
         store, who = open_store(path), answer["responded_by_user"]["name"]
-        if not (pending := run_approval_request(store, params["version"])):
-            raise AirflowSkipException("The calibration is no longer pending.")
-        for version in pending:  # one for each peril
-            decide_calibration(store, version, approved, answer["params_input"]["reason"], who)
-    if not approved:
-        raise AirflowSkipException("Rejected, and on the ledger as such.")
-    outlet_events[CALIBRATION_IN_FORCE].extra = {"book": params["book"], "version": params["version"]}
+        if not (pending := pending_with(store, params["version"])):
+            raise AirflowFailException(
+                "The calibration is no longer pending, so this answer changed nothing."
+            )
+        for row in pending:  # one for each peril
+            decide_calibration(store, row["version"], approved, reason, who)
+        announce(in_force_with(store, params["version"], params["book"]))
+
+
+@task.sensor(mode="reschedule", poke_interval=300, timeout=timedelta(days=3650).total_seconds())
+def withdraw_if_settled(params: Any = None, ti: Any = None) -> bool:
+    """The ledger can settle a request without Airflow, as a newer run or the command line does."""
+    from insurance_monitor.governance.calibrations import pending_with
+    from insurance_monitor.store.locating import open_store
+
+    states = ti.get_task_states(ti.dag_id, task_ids=["ask"], run_ids=[ti.run_id])[ti.run_id]
+    with working_on(params["book"]) as path:
+        try:
+            if pending_with(open_store(path), params["version"]):
+                return False
+        except StoreError:  # the daily DAG reports a store that is down
+            return False
+    if states["ask"] != "success":
+        raise DownstreamTasksSkipped(tasks=["ask"])
+    return True
+
+
+@task(**ASSETS)
+def publish(params: Any = None) -> None:
+    """Announces an approval that was given elsewhere."""
+    from insurance_monitor.governance.calibrations import in_force_with
+    from insurance_monitor.store.locating import open_store
+
+    with working_on(params["book"]) as path:
+        announce(in_force_with(open_store(path), params["version"], params["book"]))
 
 
 @dag(
@@ -69,13 +113,10 @@ def approval() -> None:
         subject=request["subject"],
         body=request["body"],
         options=["Approve", "Reject"],
-        params={
-            "reason": Param(
-                "No reason given", type="string", pattern=r"\S", description="Why. It goes on the ledger."
-            )
-        },
+        params={"reason": Param(type="string", pattern=r"\S", description="Why. It goes on the ledger.")},
     )
     decide(answer.output)
+    request >> withdraw_if_settled() >> publish()
 
 
 approval()

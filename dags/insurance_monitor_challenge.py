@@ -17,7 +17,7 @@ from typing import Any
 from airflow.sdk import Param, dag, task
 
 from insurance_monitor.deployment import schedule
-from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, working_on
+from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, actor, working_on
 
 
 @task
@@ -26,11 +26,12 @@ def challenge(params: Any = None) -> str:
     from insurance_monitor.workflows.challenge import challenge_book
 
     as_of = date.fromisoformat(params["as_of"]) if params["as_of"] else None
+    who = ACTOR if params.get("alert") else actor()  # an alert may start it from a run that a person began
     with working_on(params["book"]) as path:
         books = books_of(open_book(path))
         chosen = [book for book in books if not params["perils"] or book.peril in params["perils"]]
         return ", ".join(
-            challenge_book(book, as_of, print, actor=ACTOR).result.verdict.action for book in chosen
+            challenge_book(book, as_of, print, actor=who).result.verdict.action for book in chosen
         )
 
 

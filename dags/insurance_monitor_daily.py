@@ -11,15 +11,13 @@ If all went well it calls `INSURANCE_MONITOR_HEARTBEAT_URL`, so that something o
 """
 
 import os
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 
 from airflow.sdk import CronTriggerTimetable, dag, task
 from airflow.sdk.exceptions import AirflowSkipException
 
 from insurance_monitor.deployment import schedule
 from insurance_monitor.deployment.tasks import ACTOR, DEFAULTS, working_on
-
-GRACE = timedelta(days=2)
 
 
 @task
@@ -33,7 +31,7 @@ def care(book: str) -> str:
     from insurance_monitor.pipeline.books import open_book
 
     with working_on(book) as path:
-        opened, due = open_book(path), schedule.month_due(date.today() - schedule.wait_for_data() - GRACE)
+        opened, due = open_book(path), schedule.month_overdue(date.today())
         return daily_care(opened.store, opened.settings.alerts.urls_from, due, ACTOR)
 
 

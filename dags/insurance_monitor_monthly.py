@@ -7,7 +7,7 @@ Drift and blocked runs are results: their tasks succeed, and the book's message 
 | If | Then |
 |---|---|
 | `wait_for_earlier_months` is waiting | An earlier month is still running. Each builds on the one before |
-| `wait_for_data` is waiting | A file is missing or the month's claims are short. After the wait, the run goes on |
+| `wait_for_data` is waiting | A file is missing, a database is down or the month's claims are short. After the wait, the run goes on |
 | `pull` failed | Its log names the file or setting. Mend it, then clear `pull` for that book |
 | A later task failed | Clear it. A step can be repeated safely, and nothing is recorded before `record` |
 | You need one book or date | Trigger the DAG with `book` and `as_of` |
@@ -23,10 +23,12 @@ from airflow.sdk.exceptions import AirflowSkipException
 
 from insurance_monitor.deployment import schedule
 from insurance_monitor.deployment.tasks import (
-    ACTOR,
     CALIBRATION_IN_FORCE,
     DEFAULTS,
+    actor,
+    announce,
     dashboard_url,
+    log_page,
     working_on,
 )
 
@@ -67,7 +69,7 @@ def pull(job: Job) -> Job:
     from insurance_monitor.pipeline.scheduled import begin
 
     with working_on(job["book"]) as path:
-        return job | {"run_id": begin(path, date.fromisoformat(job["as_of"]), ACTOR)}
+        return job | {"run_id": begin(path, date.fromisoformat(job["as_of"]), actor(), log_page())}
 
 
 @task
@@ -75,7 +77,7 @@ def step(job: Job, name: str) -> Job:
     from insurance_monitor.pipeline.scheduled import advance
 
     with working_on(job["book"]) as path:
-        advance(path, job["run_id"], name, ACTOR)
+        advance(path, job["run_id"], name, actor(), log_page())
     return job
 
 
@@ -84,7 +86,9 @@ def record(job: Job) -> Job:
     from insurance_monitor.pipeline.scheduled import finish
 
     with working_on(job["book"]) as path:
-        summary = finish(path, job["run_id"], ACTOR, notify=job["notify"], dashboard=dashboard_url())
+        summary = finish(
+            path, job["run_id"], actor(), notify=job["notify"], dashboard=dashboard_url(), log=log_page()
+        )
     made = summary["calibration"] or {}
     calibration = {"book": job["book"], "version": made.get("version")}
     refit = [
@@ -107,14 +111,8 @@ def record(job: Job) -> Job:
 
 
 @task(inlets=[CALIBRATION_IN_FORCE], outlets=[CALIBRATION_IN_FORCE])
-def publish(calibration: Job, inlet_events: Any = None, outlet_events: Any = None) -> None:
-    """Asks Airflow what it has announced, since a run may have been recorded and never got this far."""
-    if not calibration:
-        raise AirflowSkipException("No calibration took force.")
-    announced = [event.extra for event in inlet_events[CALIBRATION_IN_FORCE]]
-    if [each for each in announced if each.get("book") == calibration["book"]][-1:] == [calibration]:
-        raise AirflowSkipException("This calibration has been announced already.")
-    outlet_events[CALIBRATION_IN_FORCE].extra = calibration
+def publish(calibration: Job) -> None:
+    announce(calibration)
 
 
 def once_if_needed(context: Any) -> None:

@@ -19,6 +19,10 @@ class MissingFileError(InputError):
     """A source is not there, perhaps because it has yet to arrive."""
 
 
+class SourceDownError(InputError):
+    """A source database gave no connection, which says nothing of its data."""
+
+
 class TooLittleDataError(InputError):
     """The sample cannot support what was asked of it."""
 

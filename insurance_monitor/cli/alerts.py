@@ -61,8 +61,6 @@ def silence(
     reason: Reason,
 ) -> None:
     """Leave an alert out of messages for a while. Reports still show it."""
-    if until < date.today():
-        raise typer.BadParameter("--until is in the past.")
     _decide(book, alert, "silenced", reason, until)
 
 
@@ -79,11 +77,10 @@ def _decide(
     reason: str,
     until: date | None = None,
 ) -> None:
-    from insurance_monitor.governance.alerts.lifecycle import decide
+    from insurance_monitor.governance.alerts.lifecycle import decide_alert
     from insurance_monitor.store.locating import open_store
 
-    with open_store(book).write() as ledger:
-        decide(ledger, alert, decision, reason, until)
+    decide_alert(open_store(book), alert, decision, reason, until)
     say(f"Alert {alert} is {decision}.")
 
 

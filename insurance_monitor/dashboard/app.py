@@ -1,28 +1,33 @@
-"""The dashboard's routes. Its own pages run no script."""
+"""The dashboard's routes for reading. Its own pages run no script."""
 
 from collections.abc import Awaitable, Callable
+from datetime import date
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import Depends, FastAPI, Form, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BeforeValidator
 
-from insurance_monitor.dashboard import pages
-from insurance_monitor.dashboard.access import Editor, MayEdit, require_reader
+from insurance_monitor.dashboard import actions, dag_runs, pages
+from insurance_monitor.dashboard.access import Rights, require_reader
+from insurance_monitor.dashboard.addresses import AIRFLOW, BookFile
+from insurance_monitor.dashboard.problems import explain_errors
 from insurance_monitor.deployment.schedule import book_files
-from insurance_monitor.errors import MonitorError, TamperError
-from insurance_monitor.governance.alerts.lifecycle import decide
-from insurance_monitor.locations import Location
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
 from insurance_monitor.report.monthly import EVIDENTLY
 from insurance_monitor.store.locating import open_store
-from insurance_monitor.store.store import folder_name
+from insurance_monitor.store.store import EmptyStoreError, Store, folder_name
 from insurance_monitor.workflows.evidence import export_pack, recorded_report
 
 POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'self'"
 )
+OptionalDay = Annotated[date | None, BeforeValidator(lambda text: text or None)]  # a form sends empty fields
 
 app = FastAPI(dependencies=[Depends(require_reader)], openapi_url=None)
+app.include_router(actions.router)
+explain_errors(app)
 
 
 @app.middleware("http")
@@ -33,25 +38,11 @@ async def restrict(request: Request, respond: Callable[[Request], Awaitable[Resp
     return response
 
 
-@app.exception_handler(MonitorError)
-def explain(request: Request, error: MonitorError) -> Response:
-    return HTMLResponse(pages.problem(str(error)), 409 if isinstance(error, TamperError) else 400)
-
-
-def _book(name: str) -> Location:
-    if name not in (books := book_files()):
-        raise HTTPException(404, "There is no such book.")
-    return books[name]
-
-
-BookFile = Annotated[Location, Depends(_book)]
-
-
 def _download(content: bytes, name: str) -> Response:
     return Response(
         content,
         media_type="application/octet-stream",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+        headers={"Content-Disposition": f'attachment; filename="{quote(name)}"'},
     )
 
 
@@ -61,19 +52,32 @@ def books() -> Any:
 
 
 @app.get("/books/{name}/", response_class=HTMLResponse)
-def book(path: BookFile, may_edit: MayEdit) -> Any:
-    return pages.one_book(open_store(path), may_edit)
+def book(name: str, path: BookFile, may: Rights, done: str = "") -> Any:
+    try:
+        store: Store | str = open_store(path)
+    except EmptyStoreError:
+        store = name
+    return pages.one_book(store, may, dag_runs.unfinished(name), done, AIRFLOW)
 
 
 @app.get("/books/{name}/audit", response_class=HTMLResponse)
-def audit(path: BookFile, before: int | None = None) -> Any:
-    return pages.audit_log(path, before)
+def audit(
+    path: BookFile,
+    kind: str = "",
+    actor: str = "",
+    first: OptionalDay = None,
+    last: OptionalDay = None,
+    before: int | None = None,
+) -> Any:
+    return pages.audit_log(open_store(path), kind, actor, first, last, before)
 
 
 @app.get("/books/{name}/pack.zip")
-def pack(path: BookFile) -> Response:
-    store = open_store(path)
-    return _download(export_pack(store), f"{folder_name(store.book)}-evidence.zip")
+def pack(path: BookFile, first: OptionalDay = None, last: OptionalDay = None) -> Response:
+    if first and last and first > last:
+        raise HTTPException(400, "The first month comes after the last. Choose them the other way round.")
+    store, period = open_store(path), "".join(f"-{day}" for day in (first, last) if day)
+    return _download(export_pack(store, first, last), f"{folder_name(store.book)}-evidence{period}.zip")
 
 
 @app.get("/books/{name}/reports/{folder}/{file}")
@@ -85,13 +89,4 @@ def report(path: BookFile, folder: str, file: str) -> Response:
         return HTMLResponse(
             content, headers={"Content-Security-Policy": f"sandbox allow-scripts; {EVIDENTLY_POLICY}"}
         )
-    return HTMLResponse(content) if file.endswith(".html") else _download(content, file)
-
-
-@app.post("/books/{name}/alerts/{alert}/acknowledge")
-def acknowledge(
-    path: BookFile, alert: int, editor: Editor, reason: Annotated[str, Form(max_length=2000)]
-) -> Response:
-    with open_store(path).write(editor) as ledger:
-        decide(ledger, alert, "acknowledged", reason)
-    return RedirectResponse("../../", 303)
+    return HTMLResponse(pages.with_way_back(content)) if file.endswith(".html") else _download(content, file)

@@ -1,135 +1,127 @@
-"""The dashboard's pages, built from the same sections as the report."""
+"""The dashboard's pages: the list, one book, and its audit log."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader
-
-from insurance_monitor.errors import MonitorError
-from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.dashboard.figures import Figures, figures_of
+from insurance_monitor.dashboard.rendering import render
+from insurance_monitor.dashboard.standing import Standing, standing_of
+from insurance_monitor.errors import MonitorError, TamperError
+from insurance_monitor.governance.audit.last_check import verify_and_note
+from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.in_force import calibration_history
 from insurance_monitor.locations import Location
-from insurance_monitor.report import formats
-from insurance_monitor.report.context import context_of, total_context_of
-from insurance_monitor.report.pages import Column, Section, Table, Tile, environment
-from insurance_monitor.report.perils import total_sections, total_tiles
-from insurance_monitor.report.sections import coverage, development, drift
-from insurance_monitor.report.sections.headline import headline
+from insurance_monitor.periods import month_end
+from insurance_monitor.report.wording.indication import percent, rough
 from insurance_monitor.store.locating import open_store
-from insurance_monitor.store.perils import store_of
-from insurance_monitor.store.records import Row, by_peril
+from insurance_monitor.store.records import Row
 from insurance_monitor.store.store import EmptyStoreError, Store
-from insurance_monitor.workflows.evidence import read_log, verify_trail
+from insurance_monitor.workflows.approval import requests_with
+from insurance_monitor.workflows.evidence import read_log
 
-LOG_PAGE = 200
-CALIBRATION_COLUMNS = [
-    Column("Version", "version"),
-    Column("As of", "as_of", formats.long_date),
-    Column("Accident year", "accident_year"),
-    Column("State", "state", formats.words),
-    Column("In force from", "in_force_from"),
-    Column("Decided by", "decided_by"),
-    Column("Reason", "reason"),
-]
-
-
-@cache
-def _templates() -> Environment:
-    loaders = [PackageLoader(f"insurance_monitor.{package}") for package in ("dashboard", "report")]
-    return environment().overlay(loader=ChoiceLoader(loaders))
-
-
-def _render(template: str, **context: Any) -> str:
-    return _templates().get_template(template).render(alert_name=alert_name, **context)
-
-
-def problem(message: str) -> str:
-    return _render("problem.html", message=message)
+LOG_PAGE, MONTHS_OFFERED, READERS = 200, 36, 4  # size caps
+LOG_KINDS = ("alert", "calibration", "run", "challenge", "model", "configuration", "data", "message", "key")
 
 
 def all_books(books: Mapping[str, Location]) -> str:
-    return _render("books.html", books=[{"key": key} | _standing(path) for key, path in books.items()])
+    with ThreadPoolExecutor(READERS) as readers:  # most of the wait is for databases and buckets
+        standings = dict(zip(books, readers.map(_standing, books.values()), strict=True))
+    ranked = sorted(standings.items(), key=lambda pair: -_at_stake(pair[1]))
+    currencies = {each.answer.currency for each in standings.values() if each.answer}
+    return render("books.html", books=ranked, currencies=currencies, percent=percent, rough=rough)
 
 
-def _standing(path: Location) -> Row:
+def _at_stake(standing: Standing) -> float:
+    """A book with no figure comes after one with nothing at stake."""
+    at_stake = standing.answer.at_stake if standing.answer else None
+    return -1 if at_stake is None else at_stake
+
+
+def _standing(path: Location) -> Standing:
     """One book that cannot be read must not hide the others."""
     try:
-        with open_store(path).read() as records:
-            runs, alerts, failed = records.current_runs(), records.alerts(), records.last_attempt_failed()
-            current = next((row for row in calibration_history(records) if row["state"] == "in force"), None)
-            pending = any(row["state"] == "pending" for row in records.calibrations())
+        return standing_of(open_store(path))
+    except EmptyStoreError:
+        return Standing()
+    except TamperError as error:
+        return Standing(broken=str(error))
     except MonitorError as error:
-        return {"problem": "Not run yet" if isinstance(error, EmptyStoreError) else str(error)}
-    if not runs and not failed:
-        return {"problem": "Not run yet"}
-    state = ("fail", "Alerts") if alerts else ("pass", "No alerts")
-    if failed or runs[-1]["status"] == "blocked":
-        state = ("fail", "Run failed" if failed else "Blocked")
-    return {
-        "state": state,
-        "last": runs[-1] if runs else None,
-        "alerts": alerts,
-        "in_force": current,
-        "pending": pending,
-    }
+        return Standing(unreadable=str(error))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        return Standing(unreadable=f"Its store is malformed or out of reach ({type(error).__name__}).")
 
 
-def one_book(store: Store, may_edit: bool) -> str:
+def one_book(
+    store: Store | str,
+    may: Collection[str] = (),
+    unfinished: Sequence[Row] = (),
+    done: str = "",
+    airflow: str = "/",
+) -> str:
+    """A book that has no store yet is given by its name. ``may`` holds the reader's rights."""
+    is_new = isinstance(store, str)
+    standing = Standing() if isinstance(store, str) else standing_of(store)
+    return render(
+        "book.html",
+        book=store if isinstance(store, str) else store.book,
+        standing=standing,
+        record=None if is_new or standing.broken else _record(store, standing),  # type: ignore[arg-type]
+        may=() if standing.broken else may,
+        months=[month_end(date.today(), -back).isoformat() for back in range(1, MONTHS_OFFERED + 1)],
+        today=date.today().isoformat(),
+        unfinished=unfinished,
+        done=done,
+        airflow=airflow,
+    )
+
+
+def _record(store: Store, standing: Standing) -> dict[str, Any]:
     with store.read() as records:
-        runs, current, alerts = records.runs(), records.current_runs(), records.alerts()
-        failed, lost = records.last_attempt_failed(), store.lost_files(records)
-    perils, sections = by_peril(current[-1]) if current else {}, []
-    tiles: list[Tile] = []
-    for peril in perils:
-        own, tiles = _latest(store_of(store, peril), lost)
-        sections += [section.of_peril(peril) for section in own]
-    if any(perils):  # the total's figures, in place of any one peril's
-        is_kept = all(
-            lost.isdisjoint((each["inputs"], each["result"])) for each in (current[-1], *perils.values())
-        )
-        total = total_context_of(store.objects, current[-1]) if is_kept else None
-        sections, tiles = (
-            ([*total_sections(total), *sections], total_tiles(total)) if total else (sections, [])
-        )
-    challenges = read_log(store, "challenge_decided")[::-1]
-    context = {
-        "runs": runs[::-1],
-        "alerts": alerts,
-        "tiles": tiles,
-        "sections": sections,
-        "challenges": challenges,
-    }
-    return _render("book.html", book=store.book, failed=failed, may_edit=may_edit, **context)
+        runs, calibrations = records.runs(), calibration_history(records)
+        return {
+            "runs": runs[::-1],
+            "current": [run["run_id"] for run in records.current_runs()],
+            "perils": list(filter(None, records.perils())),
+            "notes": records.alert_notes(),
+            "closed": [each for each in records.alerts(resolved_too=True) if each["state"] == "resolved"],
+            "calibrations": calibrations[::-1],
+            "challenges": [each | {"text": narrate(each)} for each in records.entries("challenge_decided")][
+                ::-1
+            ],
+            "requests": {
+                each.version: each
+                for row in standing.pending
+                for each in requests_with(store, row["version"])
+            },
+            "figures": figures_of(store.objects, standing.answer.run) if standing.answer else Figures(),
+        }
 
 
-def _latest(store: Store, lost: set[str]) -> tuple[list[Section], list[Tile]]:
-    """From the last completed run of one model."""
-    with store.read() as records:
-        completed, calibrations = records.current_runs(completed=True), calibration_history(records)
-    completed = [run for run in completed if lost.isdisjoint((run["inputs"], run["result"]))]
-    sections, tiles = [], []
-    if completed:
-        latest = context_of(store.objects, completed[-1])
-        history, tiles = latest.result.history, headline(latest).tiles
-        ultimates = development.ultimates_chart(latest.years, latest.rough_money)
-        sections = [
-            Section("Actual against expected", [drift.by_period(latest)]),
-            Section(
-                "Coverage",
-                [
-                    coverage.decile_charts(latest),
-                    coverage.over_time(history),
-                    *coverage.deciles_by_run(history),
-                ],
-            ),
-            Section("Development", [[ultimates, *development.movement_chart(history)]]),
-            Section("Calibrations", [Table("History", CALIBRATION_COLUMNS, calibrations[::-1])]),
-        ]
-    return sections, tiles
+def audit_log(
+    store: Store, kind: str, actor: str, first: date | None, last: date | None, before: int | None
+) -> str:
+    verdict = verify_and_note(store)
+    try:
+        everything, found = read_log(store), read_log(store, kind, actor or None, first, last)
+    except (ValueError, KeyError, TypeError):  # the verdict says where the ledger is malformed
+        everything = found = []
+    found = [entry for entry in found if before is None or entry["sequence"] < before]
+    runs = [entry for entry in everything if entry["type"] in ("run_completed", "run_blocked")]
+    return render(
+        "audit.html",
+        book=store.book,
+        verdict=verdict,
+        entries=found[-LOG_PAGE:][::-1],
+        has_more=len(found) > LOG_PAGE,
+        chosen={"kind": kind, "actor": actor, "first": first or "", "last": last or ""},
+        kinds=LOG_KINDS,
+        actors=sorted({entry["actor"] for entry in everything}),
+        months=sorted({entry["data"]["as_of"] for entry in runs}),
+    )
 
 
-def audit_log(path: Location, before: int | None) -> str:
-    store = open_store(path)
-    entries = [entry for entry in read_log(store) if before is None or entry["sequence"] < before][-LOG_PAGE:]
-    return _render("audit.html", book=store.book, verdict=verify_trail(path), entries=entries[::-1])
+def with_way_back(page: bytes) -> bytes:
+    """A stored page, under a link to its book and in the dashboard's colours. The store's copy is untouched."""
+    return page.replace(b"<main>", b"<main>" + render("way_back.html").encode(), 1)

@@ -14,6 +14,8 @@ from insurance_monitor.periods import month_end
 MONTHLY, APPROVAL, DAILY, CHALLENGE = (
     f"insurance_monitor_{name}" for name in ("monthly", "approval", "daily", "challenge")
 )
+GRACE = timedelta(days=2)
+DASHBOARD = "insurance-monitor"
 
 
 def _days(variable: str, default: int, allowed: range) -> int:
@@ -50,6 +52,11 @@ def catch_up_from() -> datetime | None:
 def month_due(today: date) -> date:
     """The latest month end whose run has come due by ``today``."""
     return month_end(today - timedelta(days_after_month_end() - 1), -1)
+
+
+def month_overdue(today: date) -> date:
+    """The latest month end that should have been run by ``today``, however late its data was."""
+    return month_due(today - wait_for_data() - GRACE)
 
 
 def as_of_for(requested: str | None, logical_date: datetime | None, run_after: datetime) -> date:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 from airflow.sdk import Asset, conf, get_current_context
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from insurance_monitor.deployment.schedule import book_file
-from insurance_monitor.errors import ConfigError, InputError, MonitorError, TamperError
+from insurance_monitor.deployment.schedule import DASHBOARD, book_file
+from insurance_monitor.errors import ConfigError, InputError, MonitorError, SourceDownError, TamperError
 from insurance_monitor.locations import Location
 
 CALIBRATION_IN_FORCE = Asset("insurance_monitor_calibration_in_force")
@@ -22,8 +23,38 @@ def working_on(book: str) -> Iterator[Location]:
     get_current_context()["book"] = book
     try:
         yield book_file(book)
+    except SourceDownError:
+        raise
     except (ConfigError, InputError, TamperError) as error:
         raise AirflowFailException(str(error)) from None
+
+
+def actor() -> str:
+    """The person who started this run by hand or, if nobody did, Airflow."""
+    run = get_current_context()["dag_run"]
+    return (run.run_type in ("manual", "backfill") and run.triggering_user_name) or ACTOR
+
+
+def log_page() -> str:
+    """The task's log within Airflow, whose own address may change while the ledger cannot."""
+    task: Any = get_current_context()["ti"]
+    return str(task.log_url[task.log_url.index(f"dags/{task.dag_id}/") :])
+
+
+def announce(calibration: dict[str, Any]) -> None:
+    """Asks Airflow what it has announced, since a run may have been recorded and never got this far."""
+    if not calibration:
+        raise AirflowSkipException("No calibration took force.")
+    context = get_current_context()
+    announced = [event.extra for event in context["inlet_events"][CALIBRATION_IN_FORCE]]
+    if [each for each in announced if each.get("book") == calibration["book"]][-1:] == [calibration]:
+        raise AirflowSkipException("This calibration has been announced already.")
+    context["outlet_events"][CALIBRATION_IN_FORCE].extra = calibration
+
+
+def book_url(book: str) -> str:
+    base = conf.get("api", "base_url", fallback="") or ""
+    return f"{base.rstrip('/')}/{DASHBOARD}/books/{quote(book, safe='')}/"
 
 
 def dashboard_url() -> str | None:

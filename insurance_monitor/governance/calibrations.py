@@ -2,7 +2,7 @@
 
 from insurance_monitor.errors import InputError
 from insurance_monitor.governance.alerts.lifecycle import required
-from insurance_monitor.governance.in_force import in_force, put_in_force, revoke
+from insurance_monitor.governance.in_force import calibration_history, in_force, put_in_force, revoke
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
@@ -16,7 +16,7 @@ def decide_calibration(
         if states.get(version) != "pending":
             raise InputError(
                 f"Calibration {version} is {states.get(version, 'not on record')}, and only a pending one can be "
-                "decided. `calibrations list` shows them."
+                "decided. Nothing was changed."
             )
         with ledger.about(next(row["peril"] for row in ledger.calibrations() if row["version"] == version)):
             ledger.append(
@@ -28,10 +28,15 @@ def decide_calibration(
                 put_in_force(ledger, version)
 
 
-def roll_back(store: Store, reason: str, actor: str | None = None) -> Row:
-    """Revokes the calibration in force, and returns the one before it, which applies again from today."""
+def roll_back(store: Store, reason: str, actor: str | None = None, version: int | None = None) -> Row:
+    """Revokes the calibration in force, and returns the one before it, which applies again from today.
+
+    ``version`` is the one that the person saw in force, so that a form sent twice goes back only once.
+    """
     with store.write(actor) as ledger:
         current = in_force(ledger)
+        if version is not None and version != (current or {}).get("version"):
+            raise InputError(f"Calibration {version} is not in force now, so nothing was rolled back.")
         restored = current and revoke(
             ledger, [current["version"]], "calibration_rolled_back", required(reason)
         )
@@ -57,7 +62,19 @@ def pending_run(store: Store, version: int) -> Row | None:
 
 def pending_with(store: Store, version: int) -> list[Row]:
     """What still awaits a decision among the calibrations that one run made, which is one for each peril."""
+    return _made_with(store, version, "pending")
+
+
+def in_force_with(store: Store, version: int, book: str) -> Row:
+    """What is in force among them, as the asset's event says it. It is empty if none is."""
+    versions = {row["peril"]: row["version"] for row in _made_with(store, version, "in force")}
+    if None in versions:
+        return {"book": book, "version": versions[None]}
+    return {"book": book, "perils": versions} if versions else {}
+
+
+def _made_with(store: Store, version: int, state: str) -> list[Row]:
     with store.read() as records:
-        rows = records.calibrations()
+        rows = calibration_history(records)
     runs = [row["run_id"] for row in rows if row["version"] == version]
-    return [row for row in rows if row["run_id"] in runs and row["state"] == "pending"]
+    return [row for row in rows if row["run_id"] in runs and row["state"] == state]

@@ -7,7 +7,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.delivery import deliver_outbox, has_destinations
 from insurance_monitor.governance.alerts.lifecycle import open_on_record, still_open, update_alerts
 from insurance_monitor.governance.alerts.message import compose
-from insurance_monitor.governance.audit.verify import verify_store
+from insurance_monitor.governance.audit.last_check import verify_and_note
 from insurance_monitor.store.store import Store
 
 
@@ -16,7 +16,7 @@ def daily_care(store: Store, urls_from: str, due: date, actor: str) -> str:
     with store.read() as records:
         if records.public_key_in_force() is None:
             return "Nothing has been recorded yet."
-    verdict = verify_store(store)
+    verdict = verify_and_note(store)
     if verdict.status == "broken":
         raise TamperError(verdict.message)
     _raise_if_overdue(store, urls_from, due, actor)

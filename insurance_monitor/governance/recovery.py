@@ -22,13 +22,20 @@ class Loss:
     unreplayable: list[str]
 
 
-def withdraw_run(store: Store, as_of: date, reason: str, actor: str | None = None) -> Row:
-    """The latest version of that date's run stays on the record, and no longer counts."""
+def withdraw_run(
+    store: Store, as_of: date, reason: str, actor: str | None = None, version: int | None = None
+) -> Row:
+    """The latest version of that date's run stays on the record, and no longer counts.
+
+    ``version`` is the one that the person saw, so that no other is withdrawn in its place.
+    """
     with store.lock("run"), store.write(actor) as ledger:
         run = next((run for run in ledger.current_runs() if run["as_of"] == as_of.isoformat()), None)
         if run is None:
             dates = ", ".join(run["as_of"] for run in ledger.current_runs()[-6:]) or "none"
             raise InputError(f"No run as of {as_of} stands. The latest that do: {dates}.")
+        if version not in (None, run["version"]):
+            raise InputError(f"Version {run['version']} stands for {as_of} now, so nothing was withdrawn.")
         ledger.append("run_withdrawn", run_id=run["run_id"], as_of=as_of, reason=required(reason))
         _revoke_calibrations(
             ledger, {(run["run_id"], peril) for peril in by_peril(run)}, "calibration_withdrawn", reason

@@ -16,7 +16,7 @@ import sqlalchemy as sql
 from psycopg2.extensions import quote_ident
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from insurance_monitor.errors import InputError
+from insurance_monitor.errors import InputError, SourceDownError
 from insurance_monitor.locations import Location, matching
 from insurance_monitor.store.objects import write_whole
 from insurance_monitor.store.urls import airflow_hook, database_says
@@ -39,6 +39,7 @@ def read_only(url: sql.URL, setting: str = "") -> Iterator[sql.Connection]:
     backend = url.get_backend_name()
     if backend in ("sqlite", "duckdb") and not Path(url.database or "").is_file():
         raise InputError(f"There is no database at {url.database}. Check `database`.")
+    connection = None
     try:
         with _engine(url, setting).connect() as connection:
             if backend == "postgresql":
@@ -55,7 +56,8 @@ def read_only(url: sql.URL, setting: str = "") -> Iterator[sql.Connection]:
                         break
             yield connection  # closing rolls back
     except (SQLAlchemyError, psycopg2.Error, ImportError) as error:
-        raise InputError(
+        is_down = connection is None and isinstance(error, sql.exc.DBAPIError)
+        raise (SourceDownError if is_down else InputError)(
             f"The source database cannot be read: {database_says(error)}. Check `database` and `source`."
         ) from None
 

@@ -1,14 +1,15 @@
 """A whole monthly run, or a backfill of many, in one process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
+from pathlib import PurePath
 
 from insurance_monitor.errors import ConfigError, InputError, MonitorError
 from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations, has_destinations
 from insurance_monitor.locations import Location
 from insurance_monitor.periods import month_ends
-from insurance_monitor.pipeline.books import OpenBook, OpenPerils, Progress, open_book, silently
+from insurance_monitor.pipeline.books import OpenBook, OpenPerils, Progress, books_of, open_book, silently
 from insurance_monitor.pipeline.record import record_run
 from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import STEPS, take_step
@@ -26,7 +27,7 @@ def run_month(
     if isinstance(book, OpenBook) and book.peril:
         raise InputError("A book's perils are run together. Pass the whole book, as `open_book` returns it.")
     variable = book.settings.alerts.urls_from
-    with failures_on_record(book.store, as_of):
+    with failures_on_record(book.store, as_of, names=files_named(book)):
         if notify and has_destinations(variable):
             destinations(variable)  # a mistyped URL stops the run before it starts
         with book.store.lock("run"):
@@ -74,28 +75,46 @@ def refuse_future(as_of: date) -> None:
         )
 
 
-def open_to_run(path: Location, as_of: date, actor: str | None = None) -> OpenBook | OpenPerils:
+def open_to_run(
+    path: Location, as_of: date, actor: str | None = None, log: str | None = None
+) -> OpenBook | OpenPerils:
     """A book file that cannot be read is a failed run too, wherever its store can still be found."""
     refuse_future(as_of)
     try:
         return open_book(path)
     except ConfigError as error:
         with suppress(MonitorError, OSError):
-            _record_failure(store_of_broken_book(path), as_of, error, actor)
+            _record_failure(store_of_broken_book(path), as_of, error, actor, log, [path.name])
         raise
 
 
+def files_named(book: OpenBook | OpenPerils) -> list[str]:
+    """The sources and model files as the book file spells them, which are safe to put on the ledger."""
+    names = []
+    for own in books_of(book):
+        names += [each.source for each in (own.settings.policies, own.settings.claims) if each]
+        names += [name for model in own.settings.models for name in model.files]
+    return [name for name in names if PurePath(name).suffix]
+
+
 @contextmanager
-def failures_on_record(store: Store, as_of: date, actor: str | None = None) -> Iterator[None]:
+def failures_on_record(
+    store: Store, as_of: date, actor: str | None = None, log: str | None = None, names: Sequence[str] = ()
+) -> Iterator[None]:
+    """``log`` is the task's page within Airflow, and ``names`` are the files that the entry may blame."""
     try:
         yield
     except Exception as error:
         with suppress(MonitorError, OSError):
-            _record_failure(store, as_of, error, actor)
+            _record_failure(store, as_of, error, actor, log, names)
         raise
 
 
-def _record_failure(store: Store, as_of: date, error: Exception, actor: str | None) -> None:
-    """Only its kind, because its message may quote a policyholder's row."""
+def _record_failure(
+    store: Store, as_of: date, error: Exception, actor: str | None, log: str | None, names: Sequence[str]
+) -> None:
+    """Never its message, which may quote a policyholder's row."""
+    named = sorted({each for name in names if (each := PurePath(name).name) in str(error)})
+    details = {key: value for key, value in (("log", log), ("named", named)) if value}
     with store.write(actor) as ledger:
-        ledger.append("run_failed", as_of=as_of, cause=type(error).__name__)
+        ledger.append("run_failed", as_of=as_of, cause=type(error).__name__, **details)

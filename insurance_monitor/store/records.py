@@ -93,15 +93,32 @@ class Records:
     def calibrations(self) -> list[Row]:
         return self._own(schema.calibrations)
 
+    def failures(self) -> list[Row]:
+        """The entry of each month's last failure, unless that month or a later one has been run since."""
+        standing: dict[str, Row] = {}
+        for entry in self.entries("run_completed", "run_blocked", "run_confirmed", "run_failed"):
+            as_of = entry["data"]["as_of"]
+            if entry["type"] == "run_failed":
+                standing[as_of] = entry
+            else:
+                standing = {month: failure for month, failure in standing.items() if month > as_of}
+        return [standing[month] for month in sorted(standing)]
+
     def last_attempt_failed(self) -> bool:
-        attempts = self.entries("run_completed", "run_blocked", "run_confirmed", "run_failed")
-        return bool(attempts) and attempts[-1]["type"] == "run_failed"
+        return bool(self.failures())
 
     def losses(self) -> list[Row]:
         return [entry["data"] for entry in self.entries("loss_recorded")]
 
     def alerts(self, *, resolved_too: bool = False) -> list[Row]:
         return [alert for alert in self._own(schema.alerts) if resolved_too or alert["state"] != "resolved"]
+
+    def alert_notes(self) -> dict[int, list[Row]]:
+        """The entries of every decision that people have taken on each alert, oldest first."""
+        notes: dict[int, list[Row]] = {}
+        for entry in self.entries("alert_acknowledged", "alert_silenced", "alert_resolved"):
+            notes.setdefault(entry["data"]["alert"], []).append(entry)
+        return notes
 
     def waiting_messages(self) -> list[Row]:
         return self.rows(schema.outbox, schema.outbox.c.state == "waiting")

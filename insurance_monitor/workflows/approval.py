@@ -1,9 +1,23 @@
 """What an approver is told."""
 
+from dataclasses import dataclass
+
 from insurance_monitor.governance.calibrations import pending_run, pending_with
 from insurance_monitor.report import formats
 from insurance_monitor.results.reading import read_result
 from insurance_monitor.store.store import Store
+
+
+@dataclass(frozen=True)
+class Request:
+    version: int
+    peril: str | None
+    report: str
+    changes: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"Calibration {self.version}" + f" ({self.peril})" * bool(self.peril)
 
 
 def approval_request(store: Store, version: int) -> list[str] | None:
@@ -22,12 +36,10 @@ def approval_request(store: Store, version: int) -> list[str] | None:
     return [basis, *(changes or ["No calibration is in force to compare it with."])]
 
 
-def run_approval_request(store: Store, version: int) -> dict[int, list[str]]:
-    """The same, by version, for all that is pending from the run that made this one: each peril has its own."""
-    return {
-        row["version"]: [
-            f"{row['peril']}: {line}" if row["peril"] else line
-            for line in approval_request(store, row["version"]) or []
-        ]
+def requests_with(store: Store, version: int) -> list[Request]:
+    """All that is pending from the run that made this calibration: each peril has its own."""
+    return [
+        Request(row["version"], row["peril"], run["report"], approval_request(store, row["version"]) or [])
         for row in pending_with(store, version)
-    }
+        if (run := pending_run(store, row["version"]))
+    ]

@@ -95,7 +95,7 @@ def test_a_store_of_format_1_scores_past_dates_as_it_did_and_carries_on(old_book
     then = _made_by_release_1[1]
     assert (uppers(old_book), len({str(each) for each in then})) == (then, 4)
     assert "Calibrated as of 2024-03-31" in cli("calibrations", "list", old_book.path)
-    assert "Cost by accident year" in one_book(old_book.store, may_edit=True)
+    assert "Cost by accident year" in one_book(old_book.store)
     decide_calibration(old_book.store, 5, True, "Reviewed")
     april = run_month(old_book, date(2024, 4, 30))
     assert (april["status"], april["alerts"]) == ("completed", [])
@@ -134,7 +134,7 @@ def test_a_kept_store_opens_and_verifies(version, tmp_path, release_1):
     assert read_log(store)[-1]["text"].startswith("Changed the signing key")
     row, _ = calibration_in_force(store)
     assert Calibration.from_json(store.objects.get_json(row["file"])).years == (2022, 2023)
-    assert "Cost by accident year" in one_book(store, may_edit=False)
+    assert "Cost by accident year" in one_book(store)
     if version == 1:  # another processor may round the last digit the other way
         for difference in replay(store, date(2024, 1, 31), python=release_1).differences:
             assert difference["after"] == pytest.approx(difference["before"], rel=1e-4), difference["name"]

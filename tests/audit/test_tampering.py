@@ -1,5 +1,4 @@
 import gzip
-import json
 import shutil
 import zipfile
 from datetime import date
@@ -177,6 +176,5 @@ def test_replay_shows_where_figures_differ(monitored, monkeypatch):
 def test_a_failed_run_is_an_event_that_quotes_nothing(monitored):
     (monitored.folder / "claims.parquet").write_bytes(b"P100000001")
     cli("run", monitored.path, "--as-of", "2024-02-29", status=2)
-    assert (
-        json.dumps(read_log(monitored.store)[-1]["data"]) == '{"as_of": "2024-02-29", "cause": "InputError"}'
-    )
+    failure = {"as_of": "2024-02-29", "cause": "InputError", "named": ["claims.parquet"]}
+    assert read_log(monitored.store)[-1]["data"] == failure

@@ -26,7 +26,7 @@ from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import STEPS
 from insurance_monitor.simulation import Drift, Scenario
 from insurance_monitor.store import schema
-from insurance_monitor.workflows.approval import run_approval_request
+from insurance_monitor.workflows.approval import requests_with
 from insurance_monitor.workflows.checking import check_perils
 from insurance_monitor.workflows.demo_perils import Peril, write_perils
 from insurance_monitor.workflows.evidence import export_pack, verify_trail
@@ -183,7 +183,7 @@ def test_one_report_and_one_trail(summary, path):
     book, report = open_book(path), Path(summary["report"])
     assert {Path(own["report"]).parent for own in summary["perils"].values()} == {report.parent}
     pack = export_pack(book.store)
-    pages = [report.read_text(), one_book(book.store, may_edit=True), all_books({"motor": path})]
+    pages = [report.read_text(), one_book(book.store), all_books({"motor": path})]
     for page in (*pages, zipfile.ZipFile(io.BytesIO(pack)).read("index.html").decode()):
         assert "&lt;i&gt;../theft" in page and THEFT not in page
     assert "belong to no peril" in pages[0]
@@ -202,7 +202,7 @@ def test_each_peril_has_its_own_calibration_in_force(path):
             return {row["peril"]: row["state"] for row in calibration_history(records)}, records.alerts()
 
     assert states()[0] == {"damage": "in force", THEFT: "pending"}
-    assert list(run_approval_request(book.store, 1)) == [2]
+    assert [each.version for each in requests_with(book.store, 1)] == [2]
     decide_calibration(book.store, 2, True, "Reviewed")
     assert states()[0] == {"damage": "in force", THEFT: "in force"}
     scored = score_file(one_peril(book, THEFT), quotes, "severity", 0.9, "two-sided", None, {}).rows

@@ -11,8 +11,10 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.store import schema
 from insurance_monitor.store.ledger import Ledger
 from insurance_monitor.store.records import Records, Row
+from insurance_monitor.store.store import Store
 
 Identity = tuple[str, str | None]
+Decision = Literal["acknowledged", "resolved", "silenced"]
 
 
 @dataclass
@@ -90,7 +92,7 @@ def update_alerts(
 def decide(
     ledger: Ledger,
     number: int,
-    decision: Literal["acknowledged", "resolved", "silenced"],
+    decision: Decision,
     reason: str,
     until: date | None = None,
 ) -> None:
@@ -106,6 +108,20 @@ def decide(
         else {"as_of": max(run["as_of"] for run in ledger.current_runs() or ledger.runs())}
     )
     ledger.append(f"alert_{decision}", alert=number, reason=required(reason), **details)
+
+
+def decide_alert(
+    store: Store,
+    number: int,
+    decision: Decision,
+    reason: str,
+    until: date | None = None,
+    actor: str | None = None,
+) -> None:
+    if until and until < date.today():
+        raise InputError(f"{until} is in the past. A silence must last until today or later.")
+    with store.write(actor) as ledger:
+        decide(ledger, number, decision, reason, until)
 
 
 def required(reason: str) -> str:
