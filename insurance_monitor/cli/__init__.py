@@ -39,6 +39,7 @@ for command in (
     monthly.backfill,
     monthly.withdraw,
     score.score,
+    score.forecast,
     develop.develop,
     large_claims.large_claims,
     walk_forward.splits,

@@ -1,4 +1,4 @@
-"""`score`."""
+"""`score` and `forecast`, which price a file of policies."""
 
 from datetime import date
 from pathlib import Path
@@ -6,7 +6,26 @@ from typing import Annotated, Literal
 
 import typer
 
-from insurance_monitor.cli.terminal import BookPath, Peril, date_option, progress, say
+from insurance_monitor.cli.terminal import (
+    AsJson,
+    BookPath,
+    Peril,
+    date_option,
+    print_json,
+    print_table,
+    progress,
+    say,
+)
+
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2025.")]
+Decimal = Annotated[
+    Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file does not show it.")
+]
+Encoding = Annotated[str | None, typer.Option(help="The file's encoding, if it differs from the book's.")]
+
+
+def _spelling(**options: object) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def score(
@@ -24,28 +43,64 @@ def score(
     on: Annotated[
         date | None, date_option("--on", "Use the calibration that was in force on this date.")
     ] = None,
-    day_first: Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2025.")
-    ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file does not show it.")
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The file's encoding, if it differs from the book's.")
-    ] = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
     peril: Peril = None,
 ) -> None:
-    """Add lower, point and upper to a file of policies."""
+    """Add lower, point, upper and advised to a file of policies."""
     from insurance_monitor.pipeline.books import one_peril, open_book
     from insurance_monitor.report.tables import check_output, write_table
     from insurance_monitor.workflows.scoring import score_file
 
     check_output(output, policies)
-    spelling = {"day_first": day_first, "decimal": decimal, "encoding": encoding}
-    given = {name: value for name, value in spelling.items() if value is not None}
+    given = _spelling(day_first=day_first, decimal=decimal, encoding=encoding)
     scored = score_file(one_peril(open_book(book), peril), policies, target, level, side, on, given)
     write_table(scored.rows, output)
     for note in scored.notes:
         progress(f"Note: {note}")
     source = f"calibration {scored.calibration['version']} of {scored.calibration['as_of']}, for model {scored.model}"
     say(f"Wrote {scored.rows.height:,} rows to {output}, from {source}.")
+
+
+def forecast(
+    book: BookPath,
+    policies: Annotated[
+        Path | None, typer.Argument(help="The covers. Without it, the book is renewed for a year.")
+    ] = None,
+    level: Annotated[float, typer.Option(help="The chance that the range holds, up to 0.995.")] = 0.9,
+    as_json: AsJson = False,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    peril: Peril = None,
+) -> None:
+    """Forecast the total ultimate cost of some covers, with a range."""
+    from insurance_monitor.documents import to_json
+    from insurance_monitor.pipeline.books import open_book
+    from insurance_monitor.pipeline.summary import forecast_document
+    from insurance_monitor.report.formats import whole
+    from insurance_monitor.report.wording.forecast import CAVEAT, SOURCES, total
+    from insurance_monitor.workflows.forecast import forecast_book
+
+    opened, given = open_book(book), _spelling(day_first=day_first, decimal=decimal, encoding=encoding)
+    found = forecast_book(opened, policies, level, peril, given)
+    for note in found.notes:
+        progress(f"Note: {note}")
+    made, name = found.forecast, opened.settings.name
+    if as_json:
+        return print_json(
+            to_json({"book": name, "as_of": found.as_of, **forecast_document(made), "caveat": CAVEAT})
+        )
+    subject = f"The covers in {policies.name}" if policies else "One more year of the covers in force"
+    say(f"{name} as of {found.as_of}. {total(made, subject, opened.settings.currency)}")
+    if made.perils:
+        rows = [
+            [each, *map(whole, (own.expected, own.lower, own.upper))] for each, own in made.perils.items()
+        ]
+        print_table(["Peril", "Forecast", "Range from", "to"], rows)
+    print_table(
+        ["Source alone", "Either way"],
+        [[SOURCES[each], whole(width)] for each, width in made.sources.items()],
+    )
+    return say(CAVEAT)

@@ -12,11 +12,12 @@ from typing import Literal, Self
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, Ints, divide, tally
+from insurance_monitor.arrays import Floats, Ints, divide, from_each, tally
 
 Check = Literal["reporting", "reserving", "settlement"]
 # Derived: about 1 run in 500 reaches this by chance, over the thirty or so separate looks that a scan takes.
 Z_CHANGE = 4.0
+LEAST_INFORMATION = 10  # the usual expected count, below which a score is far from normal
 MOST_SHAPES = 3  # a size cap
 # A judgement: handling wanders this much from period to period, however many claims there are.
 WANDER = 0.02
@@ -97,7 +98,8 @@ def find_changes(evidence: Evidence, per_year: int, least: float = 0.0) -> Fit |
     if len(used) < max(per_year // 2, 2):
         return None
     period = np.arange(len(score)).clip(used[0], used[-1])
-    steps, drifts = used[1:], used[used <= used[-1] - max(per_year, 2)]
+    enough = from_each(np.diag(evidence.information))[used[1:]] >= LEAST_INFORMATION
+    steps, drifts = used[1:][enough | (used[1:] == used[1])], used[used <= used[-1] - max(per_year, 2)]
     shapes = np.vstack(
         [period >= steps[:, None], (period - drifts[:, None]).clip(0) / (used[-1] - drifts[:, None])]
     )

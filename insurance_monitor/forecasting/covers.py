@@ -19,13 +19,16 @@ WRITTEN_EVENLY = (np.minimum(np.arange(24), np.arange(24)[::-1]) + 0.5) / 144
 
 def renewal(book: Experience, drift: DriftResult) -> Covers:
     """A further year of every cover in force. A cover's exposure a day carries over, as for a fleet."""
-    in_force = book.covers["end_date"] == book.covers["end_date"].max()
+    in_force = book.covers["end_date"] == book.as_of
     covers = book.covers.filter(in_force)
     years = covers.select(pl.col("exposure") * 365.25 / days_covered()).to_series().to_numpy()
     features = book.features.filter(in_force) if book.features.width else book.features
     # A book that is kept by year renews on 1 January.
     by_month = WRITTEN_EVENLY if book.dated else np.full(12, 1 / 12)
-    return Covers(by_segment(years * covers["cost"].to_numpy(), features, drift), by_month.tolist())
+    premium = float(years @ covers["premium"].to_numpy()) if "premium" in covers else None
+    return Covers(
+        by_segment(years * covers["cost"].to_numpy(), features, drift), by_month.tolist(), 0, premium
+    )
 
 
 def given(

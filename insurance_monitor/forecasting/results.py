@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+SETTLED = 0.8  # a judgement
 Source = Literal[
     "level", "development", "trend", "weather", "events", "large_losses", "other_claims", "dependence"
 ]
@@ -66,6 +67,15 @@ class Forecast:
     premium: float | None = None
     perils: dict[str, "Forecast"] = field(default_factory=dict)
 
+    @property
+    def loss_ratio(self) -> dict[str, float] | None:
+        premium = self.premium
+        return (
+            {name: getattr(self, name) / premium for name in ("expected", "lower", "upper")}
+            if premium
+            else None
+        )
+
 
 @dataclass(frozen=True)
 class JudgedForecast:
@@ -83,6 +93,11 @@ class JudgedForecast:
     developed: float
 
     @property
+    def provisional(self) -> bool:
+        """Until its covers have all but run off, the outcome has more luck in it than the forecast allowed for."""
+        return self.earned * self.developed < SETTLED
+
+    @property
     def held(self) -> bool:
         return self.lower <= self.actual <= self.upper
 
@@ -91,6 +106,7 @@ class JudgedForecast:
 class Outlook:
     """A run's forecast for renewing its book, and the earlier ones against what has happened."""
 
+    as_of: date
     variability: Variability
     renewal: Covers
     forecast: Forecast

@@ -62,7 +62,7 @@ def forecast(perils: Mapping[str, Peril], level: float = 0.9) -> Forecast:
         name: _summary([each], each.ordinary, level, ends) for name, each in zip(perils, drawn, strict=True)
     }
     if len(drawn) == 1:
-        return next(iter(own.values()))
+        return replace(next(iter(own.values())), perils={name: each for name, each in own.items() if name})
     scores = rng.multivariate_normal(
         np.zeros(len(drawn)), _correlations(list(perils.values())), DRAWS, method="cholesky"
     )

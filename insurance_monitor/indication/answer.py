@@ -36,7 +36,7 @@ def indicate(
         return Indication("watch", "too_little_data", *written)
     parts, inside = drift.parts, membership(drift.parts)
     shares, advised = np.array(drift.shares), _advised(parts, verdicts, settings)
-    medians = np.array([0.0 if is_held(part, parts) else part.level.median for part in parts])
+    medians = credible(parts)
     chosen = np.log(np.exp(medians * advised).round(DIGITS).clip(10**-DIGITS)) if advised.any() else medians
 
     def whole_book(logs: Floats | Sequence[float]) -> Floats:
@@ -84,6 +84,16 @@ def indicate(
         factors,
         walk_to(change, float(ahead / fitted), measure, drift, table, events, whole),
     )
+
+
+def best_estimate(drift: DriftResult) -> float:
+    """Of next year's cost over the model's, with the parts that are too small or too unsure to be advised."""
+    return float(np.exp(credible(drift.parts) @ membership(drift.parts)) @ drift.shares)
+
+
+def credible(parts: Sequence[Part]) -> Floats:
+    """Each part's median, or nothing while it waits to be confirmed."""
+    return np.array([0.0 if is_held(part, parts) else part.level.median for part in parts])
 
 
 def membership(parts: Sequence[Part]) -> Floats:

@@ -41,9 +41,9 @@ def table_files(indication: Indication, parts: Iterable[str], as_of: date) -> di
     }
 
 
-def features_rated(factors: Iterable[Factor]) -> dict[str, Kind]:
-    """The columns that the factors need, to be read as the run read them."""
-    conditions = (each for factor in factors for each in factor.conditions)
+def features_rated(segments: Iterable[Iterable[Condition]]) -> dict[str, Kind]:
+    """The columns that the segments need, to be read as the run read them."""
+    conditions = (each for segment in segments for each in segment)
     return {
         each.feature: "number" if each.members and each.members.levels is None else "text"
         for each in conditions

@@ -124,8 +124,10 @@ def _in_brief(run: Run, figures: Figures) -> RunInBrief:
     ultimates = {
         year.accident_year: year.ultimate_count if year.reported is None else year.ultimate for year in years
     }
-    advised = (figures.indication.action, figures.indication.change) if figures.indication else ()
-    return RunInBrief(run.as_of, ultimates, coverage, *advised)
+    found, made = figures.indication, figures.outlook.forecast if figures.outlook else None
+    ratios = (made.expected / made.model, made.lower / made.model, made.upper / made.model) if made else None
+    action, change = (found.action, found.change) if found else (None, None)
+    return RunInBrief(run.as_of, ultimates, coverage, action, change, ratios)
 
 
 def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:

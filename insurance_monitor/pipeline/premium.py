@@ -3,17 +3,14 @@
 from dataclasses import replace
 from datetime import date
 
-import numpy as np
-
 from insurance_monitor.arrays import Floats, Ints, day_number, days
-from insurance_monitor.checks.drift.results import DriftResult
 from insurance_monitor.checks.premium.loss_ratios import by_segment, by_year, recent_years
 from insurance_monitor.checks.premium.results import PremiumResult, Slip, Written
 from insurance_monitor.checks.premium.slippage import Sales, find_slips
 from insurance_monitor.documents import from_json
 from insurance_monitor.experience import days_covered
 from insurance_monitor.findings import Finding
-from insurance_monitor.indication.answer import is_held, membership
+from insurance_monitor.indication.answer import best_estimate
 from insurance_monitor.intake.premium import whole_exposure
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.wording.premium import slip_findings
@@ -59,7 +56,7 @@ def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats, terms: I
     # The indication is for accidents a year after the as-of date, and these covers' come sooner.
     middle = (days(run.whole.covers["start_date"]) + terms / 2)[covers]
     years = (middle - day_number(found.written_to)) / 365.25
-    trended, level = float(cost @ (1 + found.trend) ** years), _best_estimate(run.figures.drift)
+    trended, level = float(cost @ (1 + found.trend) ** years), best_estimate(run.figures.drift)
     return replace(
         written,
         expected_cost=trended * level,
@@ -67,9 +64,3 @@ def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats, terms: I
         upper=trended * max(1 + found.upper, level),
         future_cost=float(cost.sum()) * level,
     )
-
-
-def _best_estimate(drift: DriftResult) -> float:
-    """Of next year's cost over the model's, with the parts that are too small or too unsure to be advised."""
-    medians = [0.0 if is_held(part, drift.parts) else part.level.median for part in drift.parts]
-    return float(np.exp(medians @ membership(drift.parts)) @ drift.shares)

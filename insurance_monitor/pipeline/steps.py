@@ -23,6 +23,7 @@ from insurance_monitor.indication.results import Previous
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
+from insurance_monitor.pipeline.outlook import look_ahead
 from insurance_monitor.pipeline.perils import PerilsRun, one_alert_a_mix, unusable
 from insurance_monitor.pipeline.premium import review_premium
 from insurance_monitor.pipeline.recalibration import recalibrate
@@ -126,7 +127,7 @@ def _detect_drift(run: Run) -> list[Finding]:
         )
     run.figures.indication = indication
     run.figures.model = compare_models(run.model, run.table, run.history, run.segments)
-    return findings + untested_changes(run.model, run.as_of) + review_premium(run)
+    return findings + untested_changes(run.model, run.as_of) + review_premium(run) + look_ahead(run)
 
 
 class Step(NamedTuple):

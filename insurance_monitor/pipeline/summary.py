@@ -5,6 +5,7 @@ from typing import Any
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.checks.premium.results import Written, YearLossRatio
 from insurance_monitor.documents import to_json
+from insurance_monitor.forecasting.results import Forecast
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.indication.relativities import table_files
@@ -43,6 +44,7 @@ def summarise(store: Store, run: Row) -> Summary:
             "indication": {"change": total.change, "shares": total.shares, "text": total_change(total)}
             if total.shares
             else None,
+            "forecast": total.forecast and forecast_document(total.forecast),
             "unassigned_claims": inputs.unassigned,
             # One that awaits approval speaks for the run, since it is the one that needs something done.
             "calibration": min(made, key=lambda each: each["state"] != "pending", default=None),
@@ -77,6 +79,7 @@ def _of_one_peril(store: Store, run: Row) -> Summary:
             **{name: run[name] for name in ("as_of", "status", "run_id", "version", "result_digest")},
             "model": _model(inputs.versions[-1], result),
             "indication": _indication(store, run, inputs, result),
+            "forecast": result.figures.outlook and forecast_document(result.figures.outlook.forecast),
             "events": result.figures.events.listed,
             "development": _development(result),
             "written": _written(result.figures.premium.written if result.figures.premium else None),
@@ -101,6 +104,11 @@ def _indication(store: Store, run: Row, inputs: RunInputs, result: RunResult) ->
         for measure, name in files.items()
     }
     return vars(indication) | {"text": advice(indication, inputs.settings.currency), "tables": tables}
+
+
+def forecast_document(made: Forecast) -> dict[str, Any]:
+    perils = {peril: forecast_document(own) for peril, own in made.perils.items()}
+    return vars(made) | {"loss_ratio": made.loss_ratio, "perils": perils}
 
 
 def _model(version: Version, result: RunResult) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from insurance_monitor.checks.premium.loss_ratios import over
 from insurance_monitor.checks.premium.results import PremiumResult, Written, YearLossRatio
 from insurance_monitor.development.results import AccidentYear
 from insurance_monitor.documents import digest, to_json
+from insurance_monitor.forecasting.total import forecast
 from insurance_monitor.pipeline.conclusion import DIGEST_DIGITS
+from insurance_monitor.pipeline.outlook import to_renew
 from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.results.outputs import RunResult
@@ -32,12 +34,14 @@ def total_of(perils: Mapping[str, Run]) -> Total:
     years = _total_years(list(developed.values()))
     premiums = [each for peril in developed if (each := perils[peril].figures.premium)]
     has_premium = bool(premiums) and len(premiums) == len(developed)
+    renewed = {peril: to_renew(perils[peril].figures) for peril in developed if perils[peril].figures.outlook}
     return Total(
         [peril for peril in perils if peril not in developed],
         years,
         [_loss_ratio(year, premiums) for year in years] if has_premium else [],
         _written([each.written for each in premiums]) if has_premium else None,
         _shares({peril: perils[peril] for peril in developed}),
+        forecast(renewed) if renewed and len(renewed) == len(developed) else None,
     )
 
 

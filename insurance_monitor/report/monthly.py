@@ -12,6 +12,7 @@ from insurance_monitor.report.pages import Section, Table, render
 from insurance_monitor.report.sections import assurance, drift
 from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
+from insurance_monitor.report.sections.forecast import outlook
 from insurance_monitor.report.sections.headline import headline
 from insurance_monitor.report.sections.indication import indication
 from insurance_monitor.report.sections.model import before_and_after, model_changes
@@ -30,6 +31,7 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
             *indication(report),
             drift.experience(report),
             *premium(report),
+            *outlook(report.figures.outlook, report.inputs.settings.currency),
             *model_changes(report),
             coverage(report),
             development(report),

@@ -10,6 +10,7 @@ from insurance_monitor.report.files import file_of
 from insurance_monitor.report.monthly import REPORT, WORKBOOK, sheets
 from insurance_monitor.report.pages import Column, Section, Table, Tile, render
 from insurance_monitor.report.sections import premium
+from insurance_monitor.report.sections.forecast import forecast
 from insurance_monitor.report.sections.headline import Headline, headline
 from insurance_monitor.report.tables import workbook
 from insurance_monitor.report.wording.perils import total_change, unassigned
@@ -169,4 +170,4 @@ def total_sections(report: TotalContext) -> list[Section]:
             *premium.written_table(total.written, report.money),
         ]
         sections.append(Section(premium.TITLE, blocks))  # type: ignore[arg-type]
-    return sections
+    return sections + forecast(total.forecast, report.inputs.currency)

@@ -11,6 +11,7 @@ from insurance_monitor.checks.premium.results import PremiumResult
 from insurance_monitor.conformal.results import CalibrationComparison, CalibrationSummary, Judgement, Target
 from insurance_monitor.development.results import DevelopmentResult
 from insurance_monitor.findings import Finding
+from insurance_monitor.forecasting.results import Outlook
 from insurance_monitor.indication.results import Indication
 from insurance_monitor.results.inputs import FORMAT
 
@@ -48,6 +49,7 @@ class Figures:
     premium: PremiumResult | None = None
     events: Events = field(default_factory=Events)
     indication: Indication | None = None
+    outlook: Outlook | None = None
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,14 @@ class CoverageInBrief:
 
 @dataclass(frozen=True)
 class RunInBrief:
-    """What later reports chart over time."""
+    """What later runs chart over time. ``forecast`` and its range are multiples of what the model expected."""
 
     as_of: date
     ultimates: dict[int, float | None]
     coverage: dict[Target, CoverageInBrief]
     action: str | None = None
     change: float | None = None
+    forecast: tuple[float, float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from insurance_monitor.checks.premium.results import Written, YearLossRatio
+from insurance_monitor.forecasting.results import Forecast
 from insurance_monitor.results.inputs import FORMAT, Unassigned
 
 
@@ -49,6 +50,7 @@ class Total:
     Attributes:
         loss_ratios: Empty unless each of those perils has premium.
         shares: Each one's indication. Their parts add up to the total's change.
+        forecast: For renewing those perils, if each has one.
     """
 
     missing: list[str]
@@ -56,6 +58,7 @@ class Total:
     loss_ratios: list[YearLossRatio] = field(default_factory=list)
     written: Written | None = None
     shares: list[PerilShare] = field(default_factory=list)
+    forecast: Forecast | None = None
 
     @property
     def change(self) -> float | None:

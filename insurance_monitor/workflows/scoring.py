@@ -3,40 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import reduce
-from operator import mul
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from insurance_monitor.config.models import is_file
-from insurance_monitor.config.tables import PolicySource
 from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.ranks import rows_needed
 from insurance_monitor.conformal.samples import MISSING
 from insurance_monitor.documents import sha256
 from insurance_monitor.errors import InputError, StoreError
-from insurance_monitor.experience import PREDICTIONS, exposure_from_dates
-from insurance_monitor.features import PREDICTION, Kind
+from insurance_monitor.features import Kind
 from insurance_monitor.governance.in_force import in_force
 from insurance_monitor.indication.relativities import PARTS_OF, features_rated, rows_for
 from insurance_monitor.indication.results import Factor
-from insurance_monitor.intake.extract import FEATURE, Extract
-from insurance_monitor.intake.policies import (
-    is_prediction,
-    prediction_headers,
-    read_cover,
-    read_features,
-    read_predictions,
-)
-from insurance_monitor.intake.row_validation import MAX_HISTORY_YEARS
-from insurance_monitor.intake.shared_policies import is_absent
-from insurance_monitor.intake.snapshot import features_of
-from insurance_monitor.intake.sources import expected_headers
 from insurance_monitor.locations import locate
-from insurance_monitor.models.predictions import model_inputs, with_implied
 from insurance_monitor.models.relativities import RelativityTable
 from insurance_monitor.pipeline.books import OpenBook
 from insurance_monitor.pipeline.run import Run, Work
@@ -45,13 +27,11 @@ from insurance_monitor.store.objects import digest_in
 from insurance_monitor.store.perils import store_of
 from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
-from insurance_monitor.tabular.files import ROW, RawTable, explained, read_file
+from insurance_monitor.tabular.files import ROW, explained
+from insurance_monitor.workflows.quotes import Quotes, Target
 
-Target = Literal["cost", "severity", "count"]
 Side = Literal["two-sided", "upper"]
-NEEDS = {"cost": PREDICTIONS, "severity": ("severity",), "count": ("frequency",)}
 MEASURES = {"cost": "cost", "severity": "severity", "count": "frequency"}
-COVER_COLUMNS = ("start_date", "end_date", "year", "exposure")
 
 
 @dataclass(frozen=True)
@@ -143,37 +123,15 @@ def score_file(
         raise InputError(
             f"This book's calibration has no {target} intervals. Choose from: {', '.join(calibration.targets)}."
         )
-    source = book.settings.policies.model_copy(update={"filter": {}, "sheet": None, **spelling})
-    table = read_file(path, expected_headers(source), source.encoding, source.sheet)
+    quotes = Quotes(book, run, path, spelling)
+    table, notes = quotes.table, quotes.notes
     if taken := [name for name in ("lower", "point", "upper", "advised") if name in table.headers]:
         raise InputError(f"{path.name} already has a column called '{taken[0]}'. Rename or remove it.")
-
-    model = run.settings.model
-    needed = PREDICTIONS if model.cost and target == "severity" else NEEDS[target]
-    parts = {name: each for name, each in model.parts.items() if name in needed}
-    models = {part: run.models[part] for each in parts.values() for part in each if is_file(part)}
-    columns = {PREDICTION + part: part for each in parts.values() for part in each if not is_file(part)}
-    notes: list[str] = []
     factors = [each for each in _advice(run, on, notes) if each.measure in PARTS_OF[MEASURES[target]]]
-    inputs = model_inputs(_features_as_calibrated(calibration), models.values())
-    absent = [name for name in features_rated(factors) if not table.find(name)]
-    inputs = inputs if absent else features_rated(factors) | inputs
-    headers = prediction_headers(columns, source) | {FEATURE + name: name for name in inputs}
-    extract = Extract("policies", [table], _cover_only(source, table), headers)
-    exposure = _exposure(extract, target, notes)
-    rated = pl.DataFrame(
-        [exposure, *read_predictions(extract, columns, exposure), *read_features(extract, inputs)]
-    )
-    covered = _covered(book, table, source, columns)
-    if uncovered := extract.narrow(covered):
-        rated = rated.filter(covered)
-        notes.append(f"{uncovered:,} rows have no {book.peril} cover, so their figures are nil.")
-    _refuse_unusable(extract, rated)
-    features = features_of(rated)
-    scored = {part: pl.Series(each.predict(features, rated)) for part, each in models.items()}
-    scored |= {header: rated[name] for name, header in columns.items()}
-    rows = with_implied({name: reduce(mul, [scored[part] for part in each]) for name, each in parts.items()})
-    rows, made_for = rows.with_columns(rated["exposure"]), model_of(run)
+    advised_on = features_rated(each.conditions for each in factors)
+    absent = [name for name in advised_on if not table.find(name)]
+    quotes.price(target, _features_as_calibrated(calibration), {} if absent else advised_on)
+    rows, features, rated, covered = quotes.priced, quotes.features, quotes.rated, quotes.covered
     if not on and _is_edited(book, run):
         notes.append(
             "The book file names a newer model. It is scored once a run has made a calibration for it."
@@ -199,29 +157,13 @@ def score_file(
             f"For {above:,} rows a claim is so unlikely that the interval stops short of `point`, the expected value."
         )
     notes += _unseen_levels(features, run.levels)
-    if uncovered:
+    if not covered.all():
         intervals = intervals.select(pl.all().gather(pl.lit(covered.cum_sum().cast(pl.Int64) - 1).clip(0)))
         intervals = intervals.select(pl.when(covered).then(pl.all()).otherwise(0.0).name.keep())
     with explained(path.name):
-        return Scored(table.rows.drop(ROW).collect().hstack(intervals), row, made_for, notes + extract.notes)
-
-
-def _covered(book: OpenBook, table: RawTable, source: PolicySource, columns: Mapping[str, str]) -> pl.Series:
-    """As in a run, a row has a peril's cover unless its premium or a prediction is blank or zero."""
-    covered = pl.repeat(True, table.rows.select(pl.len()).collect().item(), eager=True)
-    if not book.peril:
-        return covered
-    headers = prediction_headers(columns, source)
-    if (premium := source.columns.premium) and table.find(premium):
-        headers[PREDICTION + premium] = premium
-    extract = Extract("policies", [table], _cover_only(source, table), headers)
-    for name in headers:
-        covered &= ~is_absent(extract, extract.numbers(name))
-    if len(covered) and not covered.any():
-        raise InputError(
-            f"{table.name}: no row has {book.peril} cover, since its premium or predictions are blank or zero."
+        return Scored(
+            table.rows.drop(ROW).collect().hstack(intervals), row, model_of(run), notes + quotes.extract.notes
         )
-    return covered
 
 
 def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:
@@ -239,60 +181,6 @@ def _features_as_calibrated(calibration: Calibration) -> dict[str, Kind]:
                 name: "text" if name in spread.text else "number" for name in (*spread.numeric, *spread.text)
             }
     return kinds
-
-
-def _cover_only(source: PolicySource, table: RawTable) -> PolicySource:
-    """Quotes need no id, and may give their cover in another form than the book does."""
-    present = {
-        name: header
-        for name, header in source.columns
-        if name in COVER_COLUMNS and header and table.find(header)
-    }
-    return source.model_copy(update={"columns": type(source.columns)(**present)})
-
-
-def _exposure(extract: Extract, target: Target, notes: list[str]) -> pl.Series:
-    full_year = pl.repeat(1.0, extract.tables[0].rows.select(pl.len()).collect().item(), eager=True).alias(
-        "exposure"
-    )
-    if target == "severity":
-        return full_year
-    if "start_date" in extract or "year" in extract:
-        cover = read_cover(extract)
-        return (
-            cover["exposure"]
-            if "exposure" in cover
-            else cover.select(exposure=exposure_from_dates()).to_series()
-        )
-    if "exposure" in extract:
-        return extract.numbers("exposure")
-    if "end_date" in extract:
-        extract.require(["start_date"])
-    notes.append(
-        "The file has no start_date, year or exposure, so each row is scored as a full year's cover."
-    )
-    return full_year
-
-
-def _refuse_unusable(extract: Extract, rated: pl.DataFrame) -> None:
-    for column in (each for each in rated if each.name == "exposure" or is_prediction(each.name)):
-        is_cover = column.name == "exposure"
-        longest = (
-            MAX_HISTORY_YEARS
-            if is_cover and not extract.source.columns.model_dump()["exposure"]
-            else float("inf")
-        )
-        unusable = (~column.is_between(0, longest, "right").fill_null(False)).arg_true()
-        if len(unusable):
-            rule = (
-                f"cover that ends after it starts, within {MAX_HISTORY_YEARS} years"
-                if is_cover
-                else f"a positive prediction in {column.name.removeprefix(PREDICTION)}"
-            )
-            raise InputError(
-                f"{extract.name}, row {extract.origins(unusable.head(1))['row'][0]}: every row needs {rule}. "
-                f"Mend or remove the {len(unusable):,} that lack it."
-            )
 
 
 def _unseen_levels(features: pl.DataFrame, known: dict[str, list[str]]) -> list[str]:

@@ -64,8 +64,8 @@ def test_a_first_run_that_finds_half_the_claims_missing_asks_before_it_advises()
 
 
 def test_a_fall_in_final_yearly_counts_alerts_for_the_whole_book():
-    rng, size = np.random.default_rng(0), 200_000
-    year, rate = np.repeat([2020, 2021], size // 2), rng.gamma(2, 0.05, size)
+    rng, size = np.random.default_rng(0), 240_000
+    year, rate = np.repeat([2019, 2020, 2021], size // 3), rng.gamma(2, 0.05, size)
     covers = pl.DataFrame({"year": year}).select(
         start_date=pl.date("year", 1, 1),
         end_date=pl.date("year", 12, 31),

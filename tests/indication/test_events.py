@@ -17,6 +17,7 @@ from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.errors import ConfigError
 from insurance_monitor.periods import Window
 from insurance_monitor.simulation import Drift, storm
+from tests.drift.books import scaled
 from tests.indication.books import AS_OF, advised, book
 
 HAIL, LOCKDOWN = date(2021, 9, 28), Drift("frequency", date(2021, 3, 1), 0.5, date(2021, 6, 30))
@@ -88,6 +89,15 @@ def test_dates_put_on_the_first_of_the_month_are_no_storms(share):
     unknown = pl.Series(np.random.default_rng(0).random(known.claims.height) < share)
     day = pl.when(unknown).then(pl.col("accident_date").dt.month_start()).otherwise("accident_date")
     assert not find_spikes(Calendar(replace(known, claims=known.claims.with_columns(accident_date=day))))
+
+
+def test_quiet_years_do_not_strip_a_home_model_of_its_load():
+    known = scaled(book().experience(AS_OF), 1.15)
+    assert [advised(known, line=line).indication.action for line in ("motor_damage", "home_water")] == [
+        "rebase",
+        "watch",
+    ]
+    assert advised(known, line="home_water", drift={"event_load": 0.15}).indication.action == "keep"
 
 
 def test_a_given_load_is_charged_for():

@@ -10,7 +10,7 @@ from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Remark
 from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.checks.drift.verdicts import VAGUE, Tested
-from insurance_monitor.development.changes import Check, HandlingTest
+from insurance_monitor.development.changes import Z_CHANGE, Check, HandlingTest
 from insurance_monitor.development.reporting import Speed, likeliest_speed
 from insurance_monitor.findings import Advice
 from insurance_monitor.metrics import Estimate
@@ -24,6 +24,9 @@ MATERIAL: dict[Check, float] = {
 Z_SUSPECT = 2.75  # a judgement: the score at which an unconfirmed change in handling casts doubt on severity
 # Judgements: the months in which unreported claims halve on a short and on a long tail, and the share that they may be.
 UNREPORTED = {1.0: 0.7, 6.0: 0.35}
+USUAL_EVENT_LOAD = np.log(
+    1.25
+)  # a judgement: the most that a model of homes holds for events not in its history
 SUSPECTS: dict[Check, Remark] = {"reserving": "may_be_reserving", "settlement": "may_be_settlement"}
 
 
@@ -63,9 +66,14 @@ class Handling:
         )
 
     def doubt(self, measure: Portion, tested: Tested, figures: DriftFigures) -> Remark | None:
-        """Why a new failure may yet prove to be a change in handling."""
+        """Why a new failure may yet prove to be no error in the model."""
         history, sign, grid = self.history, tested.sign, self.history.grid
         found = {test.check for test in self.tests.values() if test.significant}
+        is_unloaded = (
+            history.climate == "property" and history.settings.event_load is None and not figures.step
+        )
+        if is_unloaded and sign < 0 and measure.per_year and tested.level.median > -USUAL_EVENT_LOAD:
+            return "may_be_event_load"
         if not history.claims.delay.any():
             age = np.arange(grid.size * grid.months)[::-1].reshape(grid.size, -1) + 0.5
             errors = tuple(
@@ -126,4 +134,7 @@ class Handling:
                 weights=emergence["cost"].shares[-12:].clip(1e-9),
             )
             figures = replace(figures, annual_cost=abs(float(misread)) * cost)
-        return DriftVerdict("development", check, "fail", None, figures, Advice("check_data"))
+        # To restate costs little if it is wrong. An alert must also beat the odds that every other one does.
+        if history.alerts("development") or test.z**2 >= Z_CHANGE**2 + 2 * np.log(history.odds):
+            return DriftVerdict("development", check, "fail", None, figures, Advice("check_data"))
+        return DriftVerdict("development", check, "warn", None, figures, Advice("watch"))

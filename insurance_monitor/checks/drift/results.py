@@ -21,6 +21,7 @@ Remark = Literal[
     "one_of_many",
     "explained_by_reporting",
     "without_segments",
+    "may_be_event_load",
     "may_be_unreported",
     "may_be_reporting",
     "may_be_reserving",

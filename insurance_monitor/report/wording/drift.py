@@ -39,6 +39,7 @@ AFTER = {
     "one_of_many": "More segments are wrong than a rebase should mend.",
     "without_segments": "This leaves out the segments reported on their own.",
     "may_be_unreported": "It may yet prove to be claims that are yet to be reported, since the data has no report dates.",
+    "may_be_event_load": "That may be the model's load for events. Set event_load under [drift] to judge it.",
     "may_be_reporting": "It may yet prove to be a change in how fast claims are reported.",
     "may_be_reserving": "It may yet prove to be a change in case reserving.",
     "may_be_settlement": "It may yet prove to be a change in how fast claims are settled.",

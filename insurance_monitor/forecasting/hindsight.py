@@ -1,4 +1,4 @@
-"""A run's forecast for renewing its book, and earlier forecasts against what has happened."""
+"""Earlier forecasts against what has happened."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
@@ -8,25 +8,9 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import divide
-from insurance_monitor.checks.drift.results import DriftResult
-from insurance_monitor.checks.events.results import Events
 from insurance_monitor.development import ActualExpected
-from insurance_monitor.forecasting.covers import renewal
-from insurance_monitor.forecasting.results import JudgedForecast, Outlook
-from insurance_monitor.forecasting.total import Peril, forecast
-from insurance_monitor.forecasting.variability import measure_variability
+from insurance_monitor.forecasting.results import JudgedForecast
 from insurance_monitor.periods import DAY, months_before
-
-
-def look_ahead(
-    table: ActualExpected, drift: DriftResult, events: Events, line: str, level: float = 0.9
-) -> Outlook | None:
-    """There is none for a book whose amounts cannot be judged."""
-    if "cost" not in drift.measures:
-        return None
-    book, varied = table.experience, measure_variability(table, drift, events, line)
-    covers = renewal(book, drift)
-    return Outlook(varied, covers, forecast({"": Peril(book.as_of, drift.parts, varied, covers)}, level))
 
 
 class Made(NamedTuple):
