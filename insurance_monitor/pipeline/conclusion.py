@@ -140,6 +140,8 @@ def reason_to_hold(run: Run, open_alerts: Sequence[Finding]) -> str | None:
         made.as_of
     ):
         return None
+    if made.settings.development != run.settings.development:
+        open_alerts = []  # a slip in the selections raises its own alert, which explains nothing
     unexplained = [
         f"{target} {change:+,.0%}"
         for target, change in width_jumps(

@@ -7,10 +7,11 @@ from typing import Any
 from insurance_monitor.documents import to_json
 from insurance_monitor.governance.alerts.delivery import has_destinations
 from insurance_monitor.governance.alerts.lifecycle import Movement, open_on_record, still_open, update_alerts
-from insurance_monitor.governance.alerts.message import compose
+from insurance_monitor.governance.alerts.message import compose, is_silenced
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.calibrations import lapse_pending
 from insurance_monitor.governance.in_force import put_in_force
+from insurance_monitor.indication.answer import PRICES
 from insurance_monitor.intake.snapshot import snapshot_files
 from insurance_monitor.pipeline.conclusion import reason_to_hold, result_of
 from insurance_monitor.pipeline.perils import PerilsRun, runs_of
@@ -238,10 +239,15 @@ def _queue_message(
     state = " (blocked)" if len(blocked) == len(results) else " (partly blocked)" * bool(blocked)
     occasion, closing = f"{filed[0].result.as_of}{state}", [*closing, f"Report: {report}"]
     title, body = compose(ledger.book, occasion, ledger.alerts(), movement, closing, date.today())
+    muted = [
+        each["peril"]
+        for each in ledger.alerts()
+        if each["kind"] in PRICES and is_silenced(each, date.today())
+    ]
     answers = [
         f"{peril}: " * bool(peril) + advice(result.figures.indication, filed[0].run.settings.currency)
         for peril, result in results.items()
-        if peril not in blocked and result.figures.indication
+        if peril not in (*blocked, *muted) and result.figures.indication
     ]
     body = "\n\n".join([*opening, *answers, body])
     ledger.append("message_queued", title=title, body=body)

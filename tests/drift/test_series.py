@@ -68,7 +68,7 @@ def test_the_largest_of_many_is_shrunk_towards_nothing():
 
 
 def test_bayes_factors_are_those_of_scipys_normal_density():
-    size, prior = 8, Prior(0.05, trend=0.0)
+    size, prior = 8, Prior(0.05)
     y = np.random.default_rng(0).normal(0.2 * (np.arange(size) >= 5), 0.05)
     fitted = fit(RatioSeries(1 + y, np.ones(size), np.full(size, 0.0025), 4, SYMMETRIC), prior)[0]
     each, (log_noise, covariances, *_), (log_base, variances) = (
@@ -77,12 +77,15 @@ def test_bayes_factors_are_those_of_scipys_normal_density():
         prior.bases(),
     )
 
+    years = (np.arange(size) + 0.5 - size) / 4
+
     def likelihood(n):
         change = each.variance[n] * np.outer(each.paths[n], each.paths[n]) + 0.0025 * np.eye(size)
         return sum(
-            np.exp(a + b) * multivariate_normal.pdf(y, cov=noise + level + change)
+            np.exp(a + b)
+            * multivariate_normal.pdf(y, cov=noise + level + slope * np.outer(years, years) + change)
             for a, noise in zip(log_noise, covariances, strict=True)
-            for b, level in zip(log_base, variances[:, 0], strict=True)
+            for b, (level, slope, _) in zip(log_base, variances, strict=True)
         )
 
     chosen = [

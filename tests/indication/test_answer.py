@@ -64,8 +64,8 @@ def test_a_first_run_that_finds_half_the_claims_missing_asks_before_it_advises()
 
 
 def test_a_fall_in_final_yearly_counts_alerts_for_the_whole_book():
-    rng, size = np.random.default_rng(0), 240_000
-    year, rate = np.repeat([2019, 2020, 2021], size // 3), rng.gamma(2, 0.05, size)
+    rng, size = np.random.default_rng(0), 200_000
+    year, rate = np.repeat([2020, 2021], size // 2), rng.gamma(2, 0.05, size)
     covers = pl.DataFrame({"year": year}).select(
         start_date=pl.date("year", 1, 1),
         end_date=pl.date("year", 12, 31),
@@ -92,11 +92,12 @@ def test_a_fall_in_final_yearly_counts_alerts_for_the_whole_book():
     assert found.indication.change == pytest.approx(-0.13, abs=0.04)
 
 
-def test_a_given_trend_is_used():
-    found = advised(book(inflation=0.05).experience(AS_OF), development={"trend": 0.05}).indication
-    assert (found.trend, found.change) == (
-        pytest.approx(0.05, abs=0.01),
-        pytest.approx(1.05**6 - 1, abs=0.06),
+def test_a_given_trend_takes_over_from_today():
+    found = advised(book().experience(AS_OF), development={"trend": 0.1}).indication
+    assert (found.action, found.trend, found.change) == (
+        "rebase",
+        pytest.approx(0.1, abs=0.01),
+        pytest.approx(0.1, abs=0.02),
     )
 
 

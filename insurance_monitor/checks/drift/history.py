@@ -52,8 +52,11 @@ class RecentExperience:
 
     @property
     def odds(self) -> float:
-        """Those that open an alert. False alarms fall in proportion to them."""
-        return max(ALARMS_AT_EVENS / self.settings.false_alarm_rate, 1)
+        """Those that open an alert. False alarms fall in proportion to them.
+
+        Fewer looks a year give chance fewer tries, though far from in proportion, since they overlap.
+        """
+        return max(ALARMS_AT_EVENS / self.grid.months ** (1 / 3) / self.settings.false_alarm_rate, 1)
 
     @property
     def sure(self) -> float:

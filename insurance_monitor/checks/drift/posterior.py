@@ -39,7 +39,6 @@ class _Products:
         at_setting = np.where(each.kind == TREND, self.ahead - (prior.ahead - prior.set_for), self.ahead)
         allowed = at_setting * (each.first < prior.set_in)
         self.bases = np.array([np.ones(size), years, np.arange(size) < prior.unseen])
-        self.given = np.log1p(prior.trend or 0) * years
 
         pooling, (y, variance) = series.pooling, series.around(path)
         log_chance, covariances, *self.noises = noises(size, series.per_year, prior.climate)
@@ -49,7 +48,7 @@ class _Products:
             np.linalg.inv(covariances),
             log_chance - np.linalg.slogdet(covariances)[1] / 2,
         )
-        self.y, self.moving = y - pooling @ self.given, pooling @ self.seen.T
+        self.y, self.moving = y, pooling @ self.seen.T
         # Most changes are flat over a run of periods, and their products are sums over a square.
         sums = np.pad((pooling.T @ self.precision @ pooling).cumsum(1).cumsum(2), ((0, 0), (1, 0), (1, 0)))
         self.own = (
@@ -148,24 +147,29 @@ class Posterior:
             weight.ravel(), mean.ravel(), (divide(squares, weight) - mean**2).ravel()
         )
 
-    def level(self, direction: float = 0) -> Distribution:
-        """Of the accidents to be priced. With a ``direction``, it is taken that no change has gone against that."""
-        given = np.log1p(self.data.prior.trend or 0) * self._ahead[1]
-        return self._distribution(self._ahead, self.data.ahead, direction).shifted(given)
+    def level(self, direction: float = 0, *, today: bool = False) -> Distribution:
+        """Of the accidents to be priced. With a ``direction``, it is taken that no change has gone against that.
 
-    def latest(self) -> Distribution:
-        """Of the last period's accidents."""
-        return self._distribution(
-            self._bases[:, -1] * (np.arange(len(self._bases)) != 2),
-            self.data.seen[:, -1] * (self.changes.kind != PASSING),
-            0,
-        )
+        A trend that the actuary has given takes over from today.
+        """
+        prior, (bases, trends) = self.data.prior, self._growth
+        back = prior.ahead * (today or prior.trend is not None)
+        found = self._distribution(self._ahead - back * bases, self.data.ahead - back * trends, direction)
+        return found if today else found.shifted(back * np.log1p(prior.trend or 0))
 
     def slope(self) -> Distribution:
         """The yearly growth in the log ratio from now on."""
-        trends = (self.changes.kind == TREND) * 1.0
-        found = self._distribution(np.array([0, 1, 0, *trends[self.earlier]]), trends, 0)
-        return found.shifted(np.log1p(self.data.prior.trend or 0))
+        given = self.data.prior.trend
+        return (
+            self._distribution(*self._growth, 0)
+            if given is None
+            else Distribution.of_sum([]).shifted(np.log1p(given))
+        )
+
+    @property
+    def _growth(self) -> tuple[Floats, Floats]:
+        trends = np.where(self.changes.kind == TREND, 1.0, 0.0)
+        return np.array([0, 1, 0, *trends[self.earlier]]), trends
 
     def moved_since(self, period: int, direction: float = 0) -> Distribution:
         lasting = self.changes.paths * (self.changes.kind != PASSING)[:, None]
@@ -183,7 +187,7 @@ class Posterior:
     @property
     def path(self) -> Floats:
         """The fitted log ratios, without season or noise."""
-        return self._means[0] @ self._bases + self._means[1] @ self.data.seen + self.data.given
+        return self._means[0] @ self._bases + self._means[1] @ self.data.seen
 
     @property
     def noise(self) -> tuple[float, float]:

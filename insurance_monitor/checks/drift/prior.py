@@ -87,7 +87,7 @@ class Prior:
             (1.0, RIGHT * (self.materiality or 0)),
             *((p / self.rivals, sd) for p, sd in (OFF, FAR_OFF)),
         ]
-        slopes = [(1.0, ABSENT), *[(SLOPE[0] / self.rivals, SLOPE[1])] * (self.trend is None)]
+        slopes = [(1.0, ABSENT), (SLOPE[0] / self.rivals, SLOPE[1])]
         seen = [(1 - SEEN[0], ABSENT), *[SEEN] * (self.unseen > 0)]
         if self.materiality is None:
             levels, seen = levels[-1:], seen[:1]

@@ -127,7 +127,7 @@ class Tested:
             ordinary = replace(self, series=replace(self.series, load=1.0, shared=self.series.shared[:-1]))
             return replace(ordinary.spread(), ordinary=ordinary.level)
         series, first, weather = self.series, self.history.grid.last_year, self.fitted.noise[1]
-        trend = 1 - min(float(divide(self.fitted.latest().width, self.level.width, 1.0)), 1) ** 2
+        trend = 1 - min(float(divide(self.fitted.level(today=True).width, self.level.width, 1.0)), 1) ** 2
         error, sampling = series.level(first).error, replace(series, shared=()).level(first).error
         return Spread(
             trend, (1 - trend) * float(divide(error**2 - sampling**2, error**2 + weather**2)), weather

@@ -13,11 +13,15 @@ def alert_name(alert: Row) -> str:
     return f"{name} ({alert['peril']})" if alert.get("peril") else name
 
 
+def is_silenced(alert: Row, today: date) -> bool:
+    return bool((alert["silenced_until"] or "") >= today.isoformat())
+
+
 def compose(
     book: str, occasion: str, alerts: Sequence[Row], movement: Movement, closing: Sequence[str], today: date
 ) -> tuple[str, str]:
     """A title and a plain-text body. Silenced alerts are counted and not described."""
-    audible = [alert for alert in alerts if (alert["silenced_until"] or "") < today.isoformat()]
+    audible = [alert for alert in alerts if not is_silenced(alert, today)]
     new = sum(alert["alert"] in movement.opened for alert in audible)
     tally = f"{len(audible)} open alert{'s' * (len(audible) != 1)}" + (f", {new} new" if new else "")
     paragraphs = [_describe(alert, alert["alert"] in movement.opened) for alert in audible]
