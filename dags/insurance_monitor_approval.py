@@ -69,21 +69,18 @@ def decide(answer: dict[str, Any], params: Any = None) -> None:
 
 
 @task.sensor(mode="reschedule", poke_interval=300, timeout=timedelta(days=3650).total_seconds())
-def withdraw_if_settled(params: Any = None, ti: Any = None) -> bool:
+def withdraw_if_settled(params: Any = None) -> bool:
     """The ledger can settle a request without Airflow, as a newer run or the command line does."""
     from insurance_monitor.governance.calibrations import pending_with
     from insurance_monitor.store.locating import open_store
 
-    states = ti.get_task_states(ti.dag_id, task_ids=["ask"], run_ids=[ti.run_id])[ti.run_id]
     with working_on(params["book"]) as path:
         try:
             if pending_with(open_store(path), params["version"]):
                 return False
         except StoreError:  # the daily DAG reports a store that is down
             return False
-    if states["ask"] != "success":
-        raise DownstreamTasksSkipped(tasks=["ask"])
-    return True
+    raise DownstreamTasksSkipped(tasks=["ask"])  # Airflow leaves it alone if it has been answered
 
 
 @task(**ASSETS)
