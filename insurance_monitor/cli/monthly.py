@@ -49,9 +49,11 @@ def withdraw(
 ) -> None:
     """Take back a mistaken run. It stays on the ledger, and its alerts and calibration no longer count."""
     from insurance_monitor.governance.recovery import withdraw_run
+    from insurance_monitor.report.months import write_index
     from insurance_monitor.store.locating import open_store
 
-    run = withdraw_run(open_store(book), as_of, reason)
+    run = withdraw_run(store := open_store(book), as_of, reason)
+    write_index(store)
     say(
         f"Withdrew run {run['run_id']}." + " An earlier version of it may stand again." * (run["version"] > 1)
     )

@@ -55,6 +55,7 @@ class BookDevelopment:
         trend: In claim size. With ``frequency_trend``, it is the growth that the model does not predict.
         season: Each accident month's seasonal index.
         method: The one selected. The reserving team's ultimates overrule it in the ``given`` years.
+        floor: The least that each year can come to, because it has been paid.
     """
 
     as_of: date
@@ -75,6 +76,7 @@ class BookDevelopment:
     methods: list[MethodResult]
     at_equal_age: list[AtEqualAge]
     large_losses: LargeLosses | None
+    floor: Floats | float = -np.inf
 
     def as_evidence(self) -> Self:
         """With ultimates that give the pricing model no weight, and so may be used to judge it."""
@@ -143,6 +145,7 @@ class BookDevelopment:
         amounts, incurred, paid = self.amounts, self.yearly.get("incurred"), self.yearly.get("paid")
         ultimates, errors = (amounts.ultimates, amounts.errors) if amounts else (unknown, unknown)
         lower, upper = ultimate_range(ultimates, carried_errors(ultimates, errors, self.leading.shares != 1))
+        lower = np.maximum(lower, np.minimum(self.floor, ultimates))
         whole = np.array([date(year, 12, 31) <= self.as_of for year in self.years])
         textbook = incurred.ultimates if amounts and incurred and incurred.factors.before.any() else unknown
         columns = {
@@ -235,4 +238,5 @@ def develop_book(experience: Experience, settings: DevelopmentSettings | None = 
         methods.compared() if methods else [],
         at_equal_age(restatement.book, methods.cap) if methods else [],
         large_losses(experience, methods.cap) if methods else None,
+        methods.floor if methods else -np.inf,
     )

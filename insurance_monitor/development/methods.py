@@ -112,10 +112,20 @@ class Methods:
         if not self.pattern:
             return None
         default = self._default(self.pattern, self.trend.rate)
+        ultimates, own = (np.maximum(each, self.floor) for each in (default.ultimates, default.own))
+        default = replace(default, ultimates=ultimates, own=own)
         if not self.paid or self.settings.pattern:
             return default
         gap = np.maximum((self.paid.ultimates - default.ultimates) ** 2 - self.paid.errors**2, 0)
         return default.plus(0.0, 0.0, np.sqrt(gap) / 2)
+
+    @cached_property
+    def floor(self) -> Floats:
+        """What each year has paid. A book that has ever recovered a payment may do so again, and has no floor."""
+        if not self.has_paid or (np.diff(self._paid)[self.book.revised[1:]] < 0).any():
+            return np.full(len(self.counts.reported), -np.inf)
+        paid = self._by_year(self.book.experience.at_latest(self._paid))
+        return np.minimum(paid, self._by_year(self.latest))
 
     @cached_property
     def selected(self) -> Projection | None:

@@ -1,10 +1,12 @@
 """The last step: report, then one transaction that puts the whole run on the record."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 from insurance_monitor.documents import to_json
+from insurance_monitor.errors import StoreError
 from insurance_monitor.governance.alerts.delivery import has_destinations
 from insurance_monitor.governance.alerts.lifecycle import Movement, open_on_record, still_open, update_alerts
 from insurance_monitor.governance.alerts.message import compose
@@ -18,6 +20,7 @@ from insurance_monitor.pipeline.prior import next_version, prior_to
 from insurance_monitor.pipeline.reporting import write_reports, write_total_report
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.pipeline.total import result_of_perils
+from insurance_monitor.report.months import at_a_glance, write_index
 from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.report.wording.models import mended_by
 from insurance_monitor.report.wording.perils import total_change, unassigned
@@ -79,6 +82,10 @@ def record_run(run: Run | PerilsRun, *, notify: bool, actor: str | None = None) 
         if notify and not is_past and has_destinations(inputs.settings.alerts.urls_from):
             _queue_message(ledger, filed, movement, store.objects.location(entry["report"]), opening)
         recorded = ledger.run(run.id)
+    with suppress(
+        StoreError
+    ):  # the run is on the record and must be delivered, and the next writes this again
+        write_index(store)
     store.put_work(run.id, None)
     return recorded
 
@@ -94,6 +101,7 @@ def _file(run: Run, *, with_evidently: bool) -> _Filed:
         "result_digest": result.result_digest,
         "model": result.figures.model.label if result.figures.model else run.inputs.versions[-1].label,
         "report": next(iter(reports)),
+        "glance": at_a_glance(result),
     }
     return _Filed(run, result, entry, listed(*documents.values()) | reports, samples)
 
@@ -108,6 +116,7 @@ def _file_total(run: PerilsRun, filed: list[_Filed]) -> tuple[dict[str, Any], di
         "status": result.status,
         "result_digest": result.result_digest,
         "report": next(iter(reports)),
+        "change": None if result.total.missing else result.total.change,
         "perils": [each.entry | {"peril": each.run.inputs.peril} for each in filed],
     }
     opening = [

@@ -3,7 +3,7 @@
 import io
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -45,7 +45,7 @@ class Series:
 
     name: str
     values: Sequence[float | None]
-    kind: Literal["line", "points", "bars", "band", "target"] = "line"
+    kind: Literal["line", "path", "points", "bars", "band", "target"] = "line"
     low: Sequence[float | None] = ()
     high: Sequence[float | None] = ()
 
@@ -56,8 +56,9 @@ def chart(
     y_format: Format = figure,
     x_title: str = "",
     across: int = 2,
+    marks: Mapping[int, str] | None = None,
 ) -> Markup:
-    """Sized for ``across`` such charts to a row."""
+    """Sized for ``across`` such charts to a row. ``marks`` name what happened at the start of some labels' periods."""
     with _DRAWING, rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         width = PAGE_WIDTH / across
@@ -74,6 +75,7 @@ def chart(
         for each in series:
             _draw(axes, each, coloured % len(COLOURS), bars)
             coloured += each.kind not in ("band", "target")
+        _mark(axes, marks or {}, len(names))
         if slanted:
             axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", size=8)
         else:
@@ -102,6 +104,20 @@ def chart(
     return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])  # Matplotlib escapes the text
 
 
+def _mark(axes: Any, marks: Mapping[int, str], places: int) -> None:
+    """Each name has a line of its own, on the side that has more room."""
+    for line, (place, name) in enumerate(sorted(marks.items())):
+        axes.axvline(place - 0.5, color="#222", linewidth=0.8, linestyle=":")
+        axes.text(
+            place - 0.5,
+            0.99 - 0.08 * line,
+            f" {name} ",
+            transform=axes.get_xaxis_transform(),
+            ha="right" if 2 * place > places else "left",
+            va="top",
+        )
+
+
 def _draw(axes: Any, series: Series, style: int, bars: list[Series]) -> None:
     values, low, high = (np.array(each, dtype=float) for each in (series.values, series.low, series.high))
     x, look = (
@@ -114,6 +130,8 @@ def _draw(axes: Any, series: Series, style: int, bars: list[Series]) -> None:
         axes.stairs(
             values, np.arange(len(x) + 1) - 0.5, baseline=None, color=GREY, linestyle="--", label=series.name
         )
+    elif series.kind == "path":
+        axes.plot(x, values, linewidth=2, **look)
     elif series.kind == "bars":
         width = 0.8 / len(bars)
         x = x + (bars.index(series) - (len(bars) - 1) / 2) * width

@@ -1,7 +1,7 @@
 """A recorded run, as the report's sections read it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from insurance_monitor.checks.model_changes.results import ModelResult
@@ -11,6 +11,7 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.report import formats
 from insurance_monitor.report.formats import Format
 from insurance_monitor.report.pages import Column, Table
+from insurance_monitor.report.since import Since
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.outputs import Figures, RunResult
 from insurance_monitor.results.perils import PerilsInputs, PerilsResult
@@ -29,6 +30,7 @@ class Context:
     result: RunResult
     previous: RunResult | None = None
     superseded: RunResult | None = None
+    since: Since = field(default_factory=Since)
 
     @property
     def settings(self) -> BookSettings:
@@ -79,6 +81,8 @@ class TotalContext:
     inputs: PerilsInputs
     result: PerilsResult
     perils: Mapping[str, Context]
+    previous: PerilsResult | None = None
+    since: Since = field(default_factory=Since)
 
     @property
     def money(self) -> Format:

@@ -1,18 +1,40 @@
 """Evidently's view of the mix of new business, on our bins and with our verdicts."""
 
+import json
 import os
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 
 # Evidently's page runs scripts, and must still fetch nothing.
 POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
     "img-src data: blob:; font-src data:"
 )
+BANNER = Markup(
+    '<div style="font: 15px/1.5 system-ui, sans-serif; color: #1c2530; padding: 16px 24px; background: #f5f7f9">'
+    '<h1 style="font-size: 22px; margin: 0">{book}: the mix of new business, as of {as_of}</h1>'
+    "<p>Business written in {current} (current) against {reference} (reference), on a sample of each. "
+    "<b>This page looks only at who is being insured. It says nothing of claims, or of whether prices are right</b>, so "
+    "it can find no drift while the report has alerts. Its verdicts are the report's own mix checks, on every policy.</p>"
+    '<a href="{report}">Back to the monthly report</a></div>'
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the page is about, in words, and the ``report`` that it belongs to."""
+
+    book: str
+    as_of: str
+    reference: str
+    current: str
+    report: str
 
 
 def sanitise(text: str) -> str:
@@ -20,8 +42,10 @@ def sanitise(text: str) -> str:
     return re.sub(r"[^\w .,+%=()£$€-]", "·", text.replace("<", "under "))[:60]
 
 
-def evidently_page(reference: pl.DataFrame, current: pl.DataFrame, moved: Mapping[str, bool]) -> bytes:
-    """The frames hold sanitise bin labels. ``moved`` says which columns our own mix check flagged."""
+def evidently_page(
+    reference: pl.DataFrame, current: pl.DataFrame, moved: Mapping[str, bool], scope: Scope
+) -> bytes:
+    """The frames hold sanitised bin labels. ``moved`` says which columns our own mix check flagged."""
     os.environ["DO_NOT_TRACK"] = "1"
     from evidently import DataDefinition, Dataset, Report
     from evidently.legacy.calculations.stattests.psi import psi_stat_test
@@ -40,6 +64,31 @@ def evidently_page(reference: pl.DataFrame, current: pl.DataFrame, moved: Mappin
         warnings.simplefilter("ignore")
         snapshot = Report([DataDriftPreset(method=test.name, drift_share=0.01)]).run(now, before)
         page = snapshot.get_html_str(as_iframe=False)
+    start = page.index("{", page.index("var metric_"))
+    report, end = json.JSONDecoder().raw_decode(page, start)
+    _put_right(report, sum(moved.values()))
+    page = page[:start] + json.dumps(report).replace("<", "\\u003c") + page[end:]
+    head = Markup(
+        '<head><meta http-equiv="Content-Security-Policy" content="{}"><meta charset="utf-8"><title>{}</title>'
+    )
+    page = page.replace("<body>", f"<body>{BANNER.format(**vars(scope))}", 1)
     return page.replace(
-        "<head>", f'<head><meta http-equiv="Content-Security-Policy" content="{POLICY}">', 1
+        "<head>", str(head.format(POLICY, f"{scope.book}: the mix of new business")), 1
     ).encode()
+
+
+def _put_right(part: Any, moved: int) -> None:
+    """Evidently has no setting for the scope of its headline, or for the order of its rows and bars."""
+    if isinstance(part, dict):
+        if part.get("value") == "Dataset Drift":
+            found = f"{moved} of these features" if moved else "None of these features"
+            part.update(value="Mix of new business", label=f"{found} moved enough to raise a mix alert.")
+        if part.get("type") == "big_table":
+            part["params"]["data"].sort(key=lambda row: int(row["column_name"].partition(".")[0]))
+        if part.get("type") == "bar":
+            bars = sorted(zip(part["x"], part["y"], strict=True))
+            part.update(x=[label for label, _ in bars], y=[height for _, height in bars])
+        if "xaxis" in part:
+            part["xaxis"]["categoryorder"] = "category ascending"
+    for each in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        _put_right(each, moved)

@@ -1,5 +1,6 @@
 """One way to write each kind of number. A figure that is absent is a dash."""
 
+import re
 from collections.abc import Callable, Iterable
 from datetime import date
 from functools import wraps
@@ -22,7 +23,7 @@ decimal = _or_dash(lambda value: f"{value:z,.2f}")
 factor = _or_dash(lambda value: f"{value:z,.3f}")
 precise = _or_dash(lambda value: f"{value:z,.4f}" if abs(value) < 10 else f"{value:z,.1f}")
 percent = _or_dash(lambda value: f"{value:z.1%}")
-change = _or_dash(lambda value: f"{value:+z.1%}")
+change = _or_dash(lambda value: signed(value, ".1%"))
 whole_percent = _or_dash(lambda value: f"{value:z.0%}")
 # For columns that hold claims a year in one table and money in the next.
 figure = _or_dash(
@@ -61,6 +62,11 @@ def month(day: date | str) -> str:
 
 def sentence(words: str) -> str:
     return words and f"{words[:1].upper()}{words[1:].rstrip('.')}."
+
+
+def anchor(title: str) -> str:
+    """What a link within a page calls the table or section of that title."""
+    return re.sub(r"\W+", "-", title.lower()).strip("-")
 
 
 def words(name: str) -> str:

@@ -1,24 +1,19 @@
 """The monthly report and its workbook, from one list of sections."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
-
 from insurance_monitor.indication.relativities import rows_for, table_files
 from insurance_monitor.models.relativity_file import table_text
 from insurance_monitor.report.context import Context
-from insurance_monitor.report.files import file_of
-from insurance_monitor.report.pages import Section, Table, render
+from insurance_monitor.report.files import EVIDENTLY, MODEL, REPORT, WORKBOOK, file_of
+from insurance_monitor.report.pages import render
 from insurance_monitor.report.sections import assurance, drift
+from insurance_monitor.report.sections.alerts import alerts
 from insurance_monitor.report.sections.coverage import coverage
 from insurance_monitor.report.sections.development import development
 from insurance_monitor.report.sections.headline import headline
 from insurance_monitor.report.sections.indication import indication
 from insurance_monitor.report.sections.model import before_and_after, model_changes
 from insurance_monitor.report.sections.premium import premium
-from insurance_monitor.report.tables import workbook
-
-REPORT, MODEL, WORKBOOK, EVIDENTLY = "report.html", "model.html", "tables.xlsx", "evidently.html"
+from insurance_monitor.report.workbook import report_workbook
 
 
 def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]:
@@ -27,6 +22,7 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
     first, model, excel = (file_of(report.inputs.peril, name) for name in (REPORT, MODEL, WORKBOOK))
     if report.result.status == "completed":
         analysis = [
+            *alerts(report),
             *indication(report),
             drift.experience(report),
             *premium(report),
@@ -60,18 +56,7 @@ def monthly_report(report: Context, *, with_evidently: bool) -> dict[str, bytes]
         sections=sections,
         attachments=attachments,
         total=REPORT,
+        months=report.since.links,
     )
-    return {first: page.encode(), excel: workbook(sheets(sections))} | pages | tables
-
-
-def sheets(sections: list[Section]) -> dict[str, list[Sequence[Any]]]:
-    tables = [
-        block for section in sections for block in section.blocks if isinstance(block, Table) and block.rows
-    ]
-    return {
-        re.sub(r"[^\w ]", "", table.title)[:31]: [
-            [column.header for column in table.columns],
-            *([row.get(column.key) for column in table.columns] for row in table.rows),
-        ]
-        for table in tables
-    }
+    heading = f"{report.result.book}{f', {report.inputs.peril}' * bool(report.inputs.peril)}, run {report.inputs.run_id}"
+    return {first: page.encode(), excel: report_workbook(heading, sections)} | pages | tables

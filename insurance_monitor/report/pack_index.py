@@ -1,5 +1,7 @@
 """The page that a validator opens first in an evidence pack."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from insurance_monitor.documents import to_json
@@ -10,11 +12,13 @@ from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.in_force import REVOCATIONS
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context, context_of
+from insurance_monitor.report.files import EVIDENTLY, INDEX, MONTHS, signpost_to
+from insurance_monitor.report.months import History, history_of
 from insurance_monitor.report.pages import Column, Section, Table, render
 from insurance_monitor.report.sections import assurance
-from insurance_monitor.report.sections.development import ultimates_table
-from insurance_monitor.store.objects import Objects
+from insurance_monitor.report.sections.development import factors_used, ultimates_table
 from insurance_monitor.store.records import Row, by_peril
+from insurance_monitor.store.store import Store
 
 EVENTS = [
     Column("Entry", "sequence", f.whole),
@@ -48,18 +52,27 @@ PLAN = (
 )
 
 
-def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) -> str:
-    withdrawn = {entry["data"]["run_id"] for entry in chain.of_type("run_withdrawn")}
-    recorded = [
-        run["data"]
-        | {"status": "withdrawn" if run["data"]["run_id"] in withdrawn else run["type"].removeprefix("run_")}
-        for run in sorted(runs, key=lambda run: (run["data"]["as_of"], run["data"]["version"]))
-    ]
+def pack_pages(store: Store, chain: Chain, runs: list[Row], members: Collection[str]) -> dict[str, bytes]:
+    """The first page, and all that the sealed reports link to among the months'."""
+    history, chosen = history_of(store), {run["data"]["run_id"] for run in runs}
+    here = replace(history, runs=[run for run in history.runs if run["run_id"] in chosen])
+    last = max(run["as_of"] for run in here.runs)
+    months = {INDEX: here.index(pack=True)} | {
+        signpost_to(run["run_id"]): history.signpost(run, is_here=run["run_id"] in chosen)
+        for run in history.runs
+        if run["as_of"] < last
+    }
+    pages = {f"reports/{MONTHS}/{name}": page for name, page in months.items()}
+    return {INDEX: _first_page(here, chain, members).encode()} | pages
+
+
+def _first_page(history: History, chain: Chain, members: Collection[str]) -> str:
+    lost = history.lost
     reports: dict[str | None, list[Context]] = {}
-    for run in (run for run in recorded if run["status"] != "withdrawn"):
+    for run in (run for run in history.runs if not run["withdrawn_at"]):
         for peril, own in by_peril(run).items():
             if lost.isdisjoint((own["inputs"], own["result"])):
-                reports.setdefault(peril, []).append(context_of(objects, own))
+                reports.setdefault(peril, []).append(context_of(history.objects, own))
     if not reports:
         raise InputError(
             "Every run in that period was withdrawn or has lost its files. Widen --from and --to."
@@ -73,7 +86,23 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
         ]
         return Table(title, EVENTS, rows) if rows else f"{title}: none."
 
+    digests = [
+        Column("Run", "run_id"),
+        Column("State", "state", f.words),
+        Column("Result digest", "result_digest"),
+    ]
+    recorded = [
+        run | {"state": "withdrawn" if run["withdrawn_at"] else run["status"]} for run in history.runs
+    ]
     sections = [
+        Section(
+            "Reports",
+            [
+                history.table(""),
+                _challenges(chain, members),
+                Table("Result digests", digests, recorded, folded=True),
+            ],
+        ),
         *(section.of_peril(peril) for peril, own in reports.items() for section in _evidence(own)),
         Section("Change log", [events("Changes", CHANGES)]),
         Section(
@@ -91,11 +120,30 @@ def pack_index(objects: Objects, chain: Chain, runs: list[Row], lost: set[str]) 
     return render(
         "pack.html",
         chain=chain,
-        runs=recorded,
-        lost=lost,
+        runs=history.runs,
+        erased=any(
+            path.endswith(EVIDENTLY)
+            for entry in chain.of_type("snapshots_erased")
+            for path in entry["data"]["erased"]
+        ),
         sections=sections,
         latest=max(_latest(own).result.as_of for own in reports.values()),
     )
+
+
+def _challenges(chain: Chain, members: Collection[str]) -> Table:
+    rows = [
+        entry["data"] | {"link": path, "actor": entry["actor"]}
+        for entry in reversed(chain.of_type("challenge_decided"))
+        for path in entry["data"]["files"]
+        if path.endswith(".html") and path in members
+    ]
+    columns = [
+        Column("As of", "as_of", f.long_date),
+        Column("Verdict", "verdict", f.words),
+        Column("Asked by", "actor"),
+    ]
+    return Table("Challenges to the model", columns, rows)
 
 
 def _latest(reports: list[Context]) -> Context:
@@ -105,7 +153,7 @@ def _latest(reports: list[Context]) -> Context:
 def _evidence(reports: list[Context]) -> list[Section]:
     """On one model, from its runs in order."""
     latest = _latest(reports)
-    settings = to_json(latest.settings)
+    settings, developed = to_json(latest.settings), latest.figures.development
     sources = [
         {"item": f.words(name), "value": settings[name]["source"]}
         for name in ("policies", "claims")
@@ -117,7 +165,13 @@ def _evidence(reports: list[Context]) -> list[Section]:
             "Data sources, reconciliation and exclusions",
             [Table("Sources", assurance.PAIR, sources), *assurance.data(latest).blocks],
         ),
-        Section("How targets were developed", [ultimates_table(latest.years, latest.money)]),
+        Section(
+            "How targets were developed",
+            [
+                ultimates_table(latest.years, latest.money),
+                *(factors_used(developed, latest.money) if developed else []),
+            ],
+        ),
         Section("Sensitivity to assumptions", [_sensitivity(latest)]),
         Section("Monitoring plan and triggers", [PLAN, _triggers(settings)]),
         Section("Results against experience", [_by_run(reports)]),
@@ -181,7 +235,7 @@ def _by_run(reports: list[Context]) -> Table:
         covered = {str(target): each.overall for target, each in report.result.coverage.items()}
         rows.append(
             {
-                "run": report.inputs.run_id,
+                "run": report.inputs.run_id + " (blocked)" * (report.result.status == "blocked"),
                 "movement": back and back.total and back.total.movement,
                 "alerts": alerts,
             }
@@ -193,4 +247,5 @@ def _by_run(reports: list[Context]) -> Table:
         Column("Ultimates moved since the last run by", "movement", f.whole),
         Column("Open alerts", "alerts"),
     ]
-    return Table("Run by run", columns, rows)
+    note = "Coverage is of each run's newest accident year so far, at the book's level. A blocked run has no figures."
+    return Table("Run by run", columns, rows, note)

@@ -22,7 +22,8 @@ class Column(NamedTuple):
 class Table:
     """Shown formatted on the page, and exported unformatted. A ``folded`` one opens on a click.
 
-    A row's ``link`` is where its first cell leads.
+    A row's ``link`` is where its first cell leads, and its ``badge`` is the words for its ``status``. A title that
+    is too long for Excel needs a shorter name for its ``sheet``.
     """
 
     title: str
@@ -30,6 +31,7 @@ class Table:
     records: Sequence[Any]
     note: str = ""
     folded: bool = False
+    sheet: str = ""
 
     @property
     def rows(self) -> list[Mapping[str, Any]]:
@@ -42,6 +44,7 @@ class Chart:
     title: str
     svg: Markup
     caption: str = ""
+    wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,12 @@ class Section:
 
 
 class Tile(NamedTuple):
+    """``detail`` names the figure's period, level and basis, and ``source`` is the title of the table that has it."""
+
     label: str
     value: str
     detail: str
+    source: str = ""
 
 
 @cache
@@ -70,7 +76,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    names = ("whole", "long_date", "words", "sentence")
+    names = ("whole", "long_date", "words", "sentence", "anchor")
     templates.filters |= {name: getattr(formats, name) for name in names}
     templates.tests |= {
         "table": lambda block: isinstance(block, Table),

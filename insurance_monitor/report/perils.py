@@ -1,18 +1,18 @@
 """The report of a book with perils: the total, and each peril's part in it, with a link to its own pages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from insurance_monitor.periods import prior_accident_year
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import WORST_FIRST, Context, TotalContext
-from insurance_monitor.report.files import file_of
-from insurance_monitor.report.monthly import REPORT, WORKBOOK, sheets
+from insurance_monitor.report.files import REPORT, WORKBOOK, file_of
 from insurance_monitor.report.pages import Column, Section, Table, Tile, render
 from insurance_monitor.report.sections import premium
-from insurance_monitor.report.sections.headline import Headline, headline
-from insurance_monitor.report.tables import workbook
+from insurance_monitor.report.sections.headline import Headline, headline, ultimate_tile
+from insurance_monitor.report.wording.movement import alert_moves, decision, tile_moves
 from insurance_monitor.report.wording.perils import total_change, unassigned
+from insurance_monitor.report.workbook import report_workbook
 
 TOTAL = "Total"
 
@@ -27,8 +27,10 @@ def total_report(report: TotalContext) -> dict[str, bytes]:
         perils=perils,
         sections=sections,
         workbook=WORKBOOK,
+        months=report.since.links,
     )
-    return {REPORT: page.encode(), WORKBOOK: workbook(sheets([Section("", [perils]), *sections]))}
+    heading = f"{report.result.book}, run {report.inputs.run_id}"
+    return {REPORT: page.encode(), WORKBOOK: report_workbook(heading, [Section("", [perils]), *sections])}
 
 
 def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
@@ -45,6 +47,7 @@ def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
     ]
     is_partly_priced = any(own.figures.premium for own in report.perils.values()) and bool(unpriced)
     lists = {
+        "Since the last run": list(_changes(report)),
         "There is no total loss ratio": [f"There is no premium for {f.listed(unpriced)}."] * is_partly_priced,
         "Claims of no peril": [unassigned(each, report.inputs.currency) for each in report.inputs.unassigned],
         "Calibrations that are not in force": [
@@ -64,6 +67,22 @@ def _headline(report: TotalContext, headlines: dict[str, Headline]) -> Headline:
     )
 
 
+def _changes(report: TotalContext) -> Iterator[str]:
+    if blocked := report.since.blocked:
+        yield f"Blocked, for some perils or all: {f.listed(map(f.long_date, blocked))}."
+    compared = {
+        peril: own
+        for peril, own in report.perils.items()
+        if own.previous and own.result.status == "completed"
+    }
+    moves = [f"{peril}: {words}" for peril, own in compared.items() if (words := alert_moves(own))]
+    yield from moves or [f"No alert was open or has opened for {f.listed(compared)}."] * bool(compared)
+    if report.previous and not report.previous.total.missing and not report.result.total.missing:
+        for words in tile_moves(total_tiles(replace(report, result=report.previous)), total_tiles(report)):
+            yield f"The last complete total was as of {f.long_date(report.previous.as_of)}. {words}"
+    yield from map(decision, report.since.decisions)
+
+
 def total_tiles(report: TotalContext) -> list[Tile]:
     total = report.result.total
     return [
@@ -74,12 +93,10 @@ def total_tiles(report: TotalContext) -> list[Tile]:
 def _tiles(report: TotalContext) -> Iterator[Tile]:
     total, as_of = report.result.total, report.result.as_of
     if total.change is not None:
-        yield Tile("Indicated change in cost", f.change(total.change), "next twelve months' policies")
+        detail = "Next twelve months' policies, at ultimate. The sum of the perils' parts."
+        yield Tile("Indicated change in cost", f.change(total.change), detail, "Perils")
     for year in total.years[-1:]:
-        label = (
-            f"{year.accident_year}{' so far' * (year.accident_year > prior_accident_year(as_of))} at ultimate"
-        )
-        yield Tile(label, report.rough_money(year.ultimate), f"{report.rough_money(year.reported)} reported")
+        yield ultimate_tile(year, as_of, report.rough_money, "Ultimates by peril")
     yield from premium.premium_tiles(total.loss_ratios, total.written, as_of)
 
 

@@ -1,7 +1,8 @@
 """Frames written as files that people open. No text in them is run as a formula."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -47,12 +48,13 @@ def write_table(rows: pl.DataFrame, path: Path) -> None:
     else:
         _refuse_long_cells(rows)
         cells = pl.DataFrame([_all_digits(column) for column in _typed(rows)])
-        content.write(workbook({"Sheet1": chain([rows.columns], cells.iter_rows())}))
+        content.write(_one_sheet(rows.columns, cells.iter_rows()))
     write_whole(path, content.getvalue(), mode=0o644)
 
 
-def workbook(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:
-    """Each sheet's first row is its header."""
+@contextmanager
+def open_workbook() -> Iterator[tuple[Any, io.BytesIO]]:
+    """A workbook, and where its bytes are once it has closed."""
     from xlsxwriter import Workbook
 
     content = io.BytesIO()
@@ -64,16 +66,25 @@ def workbook(sheets: Mapping[str, Iterable[Sequence[Any]]]) -> bytes:
     }
     with Workbook(content, options | {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # so that equal tables give equal bytes
-        bold = book.add_format({"bold": True, "bottom": 1})
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            # Without this, xlsxwriter takes "{=...}" for an array formula.
-            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-            for number, row in enumerate(rows):
-                for place, cell in enumerate(row):  # write_row would stop at a cell that it has to cut
-                    sheet.write(number, place, cell, None if number else bold)
-            sheet.set_column(0, len(row) - 1, 16)
-            sheet.freeze_panes(1, 0)
+        yield book, content
+
+
+def add_sheet(book: Any, name: str) -> Any:
+    """Its first row is its header."""
+    sheet = book.add_worksheet(name)
+    # Without this, xlsxwriter takes "{=...}" for an array formula.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    sheet.freeze_panes(1, 0)
+    return sheet
+
+
+def _one_sheet(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    with open_workbook() as (book, content):
+        sheet, bold = add_sheet(book, "Sheet1"), book.add_format({"bold": True, "bottom": 1})
+        for number, row in enumerate(chain([header], rows)):
+            for place, cell in enumerate(row):  # write_row would stop at a cell that it has to cut
+                sheet.write(number, place, cell, None if number else bold)
+        sheet.set_column(0, len(header) - 1, 16)
     return content.getvalue()
 
 

@@ -14,6 +14,7 @@ from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.audit.pack import build_pack, verify_pack
 from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.locations import Location
+from insurance_monitor.report.files import MONTHS
 from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.store import Store
 
@@ -37,9 +38,10 @@ def verify_trail(
 
 
 def export_pack(store: Store, first: date | None = None, last: date | None = None) -> bytes:
-    from insurance_monitor.report.pack_index import pack_index
+    """Of the runs and challenges as of ``first`` to ``last``, by default all."""
+    from insurance_monitor.report.pack_index import pack_pages
 
-    return build_pack(store, first or date.min, last or date.max, partial(pack_index, store.objects))
+    return build_pack(store, first or date.min, last or date.max, partial(pack_pages, store))
 
 
 def read_log(
@@ -60,7 +62,11 @@ def read_log(
 
 
 def recorded_report(store: Store, path: str) -> bytes | None:
-    """A file that the ledger lists, if it is still as it was recorded."""
+    """A file that the ledger lists, if it is still as it was recorded, or a page that leads to the months' reports."""
+    if path.startswith(months := f"reports/{MONTHS}/"):
+        from insurance_monitor.report.months import history_of
+
+        return history_of(store).page(path.removeprefix(months))
     with store.read() as records:
         listed = files_on_record(records.entries()).get(path)
     return listed and store.objects.get(path, listed[1])

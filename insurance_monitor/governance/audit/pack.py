@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from typing import Any
 
@@ -29,12 +29,13 @@ from insurance_monitor.store.store import Store
 PACK_FORMAT = 1
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
 MAX_UNPACKED_BYTES = 4 * 2**30
+PACKED = ("run_completed", "run_blocked", "calibration_made", "sample_drawn")
+# From the chain, the entries of the pack's runs and its members so far, the pages that lead to them.
+WritePages = Callable[[Chain, list[dict[str, Any]], Collection[str]], dict[str, bytes]]
 
 
-def build_pack(
-    store: Store, first: date, last: date, write_index: Callable[[Chain, list[dict[str, Any]], set[str]], str]
-) -> bytes:
-    """The whole ledger, with the results and reports of the runs from ``first`` to ``last``."""
+def build_pack(store: Store, first: date, last: date, write_pages: WritePages) -> bytes:
+    """The whole ledger, with the results and reports of the runs and challenges from ``first`` to ``last``."""
     try:
         chain, lines, checkpoints = signed_chain(store)
         runs = [
@@ -46,7 +47,18 @@ def build_pack(
             raise InputError(f"'{store.book}' has no run in that period. Widen --from and --to.")
         run_ids = {run["data"]["run_id"] for run in runs}
         of_runs = [entry for entry in chain.entries if entry["data"].get("run_id") in run_ids]
-        check_files(store, chain, only={path for entry in of_runs for path in entry["data"].get("files", ())})
+        challenges = {
+            path
+            for entry in chain.of_type("challenge_decided")
+            if first.isoformat() <= entry["data"]["as_of"] <= last.isoformat()
+            for path in entry["data"]["files"]
+            if path.startswith("reports/")  # a candidate's model file may list a feature's every level
+        }
+        check_files(
+            store,
+            chain,
+            only=challenges | {path for entry in of_runs for path in entry["data"].get("files", ())},
+        )
     except Broken as failure:
         raise TamperError(f"{broken(failure).message} A broken trail is not exported.") from None
     with store.read() as records:
@@ -54,20 +66,23 @@ def build_pack(
     # Format 1 kept every level of a model's features, postcodes too, among a run's inputs.
     inputs = {run["data"]["inputs"] for run in runs} - lost
     left_out = lost | {name for name in inputs if store.objects.get_json(name).get("levels")}
-    packed_types = ("run_completed", "run_blocked", "calibration_made")
+    wanted = challenges | {
+        path for entry in of_runs if entry["type"] in PACKED for path in entry["data"]["files"]
+    }
+    kept = {
+        path: store.objects.get(path, digest)
+        for path, (_, digest) in files_on_record(
+            e for e in chain.entries if e["type"] != "loss_recorded"
+        ).items()
+        if path in wanted - left_out
+    }
     public_key = chain.keys()[-1]["data"]["public_key"]
     members = {
-        "index.html": write_index(chain, runs, lost).encode(),
+        **write_pages(chain, runs, kept),
         "ledger.jsonl": b"".join(line + b"\n" for line in lines),
         "checkpoints.jsonl": b"".join(checkpoint.to_bytes() + b"\n" for checkpoint in checkpoints),
         "public_key.txt": public_key.encode(),
-        **{
-            path: store.objects.get(path, digest)
-            for entry in of_runs
-            if entry["type"] in packed_types
-            for path, digest in entry["data"]["files"].items()
-            if path not in left_out
-        },
+        **kept,
     }
     manifest = canonical(
         {

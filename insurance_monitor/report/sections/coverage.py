@@ -9,9 +9,11 @@ from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.context import Context, column_of, year_span
 from insurance_monitor.report.pages import Chart, Column, Section, Table
+from insurance_monitor.report.wording.coverage import coverage_in_a_sentence, in_words, reference_change
 from insurance_monitor.results.outputs import JudgedYear, RunInBrief
 
 TARGETS: dict[Target, str] = {"cost": "Policy cost", "severity": "Claim severity", "count": "Claim count"}
+BY_YEAR = "Coverage by year"
 COVERAGE_COLUMNS = [
     Column("Rows", "rows", f.whole),
     Column("Mean prediction", "mean_prediction", f.figure),
@@ -37,6 +39,10 @@ def main_judgement(report: Context) -> JudgedYear | None:
     )
 
 
+def year_judged(judgement: JudgedYear) -> str:
+    return f"{judgement.accident_year}{' so far' * judgement.coverage.partial}"
+
+
 def coverage(report: Context) -> Section:
     judgement = main_judgement(report)
     checks = report.checks("Coverage checks", "coverage")
@@ -45,6 +51,7 @@ def coverage(report: Context) -> Section:
     return Section(
         "Do the intervals hold?",
         [
+            *(coverage_in_a_sentence(each.coverage, year_judged(each)) for each in report.figures.judged),
             _what_was_judged(judgement),
             decile_charts(report),
             "Dots are the share of outcomes inside their interval, with a 95% band that allows for development "
@@ -71,7 +78,7 @@ def _what_was_judged(judgement: JudgedYear) -> str:
         else "the intervals that a run at the end of the year before would have issued"
     )
     return (
-        f"Accidents of {judgement.accident_year}{' so far' * judgement.coverage.partial}, against {source}, "
+        f"The charts show accidents of {year_judged(judgement)}, against {source}, "
         f"calibrated on {year_span(judgement.calibration_years)}."
         + " The model was trained on those years, which makes the intervals too narrow." * judgement.in_sample
         + (
@@ -143,6 +150,7 @@ def deciles_by_run(history: list[RunInBrief]) -> list[Table]:
                 if (each := run.coverage.get(target))
             ],
             folded=True,
+            sheet=f"{name}, run by run",
         )
         for target, name in TARGETS.items()
     ]
@@ -152,7 +160,8 @@ def _summary(report: Context) -> Table:
     rows = [
         vars(result.overall)
         | {
-            "year": f"{judgement.accident_year}{' to date' * judgement.coverage.partial}",
+            "year": year_judged(judgement),
+            "verdict": f.words(in_words(judgement.coverage)),
             "target": TARGETS[target],
             "level": result.level,
             "claimants": result.claimants if target != "severity" else None,
@@ -175,13 +184,14 @@ def _summary(report: Context) -> Table:
         Column("Parametric coverage", "baseline", f.percent),
         Column("Parametric width", "baseline_width", f.figure),
         Column("Basis", "basis"),
+        Column("The year as a whole", "verdict"),
     ]
     note = (
         "Most policies have no claim, so coverage among claimants is far below the level by design. "
         "Parametric is the textbook Tweedie interval, which is not conformal and has no guarantee. "
         "For severity, a policy's claims share the weight of one row. A dash for a width means unbounded."
     )
-    return Table("Coverage by year", columns, rows, note)
+    return Table(BY_YEAR, columns, rows, note)
 
 
 def _detail(target: Target, levels: Sequence[LevelCoverage]) -> list[Table]:
@@ -197,7 +207,11 @@ def _detail(target: Target, levels: Sequence[LevelCoverage]) -> list[Table]:
 
 def _calibration(report: Context) -> Table:
     made, compared = report.figures.calibration, report.figures.comparisons[-1:]
-    changes = {target: vars(each) for last in compared for target, each in last.targets.items()}
+    changes = {
+        target: vars(each) | {"tested_at": each.reference.level, "tested": reference_change(each)}
+        for last in compared
+        for target, each in last.targets.items()
+    }
     rows = [
         vars(part)
         | changes.get(target, {"width_change": None, "coverage_change": None})
@@ -215,6 +229,11 @@ def _calibration(report: Context) -> Table:
         Column("Change in width", "width_change", f.change),
         Column("Change in coverage", "coverage_change", f.change),
     ]
+    if changes:
+        columns += [
+            Column("Width tested at", "tested_at", f.percent),
+            Column("Tested change", "tested", f.change),
+        ]
     when = "once someone approves it" if report.settings.approval == "required" else "from this run"
     use = report.result.held_because or f"It applies {when}."
     if report.inputs.prior.is_past:
@@ -224,5 +243,14 @@ def _calibration(report: Context) -> Table:
         if report.settings.intervals.method == "parametric"
         else "The ranked rows set the bounds, and the others shape them. For severity they are policies with a claim."
     )
-    note = f"{basis} Widths are for a full year's cover. Changes are against the last earlier month's. {use}"
+    note = (
+        f"{basis} Widths and their changes are at the {report.settings.intervals.level * 100:g}% level, and mean widths "
+        "are for a full year's cover. Changes are against the last earlier month's calibration. "
+        + (
+            "The width alert reads the tested change, which is on a fixed set of risks. For cost and count that is at "
+            "a higher level, since at lower ones most intervals are the single point zero and a mean width can leap. "
+        )
+        * bool(changes)
+        + use
+    )
     return Table("The new calibration", columns, rows, note)

@@ -34,7 +34,9 @@ def development(report: Context) -> Section:
     still_moving = any(year.share_developed != 1 for year in years)
     leading = "incurred" if in_money else "count"
     triangles = [
-        _triangle(TRIANGLES[name], figures.triangles[name], folded=name != leading)
+        _triangle(
+            TRIANGLES[name], figures.triangles[name], _ultimates_of(name, years), folded=name != leading
+        )
         for name in TRIANGLES
         if name in figures.triangles and still_moving
     ]
@@ -49,6 +51,7 @@ def development(report: Context) -> Section:
                 *(movement_chart(report.result.history) if still_moving else []),
             ],
             ultimates_table(years, report.money),
+            *(factors_used(figures, report.money) if still_moving else []),
             *(_methods(figures, report.money) if in_money and figures.methods else []),
             *_looking_back(figures.look_back, report.money),
             *triangles,
@@ -107,12 +110,66 @@ def ultimates_table(years: list[AccidentYear], money: Format) -> Table:
         Column("Developed", "share_developed", f.percent),
         Column("Method", "method", f.words),
     ]
-    return Table(
-        "Ultimates",
-        columns,
-        years,
-        " ".join(f"{y.accident_year}: {y.note}" for y in years if y.note),
+    notes = [f"{y.accident_year}: {y.note}" for y in years if y.note]
+    if below := [
+        y.accident_year for y in years if y.paid and y.ultimate is not None and y.ultimate < y.paid - 0.5
+    ]:
+        notes.append(
+            f"In {f.listed(below)} the ultimate is below what has been paid, so it holds only if payments are recovered."
+        )
+    return Table("Ultimates", columns, years, " ".join(notes))
+
+
+def factors_used(figures: DevelopmentResult, money: Format) -> list[Table]:
+    """How each year's reported figure becomes its ultimate, and the pattern behind that."""
+    in_money = "incurred" in figures.patterns
+    unit, rows = money if in_money else f.whole, []
+    for year in figures.years:
+        reported, ultimate = (
+            (year.reported, year.ultimate) if in_money else (year.reported_count, year.ultimate_count)
+        )
+        if reported is not None and ultimate is not None:
+            factor = 1 / year.share_developed if year.share_developed > 0 else None
+            added = reported * ((factor or 1) - 1)
+            rows.append(
+                {"year": year.accident_year, "reported": reported, "factor": factor, "added": added}
+                | {"other": ultimate - reported - added, "ultimate": ultimate}
+                | {"overall": ultimate / reported if reported else None}
+            )
+    sums = {key: sum(row[key] or 0 for row in rows) for key in ("reported", "added", "other", "ultimate")}
+    columns = [
+        Column("Accident year", "year"),
+        Column("Reported", "reported", unit),
+        Column("Pattern's factor", "factor", f.precise),
+        Column("Added by that factor", "added", unit),
+        Column("Other adjustments", "other", unit),
+        Column("Ultimate", "ultimate", unit),
+        Column("Ultimate ÷ reported", "overall", f.precise),
+    ]
+    note = (
+        "The amounts add across to the ultimate. A year's factor is from the pattern below, averaged over its accidents "
+        "so far. The other adjustments are the blend with expected claims, the separate provision for large losses, any "
+        "restatement, the floor at what has been paid, and any method or ultimate that the book's settings select."
     )
+    return [
+        Table("From reported to ultimate", columns, [*rows, sums | {"year": "All years"}], note),
+        _patterns(figures),
+    ]
+
+
+def _patterns(figures: DevelopmentResult) -> Table:
+    """At the ages of the leading pattern, until every one has reached ultimate."""
+    patterns = {name: figures.patterns[name] for name in TRIANGLES if name in figures.patterns}
+    rows: list[dict[str, Any]] = []
+    for age in next(iter(patterns.values())).ages[1:].tolist():
+        shares = {str(name): float(each.at(age)) for name, each in patterns.items()}
+        rows.append({"age": age} | {name: 1 / share if share > 0 else None for name, share in shares.items()})
+    while len(rows) > 1 and all(abs((rows[-2][name] or 0) - 1) < 5e-5 for name in patterns):
+        rows.pop()
+    columns = [Column("Mean age of accidents, in months", "age", f.decimal)]
+    columns += [Column(f"{f.words(name)}: factor to ultimate", name, f.precise) for name in patterns]
+    note = "The tail is included. Fitted patterns of amounts are for claims up to the large-loss cap. Paid is a cross-check."
+    return Table("The factors used", columns, rows, note, folded=True)
 
 
 def _methods(figures: DevelopmentResult, money: Format) -> list[str | Table]:
@@ -173,35 +230,44 @@ def _looking_back(back: LookBack | None, money: Format) -> list[Table]:
         Column("Accident year", "accident_year"),
         *(Column(header, key, unit) for key, header in names.items()),
     ]
-    rows = [
-        year
-        for year in back.years
-        if any(abs(getattr(year, key)) >= 0.5 for key in ("expected", "actual", "movement"))
+    moved = [
+        y
+        for y in back.years
+        if any(abs(getattr(y, key)) >= 0.5 for key in ("expected", "actual", "movement"))
     ]
+    still = [year for year in back.years if year not in moved]
+    others = {key: sum(getattr(year, key) for year in still) for key in names} | {
+        "accident_year": "Years that stood still"
+    }
+    rows = [*[others] * bool(still), *moved, vars(back.total) | {"accident_year": "All years"}]
     note = f"Accidents up to {f.long_date(back.since)} only, so that like is compared with like."
-    return [
-        Table(
-            "Development since the last run",
-            columns,
-            rows and [*rows, vars(back.total) | {"accident_year": "All years"}],
-            note,
-        )
-    ]
+    return [Table("Development since the last run", columns, rows * bool(moved), note)]
 
 
-def _triangle(title: str, triangle: YearlyTriangle, *, folded: bool) -> Table:
-    """Factors stand under the age they develop from."""
-    ages = [f"{age:.3g}" for age in triangle.ages]
-    rows: list[dict[str, Any]] = [
-        {"origin": origin}
-        | {age: value for age, value in zip(ages, values, strict=True) if value is not None}
-        for origin, values in zip(triangle.origins, triangle.values, strict=True)
-    ]
-    factors = zip(ages, [*triangle.factors, triangle.tail], strict=True)
-    rows.append(
-        {"origin": "Factor to next age"}
-        | {age: f.Factor(value) for age, value in factors if value is not None}
-    )
+def _ultimates_of(name: Projected, years: list[AccidentYear]) -> dict[str, float | None]:
+    key = {"incurred": "ultimate", "paid": "paid_ultimate", "count": "ultimate_count"}[name]
+    return {str(year.accident_year): getattr(year, key) for year in years}
+
+
+def _triangle(
+    title: str, triangle: YearlyTriangle, ultimates: dict[str, float | None], *, folded: bool
+) -> Table:
+    """Link ratios stand under the age they develop from. A part year's would count accidents yet to happen."""
+    ages, rows = [f"{age:.3g}" for age in triangle.ages], []
+    for origin, values in zip(triangle.origins, triangle.values, strict=True):
+        known = {age: value for age, value in zip(ages, values, strict=True) if value is not None}
+        latest, ultimate = next(reversed(known.values()), None), ultimates.get(origin)
+        used = ultimate / latest if latest and ultimate is not None else None
+        rows.append({"origin": origin, **known, "used": used, "ultimate": ultimate})
+    links = zip(triangle.ages, ages, triangle.factors, strict=False)
+    ratios = {label: f.Factor(value) for age, label, value in links if value is not None and age >= 12}
     columns = [Column("Accident year", "origin"), *(Column(f"{age} months", age, f.cell) for age in ages)]
-    note = "As reported, with the tail as the last factor. Ultimates use finer periods and capped amounts, so differ."
-    return Table(title, columns, rows, note, folded)
+    columns += [Column("Latest to ultimate", "used", f.precise), Column("Ultimate", "ultimate", f.whole)]
+    note = (
+        "As reported, with ages counted from the start of each year. The link ratios are for comparison, and are not "
+        "the factors used."
+        + " There is none for the first age, because the rest of that year's accidents had yet to happen."
+        * (triangle.ages[0] < 12)
+        + " These ultimates are the cross-check on payments." * (title == TRIANGLES["paid"])
+    )
+    return Table(title, columns, [*rows, {"origin": "Link ratio to next age", **ratios}], note, folded)

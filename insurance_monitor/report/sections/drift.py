@@ -10,6 +10,7 @@ from insurance_monitor.report.context import Context, year_span
 from insurance_monitor.report.pages import Chart, Column, Section, Table
 
 PERIODS_SHOWN, SEGMENTS_SHOWN = 36, 8  # size caps
+AGAINST_EXPECTED = "Actual against expected"
 
 
 def span(window: Window | None) -> str:
@@ -38,6 +39,14 @@ def by_period(report: Context) -> list[Chart]:
     return charts
 
 
+def uncapped(report: Context, kind: str) -> float | None:
+    """The window's level with large claims in full and events left in, where that is another figure."""
+    found = report.figures.indication
+    if not found or kind != found.measure or not (kind == "cost" or report.figures.events.listed):
+        return None
+    return next((each.change for each in found.walk if each.step == "development"), None)
+
+
 def _levels(report: Context) -> list[dict[str, Any]]:
     """Each measure over the last year, then each alert and warning over its own accidents."""
     drift, rows = report.figures.drift, []
@@ -49,6 +58,14 @@ def _levels(report: Context) -> list[dict[str, Any]]:
                 for name in ("actual", "expected")
             }
             rows.append({"name": f.words(kind), "window": span(drift.window), **totals, **vars(each.level)})
+            if (whole := uncapped(report, kind)) is not None:
+                rows.append(
+                    {
+                        "name": f"{f.words(kind)}, every claim in full",
+                        "window": span(drift.window),
+                        "value": whole,
+                    }
+                )
     for verdict in drift.verdicts:
         found = verdict.figures
         if (
@@ -82,10 +99,11 @@ def experience(report: Context) -> Section:
             by_period(report),
             caption if rows else "",
             Table(
-                "Actual against expected",
+                AGAINST_EXPECTED,
                 columns,
                 rows,
-                "Above zero, claims are higher than priced. Ranges are 90%.",
+                "Above zero, claims are higher than priced. Ranges are 90%. Frequency is in claims, and the others are in money. "
+                "A row with every claim in full has no cap and leaves events in, so a few claims can swing it.",
             ),
             *_segments(report),
             _periods(report),
@@ -166,7 +184,7 @@ def ranking(report: Context) -> Section:
         Column("Lost to miscalibration", "miscalibration", f.precise),
         Column("Gained by discrimination", "discrimination", f.precise),
     ]
-    charts = [_lift(window, figures.measure) for window in windows if figures]
+    charts = [lift_chart(window, figures.measure) for window in windows if figures]
     note = "A rebase mends miscalibration. Only a refit restores discrimination."
     return Section(
         "Does the model still rank risks?",
@@ -178,7 +196,7 @@ def ranking(report: Context) -> Section:
     )
 
 
-def _lift(window: RankingWindow, measure: str) -> Chart:
+def lift_chart(window: RankingWindow, measure: str) -> Chart:
     rows = window.lift
     series = [
         Series(f.words(name), [getattr(row, name) / row.exposure for row in rows])
@@ -205,7 +223,7 @@ def mix(report: Context) -> Section:
         "Has the business changed?",
         [
             f"Business written in {span(windows.current)} against {span(windows.reference)}, for what has moved most.",
-            [_shares(feature) for feature in features[:2]],
+            [shares_chart(feature) for feature in features[:2]],
             Table(
                 "Movement by feature",
                 columns,
@@ -218,7 +236,7 @@ def mix(report: Context) -> Section:
     )
 
 
-def _shares(feature: FeatureMix) -> Chart:
+def shares_chart(feature: FeatureMix) -> Chart:
     bins = [
         each for each in zip(feature.labels, feature.reference, feature.current, strict=True) if any(each[1:])
     ]

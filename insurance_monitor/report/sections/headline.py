@@ -2,23 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 from insurance_monitor.checks.model_changes.results import ModelResult
+from insurance_monitor.development.results import AccidentYear
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.periods import months_before
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
+from insurance_monitor.report.formats import Format
+from insurance_monitor.report.months import STATUS
 from insurance_monitor.report.pages import Tile
-from insurance_monitor.report.sections.coverage import main_judgement
-from insurance_monitor.report.sections.drift import span
+from insurance_monitor.report.sections.coverage import BY_YEAR, main_judgement, year_judged
+from insurance_monitor.report.sections.drift import AGAINST_EXPECTED, span, uncapped
+from insurance_monitor.report.sections.indication import INDICATION
 from insurance_monitor.report.sections.premium import premium_tiles
+from insurance_monitor.report.wording.coverage import in_words, reference_change
 from insurance_monitor.report.wording.indication import HEADLINES, event_name, explanation, movement
 from insurance_monitor.report.wording.models import describe_change, mended_by
+from insurance_monitor.report.wording.movement import alert_moves, alerts_before, decision, tile_moves
+from insurance_monitor.results.perils import TotalYear
 
 PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
-STATUS = {"keep": "pass", "watch": "warn", "rebase": "fail", "refit": "fail"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Headline:
 
 
 def headline(report: Context) -> Headline:
-    before = {alert_name(vars(alert)) for alert in report.inputs.prior.open_alerts}
+    before = alerts_before(report)
     blocked = report.result.status == "blocked"
     standing = (
         [each for each in report.result.findings if each.status == "fail"]
@@ -50,7 +57,10 @@ def headline(report: Context) -> Headline:
         len(warnings) > WARNINGS_SHOWN
     )
     lists = {
-        "Since the last run": [] if blocked else list(_changes(report, before)),
+        "Since the last run": [
+            *([] if blocked else _changes(report)),
+            *map(decision, report.since.decisions),
+        ],
         "Against the earlier version of this month": list(_restated(report)),
         "The new calibration is not in force": [held] if (held := report.result.held_because) else [],
         "There are no new intervals": [
@@ -98,39 +108,57 @@ def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
 
 def _tiles(report: Context) -> Iterator[Tile]:
     if (found := report.figures.indication) and found.change is not None:
-        detail = f"{f.change(found.lower)} to {f.change(found.upper)}, next twelve months' policies"
-        yield Tile(f"Indicated change in {found.measure}", f.change(found.change), detail)
+        detail = (
+            f"90% range {f.change(found.lower)} to {f.change(found.upper)}. Policies written "
+            f"{f.month(found.written_from)} to {f.month(found.written_to)}, at ultimate."
+        )
+        yield Tile(f"Indicated change in {found.measure}", f.change(found.change), detail, INDICATION)
     for kind, measure in report.figures.drift.measures.items():
         if level := measure.level:
             detail = (
-                f"{f.change(level.lower)} to {f.change(level.upper)}, {span(report.figures.drift.window)}"
+                f"90% range {f.change(level.lower)} to {f.change(level.upper)}. Accidents of "
+                f"{span(report.figures.drift.window)}, as reported"
+                + ", without events" * bool(report.figures.events.listed)
+                + ", large claims capped" * (kind != "frequency")
+                + "."
             )
-            yield Tile(f"{f.words(kind)} against model", f.change(level.value), detail)
+            if (whole := uncapped(report, kind)) is not None:
+                detail += f" With every claim in full: {f.change(whole)}."
+            yield Tile(f"{f.words(kind)} against model", f.change(level.value), detail, AGAINST_EXPECTED)
     if judged := main_judgement(report):
-        bounded = [
-            (name, each[0].overall) for name, each in judged.coverage.targets.items() if each[0].overall.width
-        ]
-        for target, overall in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
-            detail = f"{f.percent(overall.attainable)} due{', provisional' * judged.coverage.provisional}"
-            yield Tile(f"{f.words(target)} intervals held", f.percent(overall.coverage), detail)
+        bounded = [(name, each[0]) for name, each in judged.coverage.targets.items() if each[0].overall.width]
+        for target, result in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
+            detail = (
+                f"{f.percent(result.overall.attainable)} due. Accidents of {year_judged(judged)}"
+                f"{', provisional' * judged.coverage.provisional}. Coverage as a whole: {in_words(judged.coverage)}."
+            )
+            label = f"{result.level * 100:g}% {target} intervals held, {judged.accident_year}"
+            yield Tile(label, f.percent(result.overall.coverage), detail, BY_YEAR)
     if (year := report.years[-1]).ultimate is not None:
-        label = f"{year.accident_year}{' so far' * bool(year.note)} at ultimate"
-        yield Tile(label, report.rough_money(year.ultimate), f"{report.rough_money(year.reported)} reported")
+        yield ultimate_tile(year, report.result.as_of, report.rough_money, "Ultimates")
     if premium := report.figures.premium:
         yield from premium_tiles(premium.years, premium.written, report.result.as_of)
 
 
-def _changes(report: Context, before: set[str]) -> Iterator[str]:
+def ultimate_tile(year: AccidentYear | TotalYear, as_of: date, money: Format, source: str) -> Tile:
+    last = min(as_of, date(year.accident_year, 12, 31))
+    detail = (
+        f"90% range {money(year.lower)} to {money(year.upper)}. " * (year.lower != year.upper)
+        + f"Accidents to {f.long_date(last)}, every claim in full. {money(year.reported)} reported."
+    )
+    return Tile(f"Accident year {year.accident_year} at ultimate", money(year.ultimate), detail, source)
+
+
+def _changes(report: Context) -> Iterator[str]:
+    if blocked := report.since.blocked:
+        yield f"Blocked: {f.listed(map(f.long_date, blocked))}."
     if not report.previous:
-        yield "This is the first run, so there is nothing to compare it with."
+        yield f"This is the first {'completed ' * bool(blocked)}run, so there is nothing to compare it with."
         return
-    now = {alert_name(vars(alert)) for alert in report.result.open_alerts}
-    moved = [
-        f"{verb}: {f.listed(sorted(names))}."
-        for verb, names in (("Opened", now - before), ("Resolved", before - now))
-        if names
-    ]
-    yield " ".join(moved) or f"No alert has opened or closed since {f.long_date(report.previous.as_of)}."
+    moves = alert_moves(report) or "No alert was open then, and none has opened."
+    yield f"The last completed run was as of {f.long_date(report.previous.as_of)}. {moves}"
+    if report.previous.format == report.result.format:  # release 0.1.0's levels were on another basis
+        yield from tile_moves(list(_tiles(Context(report.inputs, report.previous))), list(_tiles(report)))
     for (kind, segment), change in mended_by(report.result).items():
         yield f"The alert on {alert_name({'kind': kind, 'segment': segment})} was mended by {change}."
     for each in report.model.changes[len((report.previous.figures.model or ModelResult("")).changes) :]:
@@ -138,10 +166,17 @@ def _changes(report: Context, before: set[str]) -> Iterator[str]:
     back = report.figures.development and report.figures.development.look_back
     if back and (total := back.total) and back.measure == "incurred" and total.previous_ultimate:
         moved_by = f"{'rose' if total.movement >= 0 else 'fell'} by {report.rough_money(abs(total.movement))}"
-        yield f"The ultimate cost of earlier accidents {moved_by} ({f.change(total.movement / total.previous_ultimate)})."
+        share = abs(total.movement / total.previous_ultimate)
+        yield (
+            f"The ultimate cost of all accidents up to {f.long_date(back.since)} {moved_by}, which is "
+            f"{f.percent(share) if share >= 0.0005 else 'under 0.1%'} of {report.rough_money(total.previous_ultimate)}."
+        )
     for last in report.figures.comparisons[-1:]:
-        widths = f.listed(f"{target} {f.change(each.width_change)}" for target, each in last.targets.items())
-        yield f"Width of the new {last.level:.0%} intervals against the last: {widths}."
+        widths = f.listed(
+            f"{target} {f.change(reference_change(each))} at the {each.reference.level * 100:g}% level"
+            for target, each in last.targets.items()
+        )
+        yield f"The new intervals' width against the last calibration's, on the same risks: {widths}."
 
 
 def _restated(report: Context) -> Iterator[str]:

@@ -9,6 +9,7 @@ from insurance_monitor.report.pages import Column, Section, Table
 from insurance_monitor.report.sections.drift import span
 from insurance_monitor.report.wording.indication import advice, event_name
 
+INDICATION = "The indication"
 STEPS = {
     "experience": "Claims reported so far on accidents of {window}, against what the model expects in the end",
     "development": "What is still to be reported, and to be revised",
@@ -27,12 +28,28 @@ def indication(report: Context) -> list[Section]:
             "What should be charged?",
             [
                 advice(found, report.inputs.settings.currency),
+                _answer(report, found),
                 _walk(report, found),
                 _factors(found),
                 _events(report),
             ],
         )
     ]
+
+
+def _answer(report: Context, found: Indication) -> Table:
+    columns = [
+        Column("Measure", "measure", f.words),
+        Column("Policies written from", "written_from", f.long_date),
+        Column("to", "written_to", f.long_date),
+        Column("Indicated change", "change", f.change),
+        Column("90% range from", "lower", f.change),
+        Column("to", "upper", f.change),
+        Column("In money a year", "annual_cost", report.money),
+        Column("Advice", "action", f.words),
+    ]
+    note = "Against the current model, at ultimate and at the last twelve months' mix of business."
+    return Table(INDICATION, columns, [found] * (found.change is not None), note)
 
 
 def _load(report: Context, measure: str) -> str:
@@ -54,7 +71,11 @@ def _walk(report: Context, found: Indication) -> Table:
         Column("Change so far", "change", f.change),
     ]
     return Table(
-        f"The walk to the indicated change in {found.measure}", columns, rows, "The factors multiply."
+        f"The walk to the indicated change in {found.measure}",
+        columns,
+        rows,
+        "The factors multiply.",
+        sheet="The walk to the indication",
     )
 
 

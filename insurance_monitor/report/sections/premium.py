@@ -1,5 +1,6 @@
 """Loss ratios against those priced for, and what premiums have done. A total is shown as one peril is."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
@@ -14,6 +15,7 @@ from insurance_monitor.report.pages import Chart, Column, Section, Table, Tile
 
 PERIODS_SHOWN, SEGMENTS_SHOWN = 36, 8  # size caps
 TITLE = "Does the premium cover the claims?"
+BY_YEAR, NEWEST = "Loss ratios", "The newest business"
 RATIOS = [
     Column("Loss ratio at ultimate", "loss_ratio", f.percent),
     Column("Range from", "lower", f.percent),
@@ -26,7 +28,7 @@ def premium(report: Context) -> list[Section]:
     if not (figures := report.figures.premium):
         return []
     blocks = [
-        [*years_chart(figures.years), *_priced_chart(figures)],
+        [*years_chart(figures.years), *priced_chart(figures)],
         years_table(figures.years, report.money),
         *written_table(figures.written, report.money),
         *_segments(figures, report.money),
@@ -47,9 +49,13 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
     shown, label = leading_year([each.accident_year for each in years], as_of)
     for year in (each for each in years if each.accident_year == shown):
         if year.loss_ratio is not None:
-            spread = f"{f.percent(year.lower)} to {f.percent(year.upper)}, " * (year.lower != year.upper)
-            detail = f"{spread}priced for {f.percent(year.priced)}"
-            yield Tile(f"Loss ratio, {label}", f.percent(year.loss_ratio), detail)
+            spread = f"90% range {f.percent(year.lower)} to {f.percent(year.upper)}. " * (
+                year.lower != year.upper
+            )
+            detail = (
+                f"{spread}Accident year at ultimate, on earned premium. Priced for {f.percent(year.priced)}."
+            )
+            yield Tile(f"Loss ratio, {label}", f.percent(year.loss_ratio), detail, BY_YEAR)
     if written and written.expected_cost is not None:
         ratio, lower, upper, priced = (
             f.percent(written.ratio(cost))
@@ -58,7 +64,8 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
         yield Tile(
             f"Loss ratio, written from {f.month(written.first)}",
             ratio,
-            f"{lower} to {upper}, priced for {priced}",
+            f"90% range {lower} to {upper}. Expected at ultimate, on written premium. Priced for {priced}.",
+            NEWEST,
         )
     if written and written.rate_change is not None:
         target, (low, high) = (
@@ -68,7 +75,8 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
         yield Tile(
             "Rates, to meet the target",
             f.change(written.rate_change),
-            f"{low} to {high}, for a loss ratio of {target}",
+            f"90% range {low} to {high}. Next twelve months' policies, for a loss ratio of {target}.",
+            NEWEST,
         )
 
 
@@ -94,7 +102,7 @@ def years_table(years: Sequence[YearLossRatio], money: Format) -> Table:
         "expected when each cover was sold, with no allowance for the season in a part year."
     )
     columns = [Column("Accident year", "accident_year"), Column("Earned premium", "premium", money), *RATIOS]
-    return Table("Loss ratios", columns, years, note)
+    return Table(BY_YEAR, columns, years, note)
 
 
 def written_table(written: Written | None, money: Format) -> list[Table]:
@@ -117,10 +125,10 @@ def written_table(written: Written | None, money: Format) -> list[Table]:
         "90% range is for that level, and leaves out the luck of these few policies."
     )
     rows = [row | {"first": written.first, "premium": written.premium, "change": written.rate_change}]
-    return [Table("The newest business", columns, rows, note * ("Expected" in row))]
+    return [Table(NEWEST, columns, rows, note * ("Expected" in row))]
 
 
-def _priced_chart(figures: PremiumResult) -> list[Chart]:
+def priced_chart(figures: PremiumResult, onset: date | None = None) -> list[Chart]:
     periods = sorted(figures.priced_by_period)[-PERIODS_SHOWN:]
     if len(periods) < 2:
         return []
@@ -129,7 +137,9 @@ def _priced_chart(figures: PremiumResult) -> list[Chart]:
     caption = (
         "Covers that run a full term. A rise means less premium for the same risk, whatever the claims do."
     )
-    return [Chart("Loss ratio priced for, by when written", chart(labels, series, f.percent), caption)]
+    marks = {bisect_right(periods, onset) - 1: "Recent business"} if onset and onset >= periods[0] else {}
+    svg = chart(labels, series, f.percent, marks=marks)
+    return [Chart("Loss ratio priced for, by when written", svg, caption)]
 
 
 def _segments(figures: PremiumResult, money: Format) -> list[Table]:

@@ -10,6 +10,7 @@ from insurance_monitor.conformal.results import (
     CoverageVerdict,
     Judgement,
     SizeVerdict,
+    TargetComparison,
 )
 from insurance_monitor.findings import Finding, Status
 
@@ -19,6 +20,47 @@ _OUTCOMES: dict[str, tuple[Status, str]] = {
     "doubtful": ("warn", "Watch this: it could still be chance."),
     "too_wide": ("pass", ""),
 }
+_WORST_FIRST = {
+    "too_narrow": "too narrow",
+    "doubtful": "perhaps too narrow",
+    "too_wide": "too wide",
+    "covers": "good",
+}
+_MEANINGS = {
+    "too_narrow": "more outcomes fell outside the intervals than chance can explain",
+    "doubtful": "more outcomes fell outside the intervals than were due, but that could still be chance",
+    "too_wide": "clearly fewer outcomes fell outside the intervals than were due",
+    "covers": "no target, level, decile or segment fell short by more than chance and the tolerance allow",
+}
+
+
+def in_words(judgement: Judgement) -> str:
+    """The worst of the tests' verdicts, which are on all targets and levels together."""
+    if not (worst := _worst(judgement)):
+        return "not tested" if judgement.verdicts is None else "too few outcomes to tell"
+    return _WORST_FIRST[worst.outcome] + f" for {worst.segment}" * bool(
+        worst.segment and worst.outcome != "covers"
+    )
+
+
+def coverage_in_a_sentence(judgement: Judgement, period: str) -> str:
+    if not (worst := _worst(judgement)):
+        return f"Coverage in {period}: {in_words(judgement)}."
+    shown = "" if worst.outcome == "covers" else f" {next(_coverage(worst, judgement)).message}"
+    return f"Coverage in {period} is {in_words(judgement)}: {_MEANINGS[worst.outcome]}.{shown}"
+
+
+def _worst(judgement: Judgement) -> CoverageVerdict | None:
+    order = list(_WORST_FIRST)
+    return min(
+        judgement.verdicts or (), key=lambda v: (order.index(v.outcome), bool(v.segment)), default=None
+    )
+
+
+def reference_change(compared: TargetComparison) -> float | None:
+    """The change in width that the alert tests."""
+    new, old = compared.reference.new.width, compared.reference.in_force.width
+    return new / old - 1 if new and old else None
 
 
 def coverage_findings(judgement: Judgement) -> list[Finding]:
@@ -57,8 +99,9 @@ def width_findings(comparisons: Sequence[CalibrationComparison]) -> list[Finding
         return [Finding("coverage", "width", "too_little_data", message)]
     status: Status = "pass" if not verdict.significant else "fail" if verdict.change > 0 else "warn"
     test, since = ("jump", "those in force") if verdict.runs == 1 else ("creep", f"{verdict.runs} runs ago")
+    level = comparisons[-1].targets[verdict.target].reference.level
     message = (
-        f"On the same risks, the new {verdict.target} intervals are {abs(verdict.change):.0%} "
+        f"On the same risks, the new {level * 100:g}% {verdict.target} intervals are {abs(verdict.change):.0%} "
         f"{'wider' if verdict.change > 0 else 'narrower'} than {since}."
     )
     action = "Find what moved: claim sizes, frequency, reserving or the model." if verdict.significant else ""
