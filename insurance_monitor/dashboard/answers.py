@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from insurance_monitor.report.context import Context, context_of, total_context_of
+from insurance_monitor.report.formats import long_date
 from insurance_monitor.report.wording import indication as wording
+from insurance_monitor.results.reading import read_perils
 from insurance_monitor.store.objects import Objects
 from insurance_monitor.store.records import Row
 
@@ -48,6 +50,14 @@ def answer_of(objects: Objects, run: Row) -> Answer:
             _answers.clear()
         answer = _answers[run["result"]] = _read(objects, run)
     return answer
+
+
+def total_movement(objects: Objects, before: Row) -> str:
+    """A book with perils has no indication of its own to carry the last one's figure."""
+    total = read_perils(objects, before)[1].total
+    if total.change is None or total.missing:
+        return ""
+    return f"On {long_date(before['as_of'])} the total's indication was {wording.percent(total.change)}."
 
 
 def _read(objects: Objects, run: Row) -> Answer:

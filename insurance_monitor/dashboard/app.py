@@ -15,7 +15,7 @@ from insurance_monitor.dashboard.addresses import AIRFLOW, BookFile
 from insurance_monitor.dashboard.problems import explain_errors
 from insurance_monitor.deployment.schedule import book_files
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
-from insurance_monitor.report.monthly import EVIDENTLY
+from insurance_monitor.report.files import EVIDENTLY
 from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.store import EmptyStoreError, Store, folder_name
 from insurance_monitor.workflows.evidence import export_pack, recorded_report

@@ -39,7 +39,7 @@ def unfinished(book: str) -> list[dict[str, Any]]:
             for run in session.scalars(newest.limit(RUNS_SEARCHED))
             if ((run.conf or {}).get("book") or book) == book
         ]
-        last_challenge = next((run for run in runs if run.dag_id == CHALLENGE), None)
+        last_challenge = [run for run in runs if run.dag_id == CHALLENGE][:1]
         return [
             {
                 "is_challenge": run.dag_id == CHALLENGE,
@@ -48,5 +48,5 @@ def unfinished(book: str) -> list[dict[str, Any]]:
                 "page": f"dags/{run.dag_id}/runs/{quote(run.run_id, safe='')}",
             }
             for run in runs
-            if run.state in ("queued", "running") or (run is last_challenge and run.state == "failed")
+            if run.state in ("queued", "running") or (run in last_challenge and run.state == "failed")
         ]

@@ -8,6 +8,7 @@ from insurance_monitor.report.files import file_of
 from insurance_monitor.report.pages import Section, Tile
 from insurance_monitor.report.perils import total_sections, total_tiles
 from insurance_monitor.report.sections import coverage, development, drift
+from insurance_monitor.report.sections.forecast import outlook
 from insurance_monitor.report.sections.headline import Headline, headline
 from insurance_monitor.report.wording.perils import total_change
 from insurance_monitor.store.objects import Objects
@@ -59,6 +60,7 @@ def _charts(report: Context) -> list[Section]:
     history = report.result.history
     ultimates = development.ultimates_chart(report.years, report.rough_money)
     return [
+        *outlook(report.figures.outlook, report.settings.currency),
         Section("Actual against expected", [drift.by_period(report)]),
         Section(
             "Coverage",

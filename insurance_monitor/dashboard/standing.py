@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
-from insurance_monitor.dashboard.answers import Answer, answer_of
+from insurance_monitor.dashboard.answers import Answer, answer_of, total_movement
 from insurance_monitor.deployment.schedule import month_overdue
 from insurance_monitor.governance.audit.chain import Broken, broken
 from insurance_monitor.governance.audit.last_check import Check, last_check
@@ -26,6 +26,7 @@ class Standing:
     failures: list[Row] = field(default_factory=list)
     alerts: list[Row] = field(default_factory=list)
     pending: list[Row] = field(default_factory=list)
+    total_movement: str = ""
 
     @property
     def states(self) -> list[tuple[str, str]]:
@@ -68,7 +69,7 @@ def standing_of(store: Store) -> Standing:
             return Standing(broken=_fault(store, []) if store.checkpoints.held() else "")
         runs, lost, alerts = records.current_runs(), store.lost_files(records), records.alerts()
         answered = [run for run in records.runs() if not run["withdrawn_at"] and _has_answer(run)]
-        failures = records.failures()
+        failures, completed = records.failures(), records.current_runs(completed=True)
         pending = [row for row in records.calibrations() if row["state"] == "pending"]
     check, quoted = last_check(store), answered[-1] if answered else None
     files = [
@@ -79,7 +80,12 @@ def standing_of(store: Store) -> Standing:
     if fault := check.verdict.message if check and check.verdict.status == "broken" else _fault(store, files):
         return Standing(broken=fault, check=check)
     answer = answer_of(store.objects, quoted) if quoted and lost.isdisjoint(files) else None
-    return Standing("", "", check, runs[-1] if runs else None, answer, failures, alerts, pending)
+    moved = ""
+    if answer and answer.run["perils"] and not answer.missing:
+        for before in [run for run in completed if run["as_of"] < answer.run["as_of"]][-1:]:
+            is_kept = lost.isdisjoint((before["inputs"], before["result"]))
+            moved = total_movement(store.objects, before) if is_kept else ""
+    return Standing("", "", check, runs[-1] if runs else None, answer, failures, alerts, pending, moved)
 
 
 def _has_answer(run: Row) -> bool:

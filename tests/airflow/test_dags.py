@@ -14,6 +14,7 @@ from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.scheduled import data_has_arrived
 from insurance_monitor.pipeline.steps import STEPS
 from rigs.books import YEAR_END, cli, make_book, small_book
+from rigs.postgres import free_port
 
 PARSE = """
 import json, sys, time
@@ -107,6 +108,13 @@ def test_late_data_is_waited_for_and_a_broken_file_is_not(tmp_path):
     assert data_has_arrived(book.path, YEAR_END)
     (tmp_path / "claims.parquet").unlink()
     assert not data_has_arrived(book.path, YEAR_END)
+
+
+def test_a_source_database_that_is_down_is_waited_for_and_a_missing_table_is_not(tmp_path, postgres):
+    down = f"postgresql://monitor@127.0.0.1:{free_port()}/claims"
+    for database, has_arrived in ((down, False), (postgres.new_database(), True)):
+        book = make_book(tmp_path, edits=[('"claims.parquet"', f'"claims"\ndatabase = "{database}"')])
+        assert data_has_arrived(book.path, YEAR_END) is has_arrived
 
 
 def test_a_missed_month_is_overdue_once_and_until_it_is_run(monitored):

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from insurance_monitor.governance.failures import plain_cause
+
 SENTENCES = {
     "key_created": "Began the ledger under the signing key {public_key}.",
     "key_rotated": "Changed the signing key to {public_key}: {reason}",
@@ -34,7 +36,6 @@ SENTENCES = {
     "alert_withdrawn": "Alert {alert} was closed, because the run behind it was withdrawn.",
     "alert_retired": "Alert {alert} was closed, because the book no longer has this peril.",
     "store_moved": "Moved the store to another folder: {reason}",
-    "run_failed": "The run as of {as_of} failed: {cause}.",
     "challenge_decided": "Challenged the model as of {as_of}. Verdict: {verdict}.",
 }
 
@@ -79,6 +80,8 @@ def _sentence(entry: Mapping[str, Any]) -> str:
             return (
                 f"{SENTENCES['delivery_failed'].format(**data)} It did not reach {'; '.join(data['missed'])}."
             )
+        case "run_failed":
+            return f"The run as of {data['as_of']} failed. {plain_cause(data)}"
         case "loss_recorded":
             return f"Recorded {describe_loss(data)}"
         case "snapshots_erased":
