@@ -7,7 +7,7 @@ Drift and blocked runs are results: their tasks succeed, and the book's message 
 | If | Then |
 |---|---|
 | `wait_for_earlier_months` is waiting | An earlier month is still running. Each builds on the one before |
-| `wait_for_data` is waiting | A source is missing or down, or the month's claims are short. After the wait, the run goes on |
+| `wait_for_data` is waiting | A source is missing or down, or the month's claims are short. After the wait, it goes on |
 | `pull` failed | Its log names the file or setting. Mend it, then clear `pull` for that book |
 | A later task failed | Clear it. A step can be repeated safely, and nothing is recorded before `record` |
 | You need one book or date | Trigger the DAG with `book` and `as_of` |
