@@ -9,6 +9,7 @@ from insurance_monitor.report.context import WORST_FIRST, Context, TotalContext
 from insurance_monitor.report.files import REPORT, WORKBOOK, file_of
 from insurance_monitor.report.pages import Column, Section, Table, Tile, render
 from insurance_monitor.report.sections import premium
+from insurance_monitor.report.sections.forecast import forecast
 from insurance_monitor.report.sections.headline import Headline, headline, ultimate_tile
 from insurance_monitor.report.wording.movement import alert_moves, decision, tile_moves
 from insurance_monitor.report.wording.perils import total_change, unassigned
@@ -186,4 +187,4 @@ def total_sections(report: TotalContext) -> list[Section]:
             *premium.written_table(total.written, report.money),
         ]
         sections.append(Section(premium.TITLE, blocks))  # type: ignore[arg-type]
-    return sections
+    return sections + forecast(total.forecast, report.inputs.currency)

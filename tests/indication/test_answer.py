@@ -92,11 +92,12 @@ def test_a_fall_in_final_yearly_counts_alerts_for_the_whole_book():
     assert found.indication.change == pytest.approx(-0.13, abs=0.04)
 
 
-def test_a_given_trend_is_used():
-    found = advised(book(inflation=0.05).experience(AS_OF), development={"trend": 0.05}).indication
-    assert (found.trend, found.change) == (
-        pytest.approx(0.05, abs=0.01),
-        pytest.approx(1.05**6 - 1, abs=0.06),
+def test_a_given_trend_takes_over_from_today():
+    found = advised(book().experience(AS_OF), development={"trend": 0.1}).indication
+    assert (found.action, found.trend, found.change) == (
+        "rebase",
+        pytest.approx(0.1, abs=0.01),
+        pytest.approx(0.1, abs=0.02),
     )
 
 

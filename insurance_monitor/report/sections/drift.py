@@ -102,7 +102,7 @@ def experience(report: Context) -> Section:
                 AGAINST_EXPECTED,
                 columns,
                 rows,
-                "Above zero, claims are higher than priced. Ranges are 90%. Frequency is in claims, and the others are in money. "
+                "Above zero, claims are higher than priced. Ranges are 90%. Frequency is in claims, and the rest in money. "
                 "A row with every claim in full has no cap and leaves events in, so a few claims can swing it.",
             ),
             *_segments(report),
