@@ -17,7 +17,7 @@ from insurance_monitor.report.wording.models import describe_change
 from insurance_monitor.report.wording.movement import decision
 
 ALERTS_CHARTED = 8  # a size cap
-PRICES = ("frequency", "severity", "cost")
+MEASURES = ("frequency", "severity", "cost")
 
 
 def alerts(report: Context) -> list[Section]:
@@ -40,7 +40,7 @@ def _changes(report: Context, alert: Finding) -> list[Change]:
     return [
         each
         for each in report.model.changes
-        if alert.kind in (*PRICES, "ranking") and each.since >= began
+        if alert.kind in (*MEASURES, "ranking") and each.since >= began
         if alert.kind in (each.measure, "cost", "ranking") or each.measure == "cost"
     ]
 
@@ -69,7 +69,7 @@ def _story(report: Context, alert: Finding) -> str:
 
 def _charts(report: Context, alert: Finding) -> list[Chart]:
     figures = report.figures
-    if alert.kind in (*PRICES, "development"):
+    if alert.kind in (*MEASURES, "development"):
         return list(_by_period(report, alert))
     if alert.kind == "coverage":
         return coverage.over_time(report.result.history) or coverage.decile_charts(report)
@@ -92,10 +92,10 @@ def _by_period(report: Context, alert: Finding) -> Iterator[Chart]:
     measure = alert.kind
     if alert.kind == "development":
         measure = "frequency" if "reporting" in alert.check or "cost" not in found.measures else "cost"
-    segment = alert.segment if alert.kind in PRICES else None
+    segment = alert.segment if alert.kind in MEASURES else None
     own = [part for part in found.parts if part.measure == measure]
     part = next((each for each in own if each.segment == segment and each.by_period), None)
-    if part and alert.kind in PRICES:
+    if part and alert.kind in MEASURES:
         series = [Series("Actual ÷ expected", part.by_period[shown], "points")]
         series.append(Series("Fitted level", part.fitted[shown], "path"))
     elif not segment and measure in found.measures:
@@ -106,7 +106,7 @@ def _by_period(report: Context, alert: Finding) -> Iterator[Chart]:
     labels = [f.month(start) if unit == "month" else start.year for start in periods]
     series.append(Series("The model", [1.0] * len(periods), "target"))
     rest = ", outside the segments set apart" * bool(
-        part and not segment and len(own) > 1 and alert.kind in PRICES
+        part and not segment and len(own) > 1 and alert.kind in MEASURES
     )
     caption = (
         "Claims so far against the current model, allowing for season, without events"

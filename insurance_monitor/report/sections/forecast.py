@@ -28,6 +28,7 @@ def forecast(made: Forecast | None, currency: str, judged: Sequence[JudgedForeca
             for name, width in made.sources.items()
         ],
         "Each is half the width that the range would have from that source alone. They partly offset, so do not add up.",
+        sheet="Uncertainty in the forecast",
     )
     amounts = {"The model expects": "model", "Forecast": "expected", "Range from": "lower", "to": "upper"}
     perils = Table(
@@ -62,4 +63,4 @@ def _earlier(judged: Sequence[JudgedForecast]) -> Table:
         for each in judged
     ]
     note = "On the next twelve months' covers, as multiples of what the model then expected. Ranges are 90%."
-    return Table("Earlier forecasts against what happened", columns, rows, note)
+    return Table("Earlier forecasts against what happened", columns, rows, note, sheet="Earlier forecasts")
