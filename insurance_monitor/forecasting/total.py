@@ -12,7 +12,7 @@ import numpy as np
 
 from insurance_monitor.arrays import Floats, divide
 from insurance_monitor.checks.drift.results import Part
-from insurance_monitor.checks.events.apart import UNSEEN_EVENT
+from insurance_monitor.checks.events.costs import UNSEEN_EVENT
 from insurance_monitor.errors import InputError
 from insurance_monitor.forecasting.results import Covers, Forecast, Source, Surge, Variability
 from insurance_monitor.indication.answer import draw_parts, is_held, membership

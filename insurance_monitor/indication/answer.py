@@ -60,10 +60,7 @@ def indicate(
         if log
     ]
     measure: Quantity = "cost" if "cost" in table.measures else "frequency"
-    fitted, ahead = (
-        whole_book([getter(part) for part in parts])
-        for getter in (lambda p: p.recent, lambda p: p.level.median)
-    )
+    trended = whole_book([part.level.median for part in parts]) / whole_book([part.recent for part in parts])
     cost = drift.annual_cost
     misranked = sum(
         abs(each.figures.annual_cost or 0)
@@ -82,7 +79,7 @@ def indicate(
         None if cost is None else cost * float(np.abs(by_cell) @ shares) + misranked,
         float(whole_book(chosen + np.log1p([part.trend for part in parts])) / (1 + change) - 1),
         factors,
-        walk_to(change, float(ahead / fitted), measure, drift, table, events, whole),
+        walk_to(change, float(trended), measure, drift, table, events, whole),
     )
 
 

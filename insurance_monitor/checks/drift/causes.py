@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from insurance_monitor.checks.drift.breakdown import Breakdown
-from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.pairs import screen_pairs
 from insurance_monitor.checks.drift.prior import Prior
 from insurance_monitor.checks.drift.ranking import MATERIAL_FALL, Ranking
 from insurance_monitor.checks.drift.segments import Segment, Segmentation
-from insurance_monitor.checks.drift.series import RatioSeries
 from insurance_monitor.checks.drift.verdicts import Tested
 from insurance_monitor.models.relativities import CROSS
 
@@ -42,10 +40,6 @@ class Causes:
     segments: list[Cause]
     ranking: tuple[Tested, Ranking] | None
     too_many: bool
-
-
-def against_rest(history: RecentExperience, series: RatioSeries, rivals: float) -> Tested:
-    return Tested(history, series, history.prior(history.settings.segment_materiality, rivals))
 
 
 def count_rivals(splits: Sequence[Segmentation]) -> tuple[float, float]:
@@ -119,7 +113,7 @@ def _suspects(tables: Sequence[Breakdown]) -> Iterator[Cause]:
 def _evidence(table: Breakdown, group: int, rivals: float) -> float | None:
     """None unless the group is more likely wrong than not. Sure or not, it must not be blamed on the whole book."""
     history = table.measure.history
-    tested = against_rest(history, table.relative(group), rivals)
+    tested = Tested.against_rest(history, table.relative(group), rivals)
     share = table.share[group, history.grid.last_year :].mean()
     if tested.status() not in ("fail", "warn") or abs(tested.level.change[0]) * share < LEAST_SHARE:
         return None

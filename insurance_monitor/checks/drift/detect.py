@@ -59,14 +59,14 @@ def assess_drift(
     ]
     splits.append(Segmentation.deciles(covers[history.ranked_by]))
     handling, mix = Handling(history), MixCheck(history, repricing)
-    mix_verdicts, verdicts, levels, parts, shares = mix.run(), handling.findings(), {}, [], []
+    mix_verdicts, verdicts, levels, check = mix.run(), handling.findings(), {}, None
     own = {kind: _since_changes(history, kind, repricing) for kind in table.measures}
     recent = max([grid.last_year, *(each.unseen for each in own.values() if each.unseen < grid.size)])
     measures = [Portion(own[kind], kind) for kind in sorted(table.measures, key=KINDS.index)]
     tables = {str(each.kind): [Breakdown.of(each, split) for split in splits] for each in measures}
     if tables:
         check = PricingCheck(history, dict(list(tables.items())[:2]), recent)
-        verdicts, parts, shares = verdicts + check.verdicts, check.parts, check.shares
+        verdicts += check.verdicts
         noises = {kind: each.fitted.noise[0] for kind, each in check.books.items()}
         for measure in measures:
             noise = noises.get(measure.kind, float(np.hypot.reduce(list(noises.values()))))
@@ -87,8 +87,8 @@ def assess_drift(
         _ranking(own[history.ranked_by]) if history.ranked_by in levels else None,
         mix.figures(),
         verdicts + mix_verdicts + unjudged,
-        parts,
-        shares,
+        check.parts if check else [],
+        check.shares if check else [],
         history.annual_cost(),
     )
 

@@ -32,9 +32,8 @@ def screen_pairs(measure: Portion, splits: Sequence[Segmentation]) -> list[tuple
     (claims, actual), (rows, expected) = _rows(measure, windows)
     if not actual.any():
         return []
-    size = divide(np.square(actual).sum(), np.abs(actual).sum()) * np.ones(
-        len(windows)
-    )  # variance per unit of mean
+    # The variance for each unit of mean.
+    size = np.full(len(windows), divide(np.square(actual).sum(), np.abs(actual).sum()))
     if not measure.per_year:
         size = (size - divide(actual.sum(axis=1), np.count_nonzero(actual, axis=1))).clip(1e-9)
     expected *= divide(actual.sum(axis=1), expected.sum(axis=1))[:, None]
@@ -51,14 +50,10 @@ def screen_pairs(measure: Portion, splits: Sequence[Segmentation]) -> list[tuple
             for n, values in enumerate((actual, expected))
         )
         share = divide(due, expected.sum(axis=1)[:, None, None])
-        ratio, error = (
-            divide(observed, due, 1.0).clip(0),
-            np.sqrt(divide(size[:, None, None] * (1 - share).clip(0), due)),
-        )
-        z = np.abs(divide(ratio**measure.power - 1, measure.power * error))
-        z = (z * (np.maximum(observed, due) >= LEAST_CLAIMS * size[:, None, None]) * (share < 0.5)).max(
-            axis=0
-        )
+        ratio, scale = divide(observed, due, 1.0).clip(0), size[:, None, None]
+        error = np.sqrt(divide(scale * (1 - share).clip(0), due))
+        searched = (np.maximum(observed, due) >= LEAST_CLAIMS * scale) & (share < 0.5)
+        z = (np.abs(divide(ratio**measure.power - 1, measure.power * error)) * searched).max(axis=0)
         row, column = np.unravel_index(z.argmax(), z.shape)
         found.append((float(z.max()), ((one, one.groups[0][row]), (other, other.groups[0][column]))))
     return found

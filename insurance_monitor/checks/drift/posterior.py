@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from insurance_monitor.arrays import Flags, Floats, divide
-from insurance_monitor.checks.drift.distribution import Distribution
+from insurance_monitor.checks.drift.distribution import SCORES, Distribution
 from insurance_monitor.checks.drift.prior import PASSING, STEP, TREND, Prior, changes, noises
 from insurance_monitor.checks.drift.series import SYMMETRIC, RatioSeries
 
@@ -44,27 +44,19 @@ class _Products:
         log_chance, covariances, *self.noises = noises(size, series.per_year, prior.climate)
         shared = np.reshape(series.shared, (-1, size)) @ pooling.T
         covariances = pooling @ covariances @ pooling.T + np.diag(variance + 1e-9) + shared.T @ shared
-        self.precision, self.log_chance = (
-            np.linalg.inv(covariances),
-            log_chance - np.linalg.slogdet(covariances)[1] / 2,
-        )
+        self.precision = np.linalg.inv(covariances)
+        self.log_chance = log_chance - np.linalg.slogdet(covariances)[1] / 2
         self.y, self.moving = y, pooling @ self.seen.T
         # Most changes are flat over a run of periods, and their products are sums over a square.
         sums = np.pad((pooling.T @ self.precision @ pooling).cumsum(1).cumsum(2), ((0, 0), (1, 0), (1, 0)))
-        self.own = (
-            sums[:, each.stop, each.stop]
-            - 2 * sums[:, each.first, each.stop]
-            + sums[:, each.first, each.first]
-        )
+        first, stop = each.first, each.stop
+        self.own = sums[:, stop, stop] - 2 * sums[:, first, stop] + sums[:, first, first]
         shaped = (each.kind == TREND) | (each.shown > 0)
         self.own[:, shaped] = (self.precision @ self.moving[:, shaped] * self.moving[:, shaped]).sum(axis=1)
         evenly = self.precision.sum(axis=1)
         self.own += allowed * (allowed * evenly.sum(axis=1, keepdims=True) - 2 * evenly @ self.moving)
-        self.seen, self.moving, self.ahead = (
-            self.seen - allowed[:, None],
-            self.moving - allowed,
-            self.ahead - allowed,
-        )
+        self.seen, self.moving = self.seen - allowed[:, None], self.moving - allowed
+        self.ahead = self.ahead - allowed
 
     def with_bases(self, bases: Floats) -> tuple[Floats, Floats, Floats]:
         fixed = np.column_stack([self.y, self.series.pooling @ bases.T])
@@ -106,9 +98,8 @@ class Posterior:
         self.chances, self._supported = np.exp(factors + log_rate - total), factors > SUPPORTED
         self._weight = weight * (self.chances / weight.sum(axis=(0, 1)))
         self.log_likelihood = total + by_change[0] + log_rate[self.earlier].sum()
-        self.evidence = float(
-            self.log_likelihood - logsumexp(log_weight[:, 0, 0])
-        )  # against the first base alone
+        # The first base is a right model with no trend, and the first change is none.
+        self.evidence = float(self.log_likelihood - logsumexp(log_weight[:, 0, 0]))
 
     def _fit(self, fixed: Floats, cross: Floats, own: Floats, variances: Floats) -> Floats:
         """The log marginal likelihoods. Each change is added to the bases by a rank-one update."""
@@ -132,12 +123,10 @@ class Posterior:
         each = self.changes
         group = (each.first * 4 // self.data.series.per_year * (each.kind != PASSING)) * 4 + each.kind
         # Whether claims have gone wrong is one question, and whether they may just have come right is another.
-        just_ended = (each.stop - each.first > 1) & (
-            4 * (len(self.data.path) - each.stop) <= self.data.series.per_year
-        )
-        undoing = np.where(each.kind == PASSING, just_ended, self._means[1] * moves * direction < 0) & (
-            (each.kind == PASSING) | ~self._supported
-        )
+        since_end = (len(self.data.path) - each.stop) / self.data.series.per_year
+        just_ended = (each.stop - each.first > 1) & (since_end <= 1 / 4)
+        against = (self._means[1] * moves * direction < 0) & ~self._supported
+        undoing = np.where(each.kind == PASSING, just_ended, against)
         members = (group[:, None] == np.unique(group)) & ~(undoing & bool(direction))[:, None]
         weight, total, squares = (
             (self._weight * term).sum(axis=0) @ members for term in (1, mean, variance + mean**2)
@@ -159,12 +148,9 @@ class Posterior:
 
     def slope(self) -> Distribution:
         """The yearly growth in the log ratio from now on."""
-        given = self.data.prior.trend
-        return (
-            self._distribution(*self._growth, 0)
-            if given is None
-            else Distribution.of_sum([]).shifted(np.log1p(given))
-        )
+        if (given := self.data.prior.trend) is not None:
+            return Distribution((float(np.log1p(given)),) * len(SCORES))
+        return self._distribution(*self._growth, 0)
 
     @property
     def _growth(self) -> tuple[Floats, Floats]:
@@ -243,9 +229,8 @@ def _with_another_change(fitted: Posterior) -> Posterior | None:
         chances = fitted.chances * (each.kind == kind)
         start = int(chances.argmax())
         other = given(start).likeliest() if fitted.log_factors[start] > SUPPORTED else None
-        if other and (
-            again := given(other).likeliest()
-        ):  # the later is left open, with all its possible dates
+        if other and (again := given(other).likeliest()):
+            # The later one is left open, with all its possible dates.
             pairs.append(given(min(again, other, key=lambda n: (each.kind[n] != PASSING, each.first[n]))))
     best = max(pairs, key=lambda pair: pair.log_likelihood, default=None)
     return best if best and best.log_likelihood > fitted.log_likelihood else None

@@ -49,23 +49,14 @@ def judge_share(
     z = min(score(each.moved_since(seen, sign), least, sign) for each in fits[bool(fitted.earlier) :])
     since = min(max(int(fitted.changes.first[cause]) if cause else 0, seen + 1), grid.size - 1)
     stepped = cause and fitted.changes.kind[cause] == STEP and not fitted.earlier
-    reference, window = (
-        max(since - grid.per_year, 0),
-        since if stepped else max(grid.size - max(grid.per_year // 4, 1), since),
-    )
-    before, now = (
-        float(divide(inside[at].sum(), total[at].sum()))
-        for at in (slice(reference, since), slice(window, None))
-    )
+    reference = max(since - grid.per_year, 0)
+    window = since if stepped else max(grid.size - max(grid.per_year // 4, 1), since)
+    spans = slice(reference, since), slice(window, None)
+    before, now = (float(divide(inside[at].sum(), total[at].sum())) for at in spans)
     # An open alert's move is in points, so only its direction carries over.
     status = judge(moved, z, least, history.sure, standing and least * np.sign(standing))
     start = expit(logit(usual) + fitted.path[seen])
     if abs(expit(logit(start) + moved.median) - start) < LEAST_POINTS / (2 if standing else 1):
         status = "pass"
-    error = np.sqrt(
-        sum(
-            divide(p * (1 - p), n)
-            for p, n in ((before, rows[reference:since].sum()), (now, rows[window:].sum()))
-        )
-    )
+    error = np.sqrt(divide([before * (1 - before), now * (1 - now)], [rows[at].sum() for at in spans]).sum())
     return Shift(status, since, reference, window, before, now, float(error), fits[0].evidence)

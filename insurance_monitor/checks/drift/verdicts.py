@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +54,10 @@ class Tested:
     prior: Prior
     hint: Floats | None = None
 
+    @classmethod
+    def against_rest(cls, history: RecentExperience, series: RatioSeries, rivals: float) -> Self:
+        return cls(history, series, history.prior(history.settings.segment_materiality, rivals))
+
     @cached_property
     def _fits(self) -> tuple[Posterior, Posterior]:
         return fit(self.series, self.prior, self.hint)
@@ -100,17 +105,12 @@ class Tested:
         """The level is the plain sum over ``shown``, or over the series itself."""
         grid, fitted, series = self.history.grid, self.fitted, shown or self.series
         cause, unseen = fitted.cause(self.sign), min(self.history.unseen, grid.size - 1)
-        onset, is_step = (
-            (int(fitted.changes.first[cause]), fitted.changes.kind[cause] == STEP)
-            if cause
-            else (unseen, False)
-        )
+        onset = int(fitted.changes.first[cause]) if cause else unseen
+        is_step = cause and fitted.changes.kind[cause] == STEP
         first = max(onset if is_step else 0, unseen)
         starts = [max(grid.size - years * grid.per_year, first) for years in (1, 2, 3)]
         window = next((start for start in starts if series.level(start).error <= PRECISE), first)
-        trending = (
-            abs(self.slope.median) >= (self.prior.materiality or 0) / 2 and self.slope.median * self.sign > 0
-        )
+        trending = self.sign * self.slope.median >= (self.prior.materiality or 0) / 2
         return DriftFigures(
             grid.start(onset),
             self.sign * self.z,
@@ -138,20 +138,20 @@ class Tested:
     ) -> Remark | None:
         """Why prices should not yet follow a failure: until someone confirms it, or it has lasted."""
         history, step = self.history, abs(np.log1p(figures.step or 0))
-        if (
-            alert
-            and alert.advice
-            and alert.advice.action != "check_data"
-            and self.sign * (alert.figures.change or 0) > 0
-        ):
+        was_advised = alert and alert.advice and alert.advice.action != "check_data"
+        if alert and was_advised and self.sign * (alert.figures.change or 0) > 0:
             return None
-        at_start = self.sign * self.fitted.path[min(history.unseen, history.grid.size - 1)]
+        sudden, far_off = (SUDDEN, FAR_OFF) if whole_book else (SEGMENT_FAR_OFF, SEGMENT_FAR_OFF)
+        # A gap that a trend has opened is no sign of a fault.
+        at_start = (
+            self.sign
+            * self.fitted.path[min(history.unseen, history.grid.size - 1)]
+            * (not history.changed_on)
+        )
         reasons: dict[Remark, date | None] = {}
-        if step >= (SUDDEN if whole_book else SEGMENT_FAR_OFF):
+        if step >= sudden:
             reasons["sudden"] = figures.since
-        if not history.changed_on and min(at_start, abs(self.level.median)) >= (
-            FAR_OFF if whole_book else SEGMENT_FAR_OFF
-        ):
+        if min(max(at_start, step), abs(self.level.median)) >= far_off:
             reasons["far_off"] = figures.first_seen
         for reason, since in reasons.items():
             assert since and figures.since, "a failure has its dates"

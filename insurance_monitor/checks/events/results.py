@@ -29,15 +29,22 @@ class Event:
     excess_cost: float | None = None
 
     @property
+    def is_surge(self) -> bool:
+        """A declared event may be a few very large claims."""
+        return self.excess_claims > 0 or (self.origin == "declared" and (self.excess_cost or 0) > 0)
+
+    @property
     def window(self) -> Window:
         return Window(self.first, self.last + DAY)
 
 
 @dataclass(frozen=True)
 class Events:
-    """Attributes:
-    loads: For each measure, the log of what events multiply it by in the long run. They rest on ``years`` of history.
-    weather: The standard deviation of a year's frequency around its level, however large the book.
+    """A book's events, in order.
+
+    Attributes:
+        loads: For each measure, the log of what events multiply it by in the long run. They rest on ``years`` of history.
+        weather: The standard deviation of a year's frequency around its level, however large the book.
     """
 
     listed: list[Event] = field(default_factory=list)

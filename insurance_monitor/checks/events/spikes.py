@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from insurance_monitor.arrays import EPOCH, Floats, days, divide
+from insurance_monitor.arrays import EPOCH, Floats, Ints, days, divide
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.periods import DAY, Window
 
@@ -12,6 +12,10 @@ LONGEST, FLANK, MOST_SPIKES = 14, 42, 60  # size caps: in days, in days, and in 
 LEAST_RATIO, LEAST_SHARE = 2.0, 0.01
 # Derived: among the 5,000 runs of days in a year, chance reaches this log likelihood ratio once in a thousand years.
 EVIDENCE = 14.0
+BUSY, FEWEST_DAYS = (
+    10,
+    100,
+)  # judgements: the claims on two days, and the pairs of days, that show their spread
 
 
 def find_spikes(calendar: Calendar) -> list[Window]:
@@ -25,9 +29,8 @@ def find_spikes(calendar: Calendar) -> list[Window]:
     spikes, usual_excess = [], None
     for _ in range(MOST_SPIKES):
         evidence, excess, least = _scan(claims * counted, exposure * counted)
-        if (
-            usual_excess is None
-        ):  # where unknown dates are put on the first of the month, every month has its peak
+        # Where unknown dates are put on the first of the month, every month has its peak.
+        if usual_excess is None:
             usual_excess = np.median(np.maximum.reduceat(excess[0], calendar.edges[:-1] - calendar.edges[0]))
         evidence *= excess >= np.maximum(least, LEAST_RATIO * usual_excess)
         if evidence.max() < EVIDENCE:
@@ -47,27 +50,29 @@ def _scan(claims: Floats, exposure: Floats) -> tuple[Floats, Floats, Floats]:
     first, totals = np.arange(len(claims)), np.pad([claims, exposure], ((0, 0), (1, 0))).cumsum(axis=1)
     stop = first + np.arange(1, LONGEST + 1)[:, None]
 
-    def between(start: np.ndarray, end: np.ndarray) -> Floats:
-        return totals.take(end, axis=1, mode="clip") - totals.take(start + 0 * end, axis=1, mode="clip")
+    def between(start: Ints, end: Ints) -> Floats:
+        return np.diff(totals.take(np.broadcast_arrays(start, end, stop)[:2], axis=1, mode="clip"), axis=1)[
+            :, 0
+        ]
 
     (inside, earned), before, after = (
         between(first, stop),
-        between(0 * stop + first - FLANK, 0 * stop + first),
+        between(first - FLANK, first),
         between(stop, stop + FLANK),
     )
     beside, around = np.where(divide(*before) >= divide(*after), before, after)
     rate, pooled = divide(beside, around), divide(inside + beside, earned + around)
     evidence = xlogy(inside, divide(inside, earned * pooled, 1.0)) + xlogy(beside, divide(rate, pooled, 1.0))
-    # Days differ by more than chance, with the weekday and the weather: the median squared difference gives how much.
-    both = claims[7:] + claims[:-7]
-    dispersion = (
-        max(
-            np.median(np.diff([claims[7:], claims[:-7]], axis=0)[0, both >= 10] ** 2 / both[both >= 10])
-            / 0.455,
-            1,
-        )
-        if (both >= 10).sum() > 100
-        else 1
-    )
     evidence *= (inside >= LEAST_RATIO * rate * earned) & (around >= earned) & (stop <= len(claims))
-    return evidence / dispersion, inside - rate * earned, LEAST_SHARE * 365 * rate * earned / (stop - first)
+    return (
+        evidence / _dispersion(claims),
+        inside - rate * earned,
+        LEAST_SHARE * 365 * rate * earned / (stop - first),
+    )
+
+
+def _dispersion(claims: Floats) -> float:
+    """Days differ by more than chance. Those a week apart show how much: a squared normal's median is 0.455."""
+    both, apart = claims[7:] + claims[:-7], claims[7:] - claims[:-7]
+    busy = both >= BUSY
+    return max(float(np.median(apart[busy] ** 2 / both[busy])) / 0.455, 1) if busy.sum() > FEWEST_DAYS else 1
