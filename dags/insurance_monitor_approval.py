@@ -21,11 +21,21 @@ from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Param, dag, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, DownstreamTasksSkipped
 
+from insurance_monitor.buckets import BucketError
 from insurance_monitor.deployment import schedule
 from insurance_monitor.deployment.tasks import CALIBRATION_IN_FORCE, DEFAULTS, announce, book_url, working_on
 from insurance_monitor.errors import StoreError
 
 ASSETS = {"inlets": [CALIBRATION_IN_FORCE], "outlets": [CALIBRATION_IN_FORCE]}
+
+
+class AskWithReason(HITLOperator):
+    """A task's own params must be valid before it starts, so only the form that it shows demands a reason."""
+
+    @property
+    def serialized_params(self) -> dict[str, dict[str, Any]]:
+        reason = Param(None, type="string", pattern=r"\S", description="Why. It goes on the ledger.")
+        return {"reason": reason.serialize()}
 
 
 def as_text(markdown: str) -> str:
@@ -78,7 +88,7 @@ def withdraw_if_settled(params: Any = None) -> bool:
         try:
             if pending_with(open_store(path), params["version"]):
                 return False
-        except StoreError:  # the daily DAG reports a store that is down
+        except (StoreError, BucketError):  # the daily DAG reports a store that is down
             return False
     raise DownstreamTasksSkipped(tasks=["ask"])  # Airflow leaves it alone if it has been answered
 
@@ -105,12 +115,12 @@ def publish(params: Any = None) -> None:
 )
 def approval() -> None:
     request = describe()
-    answer = HITLOperator(
+    answer = AskWithReason(
         task_id="ask",
         subject=request["subject"],
         body=request["body"],
         options=["Approve", "Reject"],
-        params={"reason": Param(type="string", pattern=r"\S", description="Why. It goes on the ledger.")},
+        params={"reason": Param("", type="string")},
     )
     decide(answer.output)
     request >> withdraw_if_settled() >> publish()

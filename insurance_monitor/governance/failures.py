@@ -5,7 +5,7 @@ from typing import Any
 
 CAUSES = {
     "MissingFileError": "A source file is not there. It may have yet to arrive.",
-    "SourceDownError": "The source database did not answer, or refused the connection.",
+    "SourceDownError": "The source database did not answer.",
     "TooLittleDataError": "There was too little data to run on.",
     "InputError": "An extract or a model file could not be read or used as it is.",
     "ConfigError": "A setting is wrong, or names something that is not there.",

@@ -26,6 +26,8 @@ from insurance_monitor.tabular.files import header_key
 POSTGRES_TYPES = {20: pl.Int64, 21: pl.Int64, 23: pl.Int64, 700: pl.Float64, 701: pl.Float64}
 POSTGRES_BOOLEAN, POSTGRES_DATE, POSTGRES_TIMES = 16, 1082, (1082, 1114, 1184)
 ENDS_OF_TIME = {"infinity": date.max.isoformat(), "-infinity": date.min.isoformat()}
+# A server that is up and turns us away. Waiting would not mend that.
+REFUSED = r"(?i)password|authentication|denied|login failed|does not exist|pg_hba"
 STRONGEST_FIRST = ("SERIALIZABLE", "SNAPSHOT", "REPEATABLE READ", "READ COMMITTED")
 # :as_of as the upper end of a range, with no arithmetic on it.
 _AS_OF = r"(?::as_of(?:\s*::\s*date)?\b|cast\(\s*:as_of\s+as\s+date\s*\))"
@@ -56,7 +58,11 @@ def read_only(url: sql.URL, setting: str = "") -> Iterator[sql.Connection]:
                         break
             yield connection  # closing rolls back
     except (SQLAlchemyError, psycopg2.Error, ImportError) as error:
-        is_down = connection is None and isinstance(error, sql.exc.DBAPIError)
+        is_down = (
+            connection is None
+            and isinstance(error, sql.exc.DBAPIError)
+            and not re.search(REFUSED, str(error))
+        )
         raise (SourceDownError if is_down else InputError)(
             f"The source database cannot be read: {database_says(error)}. Check `database` and `source`."
         ) from None

@@ -112,7 +112,8 @@ def test_late_data_is_waited_for_and_a_broken_file_is_not(tmp_path):
 
 def test_a_source_database_that_is_down_is_waited_for_and_a_missing_table_is_not(tmp_path, postgres):
     down = f"postgresql://monitor@127.0.0.1:{free_port()}/claims"
-    for database, has_arrived in ((down, False), (postgres.new_database(), True)):
+    up = postgres.new_database()
+    for database, has_arrived in ((down, False), (up, True), (f"{up}_mistyped", True)):
         book = make_book(tmp_path, edits=[('"claims.parquet"', f'"claims"\ndatabase = "{database}"')])
         assert data_has_arrived(book.path, YEAR_END) is has_arrived
 
