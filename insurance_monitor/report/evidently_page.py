@@ -64,10 +64,11 @@ def evidently_page(
         warnings.simplefilter("ignore")
         snapshot = Report([DataDriftPreset(method=test.name, drift_share=0.01)]).run(now, before)
         page = snapshot.get_html_str(as_iframe=False)
-    start = page.index("{", page.index("var metric_"))
-    report, end = json.JSONDecoder().raw_decode(page, start)
-    _put_right(report, sum(moved.values()))
-    page = page[:start] + json.dumps(report).replace("<", "\\u003c") + page[end:]
+    for variable in ("var metric_", "var additional_graphs_"):
+        start = page.index("{", page.index(variable))
+        widgets, end = json.JSONDecoder().raw_decode(page, start)
+        _put_right(widgets, sum(moved.values()))
+        page = page[:start] + json.dumps(widgets).replace("<", "\\u003c") + page[end:]
     head = Markup(
         '<head><meta http-equiv="Content-Security-Policy" content="{}"><meta charset="utf-8"><title>{}</title>'
     )
@@ -85,10 +86,7 @@ def _put_right(part: Any, moved: int) -> None:
             part.update(value="Mix of new business", label=f"{found} moved enough to raise a mix alert.")
         if part.get("type") == "big_table":
             part["params"]["data"].sort(key=lambda row: int(row["column_name"].partition(".")[0]))
-        if part.get("type") == "bar":
-            bars = sorted(zip(part["x"], part["y"], strict=True))
-            part.update(x=[label for label, _ in bars], y=[height for _, height in bars])
-        if "xaxis" in part:
-            part["xaxis"]["categoryorder"] = "category ascending"
+        if part.get("type") == "big_graph":  # each bin's label starts with its place
+            part["params"]["layout"].setdefault("xaxis", {})["categoryorder"] = "category ascending"
     for each in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
         _put_right(each, moved)

@@ -30,6 +30,7 @@ from insurance_monitor.workflows.evidence import export_pack, read_log, verify_t
 from insurance_monitor.workflows.scoring import calibration_in_force, score_file
 from rigs.books import YEAR_END, cli, make_book, small_book
 from tests.needs import missing
+from tests.report.links import dead_links, members_of
 
 ROOT, RELEASE_1 = Path(__file__).parents[2], "825dfe5"
 DAYS = [date(2023, 12, 15), date(2024, 1, 15), date(2024, 2, 15), date(2024, 3, 15)]
@@ -105,7 +106,8 @@ def test_a_store_of_format_1_scores_past_dates_as_it_did_and_carries_on(old_book
     assert uppers(old_book)[:-1] == then[:-1]
     with old_book.store.read() as records:
         assert in_force(records)["as_of"] == "2023-12-31"
-    (old_book.folder / "pack.zip").write_bytes(export_pack(old_book.store))
+    (old_book.folder / "pack.zip").write_bytes(pack := export_pack(old_book.store))
+    assert dead_links(members_of(pack)) == []
     assert {verify_trail(old_book.folder / each).status for each in ("monitor.toml", "pack.zip")} == {
         "consistent"
     }

@@ -16,7 +16,9 @@ from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, simulate
 from insurance_monitor.workflows.challenge import baseline_of, challenge_book
+from insurance_monitor.workflows.evidence import export_pack
 from rigs.books import SMALL, YEAR_END, cli, make_book, small_book
+from tests.report.links import dead_links, members_of
 
 
 def drifted(kind, size):
@@ -90,6 +92,14 @@ def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
         "challenge", book.path, "--as-of", YEAR_END, "--minutes", 0
     )
     cli("audit", "verify", book.path)
+    run_month(book, YEAR_END)
+    members = members_of(export_pack(book.store))
+    assert (
+        members["index.html"].count(b"/challenge.html")
+        == sum(each.endswith("challenge.html") for each in members)
+        >= 2
+    )
+    assert dead_links(members) == []
     Path(first["candidates"]["frequency"]["path"]).unlink()
     cli("audit", "verify", book.path, status=1)
 

@@ -33,6 +33,7 @@ from insurance_monitor.workflows.evidence import export_pack, verify_trail
 from insurance_monitor.workflows.scoring import score_file
 from rigs.books import YEAR_END, make_book
 from rigs.listeners import web_server
+from tests.report.links import dead_links, members_of
 
 THEFT = "<i>../theft"  # a name is text wherever it goes
 PERILS = {
@@ -187,6 +188,7 @@ def test_one_report_and_one_trail(summary, path):
     for page in (*pages, zipfile.ZipFile(io.BytesIO(pack)).read("index.html").decode()):
         assert "&lt;i&gt;../theft" in page and THEFT not in page
     assert "belong to no peril" in pages[0]
+    assert dead_links(members_of(pack)) == []
     path.with_name("pack.zip").write_bytes(pack)
     assert {verify_trail(each).status for each in (path, path.with_name("pack.zip"))} == {"consistent"}
     assert replay(book.store, YEAR_END).matches

@@ -42,7 +42,14 @@ def test_evidently_runs_no_users_text_and_agrees_with_us(report):
     with browser_page("file://", "data:", "blob:") as page:
         page.goto(report.with_name("evidently.html").as_uri())
         page.get_by_text("(1 out of 7)").wait_for()
-        assert "onerror=alert(1)>" not in page.content()
+        assert page.locator("img[src=x]").count() == 0
+        assert page.locator("h1").first.inner_text().startswith(f"{HOSTILE}: the mix of new business")
+        assert "Dataset Drift" not in page.locator("body").inner_text()
+        page.locator("tbody tr button").first.click()
+        page.locator(".xtick").first.wait_for()
+        assert (bins := page.locator(".xtick").all_text_contents()) == sorted(bins)
+        page.get_by_role("link", name="Back to the monthly report").click()
+        page.wait_for_url(report.as_uri())
 
 
 def test_the_workbook_has_the_reports_numbers_and_no_formula(report):
@@ -61,7 +68,7 @@ def test_numbers_are_written_one_way():
         "–",
     ]
     assert (formats.change(-0.0001), formats.percent("inf"), formats.money("CHF")(1234.5)) == (
-        "+0.0%",
+        "0.0%",
         "–",
         "CHF 1,234",
     )
