@@ -24,6 +24,8 @@ BACK_TESTS = 4  # a size cap, in years
 FEWEST_MONTHS = 24  # a judgement: the history that a back-test must have had
 MOSTLY_DEVELOPED = 0.8  # a judgement: past this share, other years' severity would overrule what is known
 OWN_CLAIMS_ONLY: tuple[Method, ...] = ("incurred_chain_ladder", "paid_chain_ladder")
+# A judgement: payments that peak less than this above their ultimate show corrections, not recoveries.
+LEAST_RECOVERY = 0.002
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,8 @@ class Methods:
 
     @cached_property
     def floor(self) -> Floats:
-        """What each year has paid. A book that has ever recovered a payment may do so again, and has no floor."""
-        if not self.has_paid or (np.diff(self._paid)[self.book.revised[1:]] < 0).any():
+        """What each year has paid. A book whose payments run off downwards has recoveries to come, and no floor."""
+        if not self.paid or self.paid.pattern.shares.max() > 1 + LEAST_RECOVERY:
             return np.full(len(self.counts.reported), -np.inf)
         paid = self._by_year(self.book.experience.at_latest(self._paid))
         return np.minimum(paid, self._by_year(self.latest))

@@ -106,12 +106,15 @@ def chart(
 
 def _mark(axes: Any, marks: Mapping[int, str], places: int) -> None:
     """Each name has a line of its own, on the side that has more room."""
+    if marks:
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, low + (high - low) / (1 - 0.08 * len(marks)))
     for line, (place, name) in enumerate(sorted(marks.items())):
         axes.axvline(place - 0.5, color="#222", linewidth=0.8, linestyle=":")
         axes.text(
             place - 0.5,
-            0.99 - 0.08 * line,
-            f" {name} ",
+            0.99 - 0.08 * (len(marks) - 1 - line),
+            f"\N{NO-BREAK SPACE}{name}\N{NO-BREAK SPACE}",
             transform=axes.get_xaxis_transform(),
             ha="right" if 2 * place > places else "left",
             va="top",

@@ -27,7 +27,7 @@ class Since:
         blocked: The months that have been blocked since the last completed one.
         opened: The alerts that those, or a late run, opened.
         decisions: People's entries since the last completed run. Each on an alert has its row, as ``subject``.
-        on_open_alerts: Their entries of any date on the alerts that are open.
+        on_open_alerts: Their entries of any date on the alerts that are open, or were until this month.
     """
 
     before: Row | None = None
@@ -64,5 +64,9 @@ def since_last_run(records: Records, as_of: date) -> Since:
         [run["as_of"] for run in earlier if run["as_of"] > last_day],
         [alert for alert in alerts.values() if last_day < alert["opened_on"] < day],
         [entry for entry in entries if entry["sequence"] > start],
-        [entry for entry in entries if entry["subject"] and entry["subject"]["state"] != "resolved"],
+        [
+            entry
+            for entry in entries
+            if entry["subject"] and (entry["subject"]["resolved_on"] or day) >= (last_day or day)
+        ],
     )

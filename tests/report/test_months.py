@@ -112,11 +112,13 @@ def test_a_reader_can_trace_the_tiles_see_what_moved_print_and_go_back(months):
             "anna resolved the alert on frequency: We take it for chance",
             "Opened again after a decision to resolve it: frequency",
             "frequency against model from +",
-            "Frequency for the whole book",
+            "Alert on frequency: frequency by accident date",
             "Onset",
         ):
             assert words in text
-        assert re.search(r"Coverage in 2023 is (good|too narrow|perhaps too narrow|too wide)", text)
+        assert re.search(
+            r"For accidents of 2023, the intervals are (good|too narrow|perhaps too narrow|too wide)", text
+        )
 
         assert page.locator("table:visible").count() < page.locator("table").count()
         page.emulate_media(media="print")

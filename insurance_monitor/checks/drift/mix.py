@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, from_each, spread_rows, tally
+from insurance_monitor.arrays import Flags, Floats, Ints, days, divide, from_each, or_none, spread_rows, tally
 from insurance_monitor.checks.drift.binning import MISSING, NEW, RARE, Binning, stability_index
 from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.repricing import Repricing
@@ -77,6 +77,7 @@ class MixCheck:
         predicted = covers[history.ranked_by] if repricing.unindexed is None else repricing.unindexed
         features = [*history.experience.features, predicted.alias(f"predicted {history.ranked_by}")]
         self.columns = [self._column(values.head(known), values.gather(rows)) for values in features]
+        self._named: dict[str, list[float | None]] = {}
         self.rivals = 2 * len(self.columns)  # a feature's groups move together, up or down
 
     def _column(self, training: pl.Series, values: pl.Series) -> BinnedFeature:
@@ -163,7 +164,13 @@ class MixCheck:
             distance, verdict = stability_index(before, now), self.verdicts[column.name]
             features.append(
                 FeatureMix(
-                    column.name, column.binning.labels, before.tolist(), now.tolist(), distance, verdict
+                    column.name,
+                    column.binning.labels,
+                    before.tolist(),
+                    now.tolist(),
+                    distance,
+                    verdict,
+                    self._named.get(column.name, []),
                 )
             )
         earlier, later = (Window(grid.start(each.start), grid.start(each.stop)) for each in windows)
@@ -236,6 +243,10 @@ class MixCheck:
     def _finding(self, column: BinnedFeature, group: BinGroup, others: list[str]) -> DriftVerdict:
         named = group.largest if group.largest and group.largest.shift.status == "fail" else group
         shift, since = named.shift, self.history.grid.start(group.shift.since or 0)
+        (labels, members), table = column.groups(), self._table(column, self.weight)
+        self._named[column.name] = or_none(
+            divide(members[labels.index(named.label)] @ table, table.sum(axis=0), np.nan)
+        )
         change = Estimate.normal(shift.now - shift.before, shift.error)
         figures = DriftFigures(since, None, change.value, change.lower, change.upper)
         figures = replace(figures, group=group.label, named=named.label, before=shift.before, now=shift.now)

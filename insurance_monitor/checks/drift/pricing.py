@@ -182,7 +182,11 @@ class PricingCheck:
         if advice and (causes := tuple(each.kind for each in own if each.status == "fail")):
             remark: Remark = "replaced" if alert else "covered"
             verdict = replace(
-                verdict, status="pass" if alert else "warn", advice=None, remarks=(remark,), related=causes
+                verdict,
+                status="pass" if alert else "warn",
+                advice=None,
+                remarks=(remark, *verdict.remarks),
+                related=causes,
             )
         self._add(verdict)
 

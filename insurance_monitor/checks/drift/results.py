@@ -202,7 +202,7 @@ class RankingLevels:
 
 @dataclass(frozen=True)
 class FeatureMix:
-    """``distance`` is the population stability index."""
+    """``distance`` is the population stability index. ``by_period`` is the share of the group that an alert names."""
 
     feature: str
     labels: list[str]
@@ -210,6 +210,7 @@ class FeatureMix:
     current: list[float]
     distance: float
     verdict: Status
+    by_period: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

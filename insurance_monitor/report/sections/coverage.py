@@ -9,7 +9,7 @@ from insurance_monitor.report import formats as f
 from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.context import Context, column_of, year_span
 from insurance_monitor.report.pages import Chart, Column, Section, Table
-from insurance_monitor.report.wording.coverage import coverage_in_a_sentence, in_words, reference_change
+from insurance_monitor.report.wording.coverage import coverage_in_a_sentence, reference_change
 from insurance_monitor.results.outputs import JudgedYear, RunInBrief
 
 TARGETS: dict[Target, str] = {"cost": "Policy cost", "severity": "Claim severity", "count": "Claim count"}
@@ -51,7 +51,10 @@ def coverage(report: Context) -> Section:
     return Section(
         "Do the intervals hold?",
         [
-            *(coverage_in_a_sentence(each.coverage, year_judged(each)) for each in report.figures.judged),
+            *(
+                coverage_in_a_sentence(each.coverage, year_judged(each))
+                for each in report.figures.judged[::-1]
+            ),
             _what_was_judged(judgement),
             decile_charts(report),
             "Dots are the share of outcomes inside their interval, with a 95% band that allows for development "
@@ -161,7 +164,6 @@ def _summary(report: Context) -> Table:
         vars(result.overall)
         | {
             "year": year_judged(judgement),
-            "verdict": f.words(in_words(judgement.coverage)),
             "target": TARGETS[target],
             "level": result.level,
             "claimants": result.claimants if target != "severity" else None,
@@ -184,7 +186,6 @@ def _summary(report: Context) -> Table:
         Column("Parametric coverage", "baseline", f.percent),
         Column("Parametric width", "baseline_width", f.figure),
         Column("Basis", "basis"),
-        Column("The year as a whole", "verdict"),
     ]
     note = (
         "Most policies have no claim, so coverage among claimants is far below the level by design. "

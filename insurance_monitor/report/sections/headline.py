@@ -117,7 +117,7 @@ def _tiles(report: Context) -> Iterator[Tile]:
         if level := measure.level:
             detail = (
                 f"90% range {f.change(level.lower)} to {f.change(level.upper)}. Accidents of "
-                f"{span(report.figures.drift.window)}, as reported"
+                f"{span(report.figures.drift.window)}, as emerged so far"
                 + ", without events" * bool(report.figures.events.listed)
                 + ", large claims capped" * (kind != "frequency")
                 + "."
@@ -130,9 +130,9 @@ def _tiles(report: Context) -> Iterator[Tile]:
         for target, result in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
             detail = (
                 f"{f.percent(result.overall.attainable)} due. Accidents of {year_judged(judged)}"
-                f"{', provisional' * judged.coverage.provisional}. Coverage as a whole: {in_words(judged.coverage)}."
+                f"{', provisional' * judged.coverage.provisional}. All targets together are {in_words(judged.coverage)}."
             )
-            label = f"{result.level * 100:g}% {target} intervals held, {judged.accident_year}"
+            label = f"{result.level * 100:g}% {target} intervals held in {judged.accident_year}"
             yield Tile(label, f.percent(result.overall.coverage), detail, BY_YEAR)
     if (year := report.years[-1]).ultimate is not None:
         yield ultimate_tile(year, report.result.as_of, report.rough_money, "Ultimates")
@@ -146,7 +146,12 @@ def ultimate_tile(year: AccidentYear | TotalYear, as_of: date, money: Format, so
         f"90% range {money(year.lower)} to {money(year.upper)}. " * (year.lower != year.upper)
         + f"Accidents to {f.long_date(last)}, every claim in full. {money(year.reported)} reported."
     )
-    return Tile(f"Accident year {year.accident_year} at ultimate", money(year.ultimate), detail, source)
+    return Tile(
+        f"{year.accident_year}{' so far' * (last < date(year.accident_year, 12, 31))} at ultimate",
+        money(year.ultimate),
+        detail,
+        source,
+    )
 
 
 def _changes(report: Context) -> Iterator[str]:

@@ -37,7 +37,7 @@ _MEANINGS = {
 def in_words(judgement: Judgement) -> str:
     """The worst of the tests' verdicts, which are on all targets and levels together."""
     if not (worst := _worst(judgement)):
-        return "not tested" if judgement.verdicts is None else "too few outcomes to tell"
+        return "not tested" if judgement.verdicts is None else "not yet tested, for want of outcomes"
     return _WORST_FIRST[worst.outcome] + f" for {worst.segment}" * bool(
         worst.segment and worst.outcome != "covers"
     )
@@ -45,9 +45,9 @@ def in_words(judgement: Judgement) -> str:
 
 def coverage_in_a_sentence(judgement: Judgement, period: str) -> str:
     if not (worst := _worst(judgement)):
-        return f"Coverage in {period}: {in_words(judgement)}."
+        return f"For accidents of {period}, the intervals are {in_words(judgement)}."
     shown = "" if worst.outcome == "covers" else f" {next(_coverage(worst, judgement)).message}"
-    return f"Coverage in {period} is {in_words(judgement)}: {_MEANINGS[worst.outcome]}.{shown}"
+    return f"For accidents of {period}, the intervals are {in_words(judgement)}: {_MEANINGS[worst.outcome]}.{shown}"
 
 
 def _worst(judgement: Judgement) -> CoverageVerdict | None:
