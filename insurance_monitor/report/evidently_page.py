@@ -83,7 +83,10 @@ def _put_right(part: Any, moved: int) -> None:
     if isinstance(part, dict):
         if part.get("value") == "Dataset Drift":
             found = f"{moved} of these features" if moved else "None of these features"
-            part.update(value="Mix of new business", label=f"{found} moved enough to raise a mix alert.")
+            part.update(
+                value="Mix of new business",
+                label=f"{found} moved materially. Features that move together share one alert.",
+            )
         if part.get("type") == "big_table":
             part["params"]["data"].sort(key=lambda row: int(row["column_name"].partition(".")[0]))
         if part.get("type") == "big_graph":  # each bin's label starts with its place

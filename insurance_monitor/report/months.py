@@ -10,15 +10,15 @@ from insurance_monitor.errors import TamperError
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.governance.in_force import Term, terms
 from insurance_monitor.report import formats as f
-from insurance_monitor.report.context import context_of
+from insurance_monitor.report.context import WORST_FIRST, context_of
 from insurance_monitor.report.files import INDEX, MONTHS, signpost_to
 from insurance_monitor.report.pages import Column, Table, render
+from insurance_monitor.report.standing import standing_of
 from insurance_monitor.results.outputs import RunResult
 from insurance_monitor.store.objects import Objects
 from insurance_monitor.store.records import Row, by_peril
 from insurance_monitor.store.store import Store
 
-STATUS = {"keep": "pass", "watch": "warn", "rebase": "fail", "refit": "fail"}
 NOTE = (
     "The indicated change is for the policies of the twelve months after each run, in cost or, where amounts cannot "
     "be judged, in frequency. Alerts are those that the run left open. The model is the one that the run judged. A "
@@ -31,6 +31,7 @@ def at_a_glance(result: RunResult) -> dict[str, Any]:
     found = result.figures.indication
     return {
         "action": found and ("too_little_data" if found.reason == "too_little_data" else found.action),
+        "standing": standing_of(result),
         "change": found and found.change,
         "alerts": [alert_name(vars(each)) for each in result.open_alerts],
     }
@@ -72,7 +73,8 @@ class History:
             owns = [self._glance(own) for own in by_peril(run).values()]
             alerts = sum(len(own.get("alerts", ())) for own in owns)
             row |= {"peril": "Total", "change": run.get("change"), "alerts": alerts or "None"}
-            status, badge = ("fail", "Alerts") if alerts else ("too_little_data", "See the perils")
+            status = min((own.get("standing", "too_little_data") for own in owns), key=WORST_FIRST.index)
+            badge = "Alerts" if alerts else "No alerts"
         else:
             glance = self._glance(run)
             row |= {
@@ -81,12 +83,13 @@ class History:
                 "model": glance.get("model"),
                 "calibration": _in_force(self.terms[peril], date.fromisoformat(run["as_of"])),
             }
-            action = glance.get("action")
-            status, badge = STATUS.get(action or "", "too_little_data"), f.words(action or "completed")
-            if glance.get("alerts") and status != "fail":
-                status, badge = "warn", f"{badge}, with alerts"
+            status, badge = (
+                glance.get("standing", "too_little_data"),
+                f.words(glance.get("action") or "completed"),
+            )
+            badge += ", with alerts" * bool(glance.get("alerts") and badge not in ("Rebase", "Refit"))
         if run["status"] == "blocked":
-            status, badge = "fail", "Blocked"
+            status, badge = "blocked", "Blocked"
         if run["run_id"] not in self.standing:
             status, badge = "too_little_data", "Withdrawn" if run["withdrawn_at"] else "Superseded"
             badge += ", blocked" * (run["status"] == "blocked")

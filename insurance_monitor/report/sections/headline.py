@@ -12,19 +12,18 @@ from insurance_monitor.periods import months_before
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
 from insurance_monitor.report.formats import Format
-from insurance_monitor.report.months import STATUS
 from insurance_monitor.report.pages import Tile
 from insurance_monitor.report.sections.coverage import BY_YEAR, main_judgement, year_judged
 from insurance_monitor.report.sections.drift import AGAINST_EXPECTED, span, uncapped
 from insurance_monitor.report.sections.indication import INDICATION
 from insurance_monitor.report.sections.premium import premium_tiles
+from insurance_monitor.report.standing import PRICE_KINDS, standing_of
 from insurance_monitor.report.wording.coverage import in_words, reference_change
 from insurance_monitor.report.wording.indication import HEADLINES, event_name, explanation, movement
 from insurance_monitor.report.wording.models import describe_change, mended_by
 from insurance_monitor.report.wording.movement import alert_moves, alerts_before, decision, tile_moves
 from insurance_monitor.results.perils import TotalYear
 
-PRICE_KINDS = ("frequency", "severity", "cost", "ranking")
 WARNINGS_SHOWN = 3
 
 
@@ -76,22 +75,26 @@ def headline(report: Context) -> Headline:
         ],
         "To watch": warnings[:WARNINGS_SHOWN] + more,
     }
-    return Headline(*_verdict(report, standing), alerts, [] if blocked else list(_tiles(report)), lists)
+    return Headline(
+        standing_of(report.result),
+        *_verdict(report, standing),
+        alerts,
+        [] if blocked else list(_tiles(report)),
+        lists,
+    )
 
 
-def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
+def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str]:
     if report.result.status == "blocked":
         return (
-            "fail",
             "The run was blocked.",
             "Nothing is said here about the model, and the calibration in force is unchanged.",
         )
     if not (found := report.figures.indication):  # the dashboard shows runs of release 0.1.0 too
-        return "fail" if alerts else "pass", "This run gave no indication.", "An earlier release made it."
-    status = "too_little_data" if found.reason == "too_little_data" else STATUS[found.action]
+        return "This run gave no indication.", "An earlier release made it."
     text = " ".join([explanation(found, report.inputs.settings.currency), movement(found)])
     tests = report.findings("frequency", "severity")
-    if status != "too_little_data" and (
+    if found.reason != "too_little_data" and (
         untested := [each.kind for each in tests if (each.check, each.status) == ("book", "too_little_data")]
     ):
         text += f" There is too little data to test {' and '.join(untested)}."
@@ -100,10 +103,10 @@ def _verdict(report: Context, alerts: list[Finding]) -> tuple[str, str, str]:
             f" This book's model is its {report.settings.model.cost}, so a change to it is a change in rates."
         )
     if any(alert.kind == "premium" for alert in alerts):
-        return "fail", f"{HEADLINES[found.action]} Premiums have slipped against its cost.", text
+        return f"{HEADLINES[found.action]} Premiums have slipped against its cost.", text
     if alerts and not any(alert.kind in PRICE_KINDS for alert in alerts):
-        return "warn", f"{HEADLINES[found.action]} Something else needs a look.", text
-    return "fail" if alerts else status, HEADLINES[found.action], text
+        return f"{HEADLINES[found.action]} Something else needs a look.", text
+    return HEADLINES[found.action], text
 
 
 def _tiles(report: Context) -> Iterator[Tile]:
@@ -123,7 +126,7 @@ def _tiles(report: Context) -> Iterator[Tile]:
                 + "."
             )
             if (whole := uncapped(report, kind)) is not None:
-                detail += f" With every claim in full: {f.change(whole)}."
+                detail += f" With every claim in full{', events too' * bool(report.figures.events.listed)}: {f.change(whole)}."
             yield Tile(f"{f.words(kind)} against model", f.change(level.value), detail, AGAINST_EXPECTED)
     if judged := main_judgement(report):
         bounded = [(name, each[0]) for name, each in judged.coverage.targets.items() if each[0].overall.width]
