@@ -1,5 +1,7 @@
 """The dashboard's pages: the list, one book, and its audit log."""
 
+import random
+import time
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -22,13 +24,17 @@ from insurance_monitor.workflows.approval import requests_with
 from insurance_monitor.workflows.evidence import read_log
 
 LOG_PAGE, MONTHS_OFFERED, READERS = 200, 36, 4  # size caps
+SECONDS_FOR_CHAINS = 0.5  # judgement
 LOG_KINDS = ("alert", "calibration", "run", "challenge", "model", "configuration", "data", "message", "key")
 
 
 def all_books(books: Mapping[str, Location]) -> str:
+    """Following a chain is slow, so each view follows what it has time for, in an order of its own."""
+    names, deadline = random.sample(list(books), len(books)), time.monotonic() + SECONDS_FOR_CHAINS
     with ThreadPoolExecutor(READERS) as readers:  # most of the wait is for databases and buckets
-        standings = dict(zip(books, readers.map(_standing, books.values()), strict=True))
-    ranked = sorted(standings.items(), key=lambda pair: -_at_stake(pair[1]))
+        found = readers.map(lambda name: _standing(books[name], time.monotonic() < deadline), names)
+        standings = dict(zip(names, found, strict=True))
+    ranked = sorted(standings.items(), key=lambda pair: (-_at_stake(pair[1]), pair[0]))
     currencies = {each.answer.currency for each in standings.values() if each.answer}
     return render("books.html", books=ranked, currencies=currencies, percent=percent, rough=rough)
 
@@ -39,10 +45,10 @@ def _at_stake(standing: Standing) -> float:
     return -1 if at_stake is None else at_stake
 
 
-def _standing(path: Location) -> Standing:
+def _standing(path: Location, with_chain: bool) -> Standing:
     """One book that cannot be read must not hide the others."""
     try:
-        return standing_of(open_store(path))
+        return standing_of(open_store(path), with_chain=with_chain)
     except EmptyStoreError:
         return Standing()
     except TamperError as error:

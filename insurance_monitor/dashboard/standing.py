@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 
 from insurance_monitor.dashboard.answers import Answer, answer_of, total_movement
 from insurance_monitor.deployment.schedule import month_overdue
-from insurance_monitor.governance.audit.chain import Broken, broken
-from insurance_monitor.governance.audit.last_check import Check, last_check
-from insurance_monitor.governance.audit.verify import check_files, signed_chain
-from insurance_monitor.store.records import Row, by_peril
+from insurance_monitor.governance.audit.chain import Broken
+from insurance_monitor.governance.audit.last_check import Check, last_check, verify_and_note
+from insurance_monitor.governance.audit.verify import signed_chain
+from insurance_monitor.store.records import Records, Row, by_peril
 from insurance_monitor.store.store import Store
 
 CHECK_LASTS = timedelta(days=2)  # judgement: the daily DAG may miss one day
@@ -63,28 +63,31 @@ class Standing:
         )
 
 
-def standing_of(store: Store) -> Standing:
+def standing_of(store: Store, *, with_chain: bool = True) -> Standing:
+    """It rests on the last full verification, unless a quick look gives cause for another."""
     with store.read() as records:
         if records.public_key_in_force() is None:  # the database may be another book's too
-            return Standing(broken=_fault(store, []) if store.checkpoints.held() else "")
-        runs, lost, alerts = records.current_runs(), store.lost_files(records), records.alerts()
-        answered = [run for run in records.runs() if not run["withdrawn_at"] and _has_answer(run)]
-        failures, completed = records.failures(), records.current_runs(completed=True)
-        pending = [row for row in records.calibrations() if row["state"] == "pending"]
-    check, quoted = last_check(store), answered[-1] if answered else None
-    files = [
-        each[name]
-        for each in ([quoted, *by_peril(quoted).values()] if quoted else [])
-        for name in ("inputs", "result", "report")
-    ]
-    if fault := check.verdict.message if check and check.verdict.status == "broken" else _fault(store, files):
-        return Standing(broken=fault, check=check)
+            return Standing(broken=verify_and_note(store).message if store.checkpoints.held() else "")
+        runs, lost, failures = records.runs(), store.lost_files(records), records.failures()
+        alerts, pending = (
+            records.alerts(),
+            [row for row in records.calibrations() if row["state"] == "pending"],
+        )
+        runs = [run for run in runs if not run["withdrawn_at"]]
+        quoted = next((run for run in reversed(runs) if _has_answer(run)), None)
+        files = _files_of(records, quoted) if quoted else {}
+    check = last_check(store)
+    is_damaged = any(store.objects.fault_in(path, files[path]) for path in files.keys() - lost)
+    if not _is_broken(check) and (is_damaged or (with_chain and not _chain_holds(store))):
+        check = Check(datetime.now(UTC), verify_and_note(store))
+    if check and _is_broken(check):
+        return Standing(broken=check.verdict.message)
     answer = answer_of(store.objects, quoted) if quoted and lost.isdisjoint(files) else None
     moved = ""
     if answer and answer.run["perils"] and not answer.missing:
-        for before in [run for run in completed if run["as_of"] < answer.run["as_of"]][-1:]:
-            is_kept = lost.isdisjoint((before["inputs"], before["result"]))
-            moved = total_movement(store.objects, before) if is_kept else ""
+        earlier = [run for run in runs if run["status"] == "completed" and run["as_of"] < answer.run["as_of"]]
+        if earlier and lost.isdisjoint((earlier[-1]["inputs"], earlier[-1]["result"])):
+            moved = total_movement(store.objects, earlier[-1])
     return Standing("", "", check, runs[-1] if runs else None, answer, failures, alerts, pending, moved)
 
 
@@ -92,10 +95,20 @@ def _has_answer(run: Row) -> bool:
     return any(own["status"] == "completed" for own in by_peril(run).values())
 
 
-def _fault(store: Store, files: list[str]) -> str:
-    """The quick part of a verification: the chain, its signatures, and the files that are quoted."""
+def _files_of(records: Records, run: Row) -> dict[str, str]:
+    """The documents and reports that the dashboard quotes, with the digests that the ledger has for them."""
+    recorded = records.entry(run["sequence"]).get("data", {}).get("files", {})
+    paths = [each[name] for each in (run, *by_peril(run).values()) for name in ("inputs", "result", "report")]
+    return {path: recorded.get(path, "") for path in paths}
+
+
+def _is_broken(check: Check | None) -> bool:
+    return check is not None and check.verdict.status == "broken"
+
+
+def _chain_holds(store: Store) -> bool:
     try:
-        check_files(store, signed_chain(store, with_tables=False)[0], only=files)
-    except Broken as failure:
-        return broken(failure).message
-    return ""
+        signed_chain(store)
+    except (Broken, ValueError, KeyError, TypeError):
+        return False
+    return True

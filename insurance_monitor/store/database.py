@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import sqlalchemy as sql
@@ -21,8 +22,9 @@ LOCK_SETTINGS = {
 }
 
 
+@lru_cache(maxsize=512)
 def create_engine(url: sql.URL) -> sql.Engine:
-    """Unpooled, because Airflow forks."""
+    """Unpooled, because Airflow forks. It is kept for the statements that it has compiled."""
     if url.get_backend_name() == "sqlite":
         return sql.create_engine(
             url, poolclass=sql.NullPool, connect_args={"timeout": 120, "isolation_level": None}

@@ -57,6 +57,11 @@ class Records:
         rows = self.rows(schema.ledger, sql.or_(*endings) if types else sql.true())
         return [json.loads(row["entry"]) for row in rows]
 
+    def entry(self, sequence: int) -> Row:
+        """It is empty if the ledger has no such entry."""
+        rows = self.rows(schema.ledger, schema.ledger.c.sequence == sequence)
+        return json.loads(rows[0]["entry"]) if rows else {}
+
     def checkpoints(self, start: int = 0) -> list[Checkpoint]:
         return [
             Checkpoint(**row) for row in self.rows(schema.checkpoints, schema.checkpoints.c.sequence >= start)
