@@ -17,7 +17,7 @@ from insurance_monitor.deployment.schedule import book_files
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
 from insurance_monitor.report.files import EVIDENTLY
 from insurance_monitor.store.locating import open_store
-from insurance_monitor.store.store import EmptyStoreError, Store, folder_name
+from insurance_monitor.store.store import EmptyStoreError, folder_name
 from insurance_monitor.workflows.evidence import export_pack, recorded_report
 
 POLICY = (
@@ -53,11 +53,11 @@ def books() -> Any:
 
 @app.get("/books/{name}/", response_class=HTMLResponse)
 def book(name: str, path: BookFile, may: Rights, done: str = "") -> Any:
+    visit = pages.Visit(may, dag_runs.unfinished(name), done, AIRFLOW)
     try:
-        store: Store | str = open_store(path)
+        return pages.one_book(open_store(path), visit)
     except EmptyStoreError:
-        store = name
-    return pages.one_book(store, may, dag_runs.unfinished(name), done, AIRFLOW)
+        return pages.book_without_store(name, visit)
 
 
 @app.get("/books/{name}/audit", response_class=HTMLResponse)

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -59,27 +60,38 @@ def _standing(path: Location, with_chain: bool) -> Standing:
         return Standing(unreadable=f"Its store is malformed or out of reach ({type(error).__name__}).")
 
 
-def one_book(
-    store: Store | str,
-    may: Collection[str] = (),
-    unfinished: Sequence[Row] = (),
-    done: str = "",
-    airflow: str = "/",
-) -> str:
-    """A book that has no store yet is given by its name. ``may`` holds the reader's rights."""
-    is_new = isinstance(store, str)
-    standing = Standing() if isinstance(store, str) else standing_of(store)
+@dataclass(frozen=True)
+class Visit:
+    """What Airflow knows of a visit to a book: the reader's rights, its unfinished runs, and the act just done."""
+
+    may: Collection[str] = ()
+    unfinished: Sequence[Row] = ()
+    done: str = ""
+    airflow: str = "/"
+
+
+def one_book(store: Store, visit: Visit | None = None) -> str:
+    standing = standing_of(store)
+    return _book(
+        store.book, standing, None if standing.broken else _record(store, standing), visit or Visit()
+    )
+
+
+def book_without_store(name: str, visit: Visit) -> str:
+    return _book(name, Standing(), None, visit)
+
+
+def _book(name: str, standing: Standing, record: dict[str, Any] | None, visit: Visit) -> str:
+    today = date.today()
+    months = [month_end(today, -back).isoformat() for back in range(1, MONTHS_OFFERED + 1)]
     return render(
         "book.html",
-        book=store if isinstance(store, str) else store.book,
+        book=name,
         standing=standing,
-        record=None if is_new or standing.broken else _record(store, standing),  # type: ignore[arg-type]
-        may=() if standing.broken else may,
-        months=[month_end(date.today(), -back).isoformat() for back in range(1, MONTHS_OFFERED + 1)],
-        today=date.today().isoformat(),
-        unfinished=unfinished,
-        done=done,
-        airflow=airflow,
+        record=record,
+        months=months,
+        today=str(today),
+        **vars(visit),
     )
 
 

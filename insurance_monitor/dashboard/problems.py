@@ -28,8 +28,8 @@ def explain_errors(app: FastAPI) -> None:
 
 
 def _page(request: Request, message: str, status: int) -> Response:
-    book = request.path_params.get("name") if message != "There is no such book." else None
-    links = {f"← {book}": page_of(book)} if book else {}
+    book = request.path_params.get("name")
+    links = {f"← {book}": page_of(book)} if book and not request.url.path.endswith(f"/books/{book}/") else {}
     links |= {"All books": HOME} | ({"Log in": _login(request)} if status == 401 else {})
     return HTMLResponse(render("problem.html", message=message, links=links), status)
 
@@ -44,6 +44,11 @@ def _login(request: Request) -> str:
 
 def _refused(request: Request, error: HTTPException) -> Response:
     if error.status_code == 401 or error.detail == "Invalid JWT token":
+        if (request.method, request.headers.get("sec-fetch-site")) == ("GET", "cross-site"):
+            # A link on Evidently's sandboxed page brings no cookie. Asked for again from here, the page gets it.
+            response = _page(request, "Opening the page.", 401)
+            response.headers["Refresh"] = "0"
+            return response
         if "text/html" in request.headers.get("accept", ""):
             return RedirectResponse(_login(request), 303)
         return _page(request, "You are not logged in.", 401)

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from insurance_monitor.dashboard.pages import all_books, audit_log, one_book
+from insurance_monitor.dashboard.pages import Visit, all_books, audit_log, one_book
 from insurance_monitor.dashboard.standing import standing_of
 from insurance_monitor.errors import InputError
 from insurance_monitor.governance.alerts.lifecycle import decide_alert
@@ -53,7 +53,7 @@ def test_a_broken_trail_shows_no_figure_until_it_is_restored(monitored, month, i
     report.write_text("Nothing to see")
     assert bool(standing_of(monitored.store).broken) is is_quoted
     assert "Broken at entry" in audit_log(monitored.store, "", "", None, None, None)
-    for page in (all_books({"motor": monitored.path}), one_book(monitored.store, {"edit", "run"})):
+    for page in (all_books({"motor": monitored.path}), one_book(monitored.store, Visit({"edit", "run"}))):
         assert "Trail broken" in page and "<form" not in page and "the indication was" not in page
     report.write_bytes(recorded)
     verify_and_note(monitored.store)
