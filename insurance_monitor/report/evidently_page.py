@@ -90,6 +90,9 @@ def _put_right(part: Any, moved: int) -> None:
         if part.get("type") == "big_table":
             part["params"]["data"].sort(key=lambda row: int(row["column_name"].partition(".")[0]))
         if part.get("type") == "big_graph":  # each bin's label starts with its place
-            part["params"]["layout"].setdefault("xaxis", {})["categoryorder"] = "category ascending"
+            labels = sorted({label for bars in part["params"]["data"] for label in bars["x"]})
+            for bars in part["params"]["data"]:
+                heights = dict(zip(bars["x"], bars["y"], strict=True))
+                bars.update(x=labels, y=[heights.get(label, 0) for label in labels])
     for each in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
         _put_right(each, moved)

@@ -53,7 +53,7 @@ def since_last_run(records: Records, as_of: date) -> Since:
     start, last_day = (completed[-1]["sequence"], completed[-1]["as_of"]) if completed else (0, "")
     stop = min((run["sequence"] for run in runs if run["as_of"] > day), default=float("inf"))
     alerts = {alert["alert"]: alert for alert in records.alerts(resolved_too=True)}
-    entries = [
+    entries: list[Row] = [
         entry | {"subject": alerts.get(entry["data"].get("alert"))}
         for entry in records.entries(*DECISIONS)
         if entry["sequence"] < stop

@@ -46,7 +46,6 @@ def test_evidently_runs_no_users_text_and_agrees_with_us(report):
         assert page.locator("h1").first.inner_text().startswith(f"{HOSTILE}: the mix of new business")
         assert "Dataset Drift" not in page.locator("body").inner_text()
         page.locator("tbody tr button").first.click()
-        page.mouse.wheel(0, 600)  # Evidently draws a chart only once it is in view
         page.locator(".xtick").first.wait_for()
         assert (bins := page.locator(".xtick").all_text_contents()) == sorted(bins)
         page.get_by_role("link", name="Back to the monthly report").click()

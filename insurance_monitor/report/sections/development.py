@@ -158,13 +158,13 @@ def factors_used(figures: DevelopmentResult, money: Format) -> list[Table]:
 
 
 def _patterns(figures: DevelopmentResult) -> Table:
-    """At the ages of the leading pattern, until every one has reached ultimate."""
+    """At the ages of the leading pattern, until those that are used have reached ultimate."""
     patterns = {name: figures.patterns[name] for name in TRIANGLES if name in figures.patterns}
     rows: list[dict[str, Any]] = []
     for age in next(iter(patterns.values())).ages[1:].tolist():
         shares = {str(name): float(each.at(age)) for name, each in patterns.items()}
         rows.append({"age": age} | {name: 1 / share if share > 0 else None for name, share in shares.items()})
-    while len(rows) > 1 and all(abs((rows[-2][name] or 0) - 1) < 5e-5 for name in patterns):
+    while len(rows) > 1 and all(abs((rows[-2][name] or 0) - 1) < 5e-5 for name in patterns if name != "paid"):
         rows.pop()
     columns = [Column("Mean age of accidents, in months", "age", f.decimal)]
     columns += [Column(f"{f.words(name)}: factor to ultimate", name, f.precise) for name in patterns]

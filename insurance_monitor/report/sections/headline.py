@@ -126,7 +126,8 @@ def _tiles(report: Context) -> Iterator[Tile]:
                 + "."
             )
             if (whole := uncapped(report, kind)) is not None:
-                detail += f" With every claim in full{', events too' * bool(report.figures.events.listed)}: {f.change(whole)}."
+                events = ", events too" * bool(report.figures.events.listed)
+                detail += f" With every claim in full{events}: {f.change(whole)}."
             yield Tile(f"{f.words(kind)} against model", f.change(level.value), detail, AGAINST_EXPECTED)
     if judged := main_judgement(report):
         bounded = [(name, each[0]) for name, each in judged.coverage.targets.items() if each[0].overall.width]
