@@ -1,6 +1,7 @@
 """An indication's factors as the rows of a table of relativities."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import date
 from itertools import product
 
@@ -11,6 +12,7 @@ from insurance_monitor.checks.drift.results import Condition
 from insurance_monitor.features import Kind
 from insurance_monitor.indication.results import Factor, Indication
 from insurance_monitor.models.bands import read_bands
+from insurance_monitor.models.inputs import feature_column
 from insurance_monitor.models.rating_factor import MISSING
 from insurance_monitor.models.relativities import BASE, Relativity, RelativityTable
 
@@ -51,8 +53,11 @@ def features_rated(segments: Iterable[Iterable[Condition]]) -> dict[str, Kind]:
 
 
 def covers_in(conditions: Collection[Condition], features: pl.DataFrame) -> Flags:
-    table = RelativityTable("The advice", [(*cell, 2.0) for cell in _cells(conditions)])
-    return table.predict(features) > 1
+    """Under plain names, since a header and a level that both hold a star would read as an interaction."""
+    plain = [replace(each, feature=f"f{n}") for n, each in enumerate(conditions)]
+    columns = {f"f{n}": feature_column(features, each.feature) for n, each in enumerate(conditions)}
+    table = RelativityTable("The advice", [(*cell, 2.0) for cell in _cells(plain)])
+    return table.predict(features.select(**columns) if columns else features) > 1
 
 
 def _cells(conditions: Collection[Condition]) -> list[tuple[str, str]]:
