@@ -227,6 +227,14 @@ def test_the_dashboard_follows_fabs_roles(deployed, alert):
         )
         assert [user.get(DASHBOARD + page).status_code for user in users] == [200, 200, 403]
 
+    expired = httpx.get(
+        f"{deployed.admin.base_url}{DASHBOARD[1:]}/", headers={"Accept": "text/html"}, trust_env=False
+    )
+    assert expired.headers["location"].startswith(f"{PREFIX}/api/v2/auth/login?next=")
+    settled = f"{DASHBOARD}/books/motor/calibrations/1/approve"
+    answers = [user.post(settled, data={"reason": "Fine"}).status_code for user in (*users, deployed.admin)]
+    assert answers == [403, 403, 403, 400]
+
     path = f"{DASHBOARD}/books/motor/alerts/{alert}/acknowledge"
     assert [user.post(path, data={"reason": "Seen"}).status_code for user in users] == [403, 303, 403]
     assert [entry["actor"] for entry in read_log(open_store(deployed.book), "acknowledged")][-1:] == [
