@@ -112,7 +112,7 @@ def test_a_reader_can_trace_the_tiles_see_what_moved_print_and_go_back(months):
             "anna resolved the alert on frequency: We take it for chance",
             "Opened again after a decision to resolve it: frequency",
             "frequency against model from +",
-            "Alert on frequency: frequency by accident date",
+            "Alert on frequency: frequency against the model",
             "Onset",
         ):
             assert words in text

@@ -31,6 +31,8 @@ def alerts(report: Context) -> list[Section]:
         name, story = f"Alert on {alert_name(vars(alert))}", _story(report, alert)
         if charts := number < ALERTS_CHARTED and _charts(report, alert):
             first, *others = charts
+            if alert.kind == "development" or (alert.segment and alert.kind in ("coverage", "premium")):
+                story += " The chart is of the whole book."
             titled = replace(first, title=f"{name}: {first.title}", caption=f"{story} {first.caption}")
             blocks.append([titled, *others])
         else:
@@ -126,7 +128,7 @@ def _by_period(report: Context, alert: Finding) -> Iterator[Chart]:
         + ", with large claims capped" * (measure != "frequency")
         + ". The newest points rest on the fewest claims."
     )
-    title = f"{measure} by accident date, for {segment or 'the whole book'}{rest}"
+    title = f"{measure} against the model{rest}"
     yield Chart(title, _over_periods(report, alert, series, "Accident", 1), caption, wide=True)
 
 

@@ -134,7 +134,7 @@ def _tiles(report: Context) -> Iterator[Tile]:
         for target, result in sorted(bounded, key=lambda each: each[0] != "severity")[:1]:
             detail = (
                 f"{f.percent(result.overall.attainable)} due. Accidents of {year_judged(judged)}"
-                f"{', provisional' * judged.coverage.provisional}. All targets together are {in_words(judged.coverage)}."
+                f"{', provisional' * judged.coverage.provisional}. Verdict on all targets: {in_words(judged.coverage)}."
             )
             label = f"{result.level * 100:g}% {target} intervals held in {judged.accident_year}"
             yield Tile(label, f.percent(result.overall.coverage), detail, BY_YEAR)
