@@ -1,13 +1,13 @@
 """The names of a run's report files, and the links between runs.
 
 A report is sealed, so it cannot know which other months will be beside it in a pack. It links only to its own folder
-and to the unsealed pages in ``reports/months/``, which a store, a pack and the dashboard each make for themselves.
+and to the pages in ``reports/months/``, which a store, a pack and the dashboard each make for themselves.
 """
 
 from insurance_monitor.store.store import folder_name
 
 REPORT, MODEL, WORKBOOK, EVIDENTLY = "report.html", "model.html", "tables.xlsx", "evidently.html"
-MONTHS, INDEX = "months", "index.html"
+INDEX = "index.html"
 
 
 def file_of(peril: str | None, name: str) -> str:

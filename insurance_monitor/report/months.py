@@ -8,10 +8,11 @@ from typing import Any
 
 from insurance_monitor.errors import TamperError
 from insurance_monitor.governance.alerts.message import alert_name
+from insurance_monitor.governance.audit.signed_pages import put_signed_page
 from insurance_monitor.governance.in_force import Term, terms
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import WORST_FIRST, context_of
-from insurance_monitor.report.files import INDEX, MONTHS, signpost_to
+from insurance_monitor.report.files import INDEX, signpost_to
 from insurance_monitor.report.pages import Column, Table, render
 from insurance_monitor.report.standing import standing_of
 from insurance_monitor.results.outputs import RunResult
@@ -133,11 +134,11 @@ def history_of(store: Store) -> History:
 
 def write_index(store: Store) -> None:
     """Brings the store's own copy up to date."""
-    store.put_report(MONTHS, INDEX, history_of(store).index())
+    put_signed_page(store, INDEX, history_of(store).index())
 
 
 def write_signpost(store: Store, run: Row) -> None:
-    store.put_report(MONTHS, signpost_to(run["run_id"]), _signpost(store.book, run, ""))
+    put_signed_page(store, signpost_to(run["run_id"]), _signpost(store.book, run, ""))
 
 
 def _signpost(book: str, run: Row, why_not: str) -> bytes:

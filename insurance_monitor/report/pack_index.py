@@ -12,13 +12,13 @@ from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.in_force import REVOCATIONS
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context, context_of
-from insurance_monitor.report.files import EVIDENTLY, INDEX, MONTHS, signpost_to
+from insurance_monitor.report.files import EVIDENTLY, INDEX, signpost_to
 from insurance_monitor.report.months import History, history_of
 from insurance_monitor.report.pages import Column, Section, Table, render
 from insurance_monitor.report.sections import assurance
 from insurance_monitor.report.sections.development import factors_used, ultimates_table
 from insurance_monitor.store.records import Row, by_peril
-from insurance_monitor.store.store import Store
+from insurance_monitor.store.store import MONTHS, Store
 
 EVENTS = [
     Column("Entry", "sequence", f.whole),

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from insurance_monitor.report import formats as f
-from insurance_monitor.report.files import INDEX, MONTHS, signpost_to
+from insurance_monitor.report.files import INDEX, signpost_to
 from insurance_monitor.store.records import Records, Row
+from insurance_monitor.store.store import MONTHS
 
 ALERT_DECISIONS = ("alert_acknowledged", "alert_silenced", "alert_resolved")
 DECISIONS = (

@@ -26,6 +26,8 @@ from insurance_monitor.store.urls import resolve_url
 
 SQLITE_FILE = "monitor.db"
 
+MONTHS = "months"  # the folder, among the runs' reports, of the pages that lead to them
+
 
 class EmptyStoreError(StoreError):
     """Nothing has been recorded for the book yet."""

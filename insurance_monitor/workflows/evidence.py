@@ -14,9 +14,8 @@ from insurance_monitor.governance.audit.narration import narrate
 from insurance_monitor.governance.audit.pack import build_pack, verify_pack
 from insurance_monitor.governance.audit.verify import verify_store
 from insurance_monitor.locations import Location
-from insurance_monitor.report.files import MONTHS
 from insurance_monitor.store.locating import open_store
-from insurance_monitor.store.store import Store
+from insurance_monitor.store.store import MONTHS, Store
 
 
 def verify_trail(

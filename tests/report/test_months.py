@@ -142,7 +142,7 @@ def test_no_link_is_dead_in_the_store_or_as_the_dashboard_serves_it(months):
     paths = [each for each in (store.folder / "reports").rglob("*") if each.is_file()]
     files = {each.relative_to(store.folder).as_posix(): each.read_bytes() for each in paths}
     assert dead_links(files) == []
-    assert {name: recorded_report(store, name) for name in files} == files
+    assert all(page.startswith(recorded_report(store, name)) for name, page in files.items())
 
 
 @pytest.mark.parametrize("first", [None, JANUARY])

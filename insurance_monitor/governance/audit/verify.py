@@ -15,6 +15,7 @@ from insurance_monitor.governance.audit.chain import (
     follow_chain,
 )
 from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
+from insurance_monitor.governance.audit.signed_pages import check_signed_pages
 from insurance_monitor.store import schema
 from insurance_monitor.store.objects import REMEDY
 from insurance_monitor.store.projection import key_of, working_rows
@@ -30,6 +31,7 @@ def verify_store(store: Store, evidence: Evidence | None = None) -> Verdict:
     try:
         chain = signed_chain(store)[0]
         check_files(store, chain)
+        check_signed_pages(store, chain)
         return conclude(chain, replace(evidence, checkpoints=[*evidence.checkpoints, *outside]))
     except Broken as failure:
         return broken(failure)
