@@ -15,7 +15,7 @@ def put_signed_page(store: Store, name: str, page: bytes) -> None:
 
 def check_signed_pages(store: Store, chain: Chain) -> None:
     """One that is missing is no fault, since they hold nothing that the ledger does not."""
-    keys = [entry["data"]["public_key"] for entry in chain.keys()]
+    keys = [entry["data"]["public_key"] for entry in chain.of_type("key_created", "key_rotated")]
     for file in (store.folder / "reports" / MONTHS).glob("*.html"):
         page, _, ending = file.read_bytes().rpartition(OPENING)
         signature = ending.removesuffix(CLOSING).decode(errors="replace")
