@@ -127,7 +127,7 @@ def test_mail_arrives_for_the_current_month_and_for_each_failure(deployed):
         f"drifting, {MONTHS[-1]}",
         f"stable, {MONTHS[-1]}",
     ]
-    assert any("Action: refit" in mail.get_body(("plain",)).get_content() for mail in deployed.inbox)
+    assert any("Rebase the model." in mail.get_body(("plain",)).get_content() for mail in deployed.inbox)
 
 
 def ended(deployed, version):
@@ -290,8 +290,12 @@ def test_the_dashboard_in_a_browser(deployed):
         page.wait_for_url("**/tasks/book.pull/**")
 
 
-def test_an_alert_that_advises_a_refit_starts_one_challenge(deployed):
+def test_a_challenge_is_started_by_hand_under_that_persons_name(deployed):
+    assert deployed.admin.runs(schedule.CHALLENGE) == []  # a rebase starts none
+    started = deployed.admin.post(f"{DASHBOARD}/books/drifting/challenges", data={"as_of": MONTHS[-1]})
+    assert started.status_code == 303
     assert [run["state"] for run in deployed.admin.finished(1, schedule.CHALLENGE)] == ["success"]
+    assert [entry["actor"] for entry in read_log(deployed.books["drifting"].store, "challenge")] == ["admin"]
     assert "Challenged the model" in deployed.admin.get(f"{DASHBOARD}/books/drifting/").text
 
 
