@@ -16,6 +16,7 @@ from insurance_monitor.pipeline.advice import advise
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.challenge import baseline_of
 
+BOOKS = 4
 AS_OF = date(2025, 12, 31)
 ONSET = month_end(AS_OF, -18) + timedelta(days=1)
 SETTINGS = in_memory(frequency="pred_frequency", severity="pred_severity", trained_through=date(2020, 12, 31))
@@ -63,7 +64,7 @@ def run(smoke: bool) -> list[Table]:
             )
         ]
     rows = [
-        [title, right, times_right(right, 50_000, "short", 10), times_right(right, 20_000, "long", 10)]
+        [title, right, times_right(right, 50_000, "short", BOOKS), times_right(right, 20_000, "long", BOOKS)]
         for right, (title, *_) in CASES.items()
     ]
     return [Table("verdicts", VERDICTS, rows), Table("default", DEFAULT, [default_seconds(100_000)])]

@@ -120,8 +120,9 @@ class Segment:
     def is_rated(self) -> bool:
         """Whether a table of relativities can name it."""
         levels = [level for each in self.conditions if each.members for level in each.members.levels or ()]
+        is_crossed = self.conditions[1:] or CROSS.search(self.conditions[0].feature)
         return all(each.members for each in self.conditions) and not (
-            self.conditions[1:] and any(map(CROSS.search, levels))
+            is_crossed and any(map(CROSS.search, levels))
         )
 
     def overlaps(self, other: Self) -> bool:

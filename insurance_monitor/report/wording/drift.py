@@ -116,7 +116,7 @@ class _Writer:
         against = " against the rest of the book" * bool(verdict.segment)
         cost = f", or about {self._money(figures)} a year" * bool(figures.annual_cost)
         change = f"{signed(figures.change or 0, '.1%')}{against} {_range(figures)}"
-        return f"{message} For the next twelve months' policies that indicates {change}{cost}."
+        return f"{message} For the next twelve months' policies that indicates a change in {verdict.kind} of {change}{cost}."
 
     def _handling(self, verdict: DriftVerdict) -> str:
         (subject, topic), figures = HANDLING[verdict.check], verdict.figures
