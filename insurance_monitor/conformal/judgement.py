@@ -23,6 +23,8 @@ TAIL_LEVEL = 0.99  # a judgement: high enough that most policies' cost intervals
 MAX_FEATURES, MAX_LEVELS = 25, 30  # size caps
 # A judgement: misses move about this much faster than amounts. test_corrections.py measures the need for it.
 MISS_ELASTICITY = 1.5
+# A judgement: past this error in the miss rate, misses no longer move in proportion, so they are shown and not tested.
+LARGEST_ERROR = 0.5
 
 
 def judge(
@@ -68,7 +70,8 @@ def judge(
                 provisional=provisional,
             )
             results[target] = (*results.get(target, ()), result)
-            counts += miss_counts(result, target, predictor.size, shared)
+            if development <= LARGEST_ERROR:
+                counts += miss_counts(result, target, predictor.size, shared)
     partial = any(experience.as_of < date(year, 12, 31) for year in years)
     return Judgement(years, provisional, partial, results, tuple(coverage_verdicts(counts)))
 
