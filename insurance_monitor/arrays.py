@@ -20,6 +20,12 @@ Floats = Annotated[NDArray[np.float64], _read_as(np.float64)]
 Flags = Annotated[NDArray[np.bool_], _read_as(np.bool_)]
 Ints = NDArray[np.signedinteger]
 EPOCH = date(1970, 1, 1)
+BLOCK = 2**16  # a size cap: the rows whose working arrays fit in a processor's cache
+
+
+def blocks(rows: int, size: int = BLOCK) -> list[slice]:
+    """On millions of rows, fresh memory costs more than the arithmetic. A block's is used again by the next."""
+    return [slice(first, first + size) for first in range(0, rows, size)]
 
 
 def days(dates: pl.Series) -> Ints:
@@ -39,8 +45,24 @@ def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> Floats:
 
 def tally(row: Ints, column: Ints, weights: Floats | None, shape: tuple[int, int]) -> Floats:
     """A table of summed weights, the same on any number of threads."""
-    cells = np.bincount(row.astype(np.intp, copy=False) * shape[1] + column, weights, shape[0] * shape[1])
-    return cells.astype(np.float64, copy=False).reshape(shape)
+    cells = np.zeros(size := shape[0] * shape[1])
+    for at in blocks(len(row), max(BLOCK, 4 * size)):
+        cell = row[at].astype(np.intp) * shape[1] + column[at]
+        cells += np.bincount(cell, None if weights is None else weights[at], size)
+    return cells.reshape(shape)
+
+
+def increments(values: Floats, firsts: Flags) -> Floats:
+    """From running totals, which start afresh at the ``firsts``, to the movements that made them."""
+    movements = np.empty(len(values))
+    np.subtract(values[1:], values[:-1], out=movements[1:])
+    np.copyto(movements, values, where=firsts)
+    return movements
+
+
+def starts_of_runs(values: Ints) -> Flags:
+    """Whether each differs from the one before."""
+    return np.append(np.ones(len(values[:1]), bool), values[1:] != values[:-1])
 
 
 def from_each(values: np.ndarray) -> np.ndarray:

@@ -3,20 +3,25 @@
 import numpy as np
 import polars as pl
 
-from insurance_monitor.arrays import Ints
+from insurance_monitor.arrays import Ints, blocks
 from insurance_monitor.errors import InputError
 
 
 def labelled(feature: str, labels: list[str], codes: Ints) -> pl.Series:
-    return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes.astype(np.uint32)).alias(feature)
+    return (
+        pl.Series(feature, codes)
+        .cast(pl.Series(dtype=(kind := pl.Enum(labels))).to_physical().dtype)
+        .cat.to(kind)
+    )
 
 
 def place_numbers(numbers: np.ndarray, cuts: list[float]) -> Ints:
     """The number of cuts at or below each value. NaN goes one past the last band."""
-    codes = np.isnan(numbers) * np.uint8(len(cuts) + 1)
-    for cut in np.array(cuts, numbers.dtype):
-        codes += numbers >= cut
-    return codes.astype(np.intp)
+    codes = np.isnan(numbers) * np.int16(len(cuts) + 1)
+    for at in blocks(len(numbers)):
+        for cut in np.array(cuts, numbers.dtype):
+            codes[at] += numbers[at] >= cut
+    return codes
 
 
 def as_levels(values: pl.Series) -> tuple[list[str], Ints]:

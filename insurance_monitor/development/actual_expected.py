@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from insurance_monitor.arrays import Floats, Ints, days, divide, tally
+from insurance_monitor.arrays import Floats, Ints, days, divide, increments, starts_of_runs, tally
 from insurance_monitor.claim_sizes import in_cluster
 from insurance_monitor.coding import as_levels
 from insurance_monitor.development.book import BookDevelopment
@@ -60,6 +60,16 @@ class _Claims:
     variance: Floats
 
 
+@dataclass(frozen=True)
+class _Movements:
+    """The changes in some claims' values, by age. ``claims`` lists each of them once."""
+
+    claims: Ints
+    claim: Ints
+    age: Ints
+    change: Floats
+
+
 class ActualExpected:
     """A/E = Σ actual / Σ expected, where for each accident month
 
@@ -77,9 +87,10 @@ class ActualExpected:
         self.measures = [name for name in self.emergence if name in PREDICTIONS and name in experience.covers]
         self.cover = experience.claims["cover"].to_numpy().astype(np.intp)
         self.month = self.calendar.month_of(days(experience.claims["accident_date"]))
-        self._cluster = np.unique(self.cover, return_inverse=True)[1]
+        self._cluster = (experience.claims["cover"].rank("dense") - 1).to_numpy().astype(np.intp)
+        self._clustered = np.flatnonzero(in_cluster(self._cluster))
         self._known: dict[Quantity, tuple[_Claims, Floats]] = {}
-        self._movements: dict[Quantity, tuple[Ints, Ints, Floats]] = {}
+        self._movements: dict[Quantity, list[_Movements]] = {}
 
     @cached_property
     def load(self) -> Estimate:
@@ -118,7 +129,7 @@ class ActualExpected:
     def cells(self, quantity: Quantity, segment: Ints | None = None, segments: int = 1) -> Cells:
         """By month, for the whole book or for the ``segment`` of each cover."""
         (claims, ultimate), shape = self._claims(quantity), (segments, self.calendar.size)
-        row = np.zeros_like(self.cover) if segment is None else segment[self.cover].astype(np.intp)
+        row = np.zeros(len(self.cover), np.int8) if segment is None else segment[self.cover]
         part = paced = np.ones(shape)
         if segment is not None:
             if quantity in ("frequency", "cost"):
@@ -130,9 +141,9 @@ class ActualExpected:
         reported = self.emergence["frequency"].shares
         if quantity != "frequency":
             reported = divide(self.development.months.effective, 1.0 if quantity == "cost" else reported)
-        clustered = in_cluster(self._cluster)
+        clustered = self._clustered
         return Cells(
-            tally(row, self.month, 1.0 * (claims.value != 0), shape),
+            tally(row, self.month, claims.value != 0, shape),
             tally(row, self.month, claims.value, shape),
             paced * self._to_date(quantity, ultimate),
             part * ultimate,
@@ -249,37 +260,34 @@ class ActualExpected:
         """How far on each segment is at each month's age, against the book: some report and settle later."""
         size, horizon = self.calendar.size, self.calendar.size - self.pace_window(quantity).stop
 
-        def pace(claim: Ints, age: Ints, movement: Floats) -> Floats:
-            emerged = tally(row[claim], age, movement, (segments, horizon + 1)).cumsum(axis=1)
+        def pace(moved: _Movements) -> Floats:
+            emerged = tally(row[moved.claim], moved.age, moved.change, (segments, horizon + 1)).cumsum(axis=1)
             book = divide(emerged.sum(axis=0), emerged[:, -1].sum()).clip(0)
             own = divide(divide(emerged, emerged[:, -1:]), book, 1.0).clip(0.1, 10)
-            seen = (
-                np.bincount(row[claim[np.diff(claim, prepend=-1) != 0]], minlength=segments)[:, None] * book
-            )
+            seen = np.bincount(row[moved.claims], minlength=segments)[:, None] * book
             return 1 + (own - 1) * seen / (seen + PRIOR_CLAIMS)
 
-        claim, age, movements = self._early_movements(quantity, horizon)
-        relative = pace(claim, age, movements[0]) / (
-            pace(claim, age, movements[1]) if movements[1].any() else 1
-        )
+        actual, predicted = self._early_movements(quantity, horizon)
+        relative = pace(actual) / (pace(predicted) if len(predicted.claim) else 1)
         return relative[:, np.minimum(np.arange(size)[::-1], horizon)]
 
-    def _early_movements(self, quantity: Quantity, horizon: int) -> tuple[Ints, Ints, Floats]:
-        """The claim, age and changes in value of each movement up to ``horizon``, among claims seen that long."""
+    def _early_movements(self, quantity: Quantity, horizon: int) -> list[_Movements]:
+        """In value and in what is predicted, up to ``horizon``, among claims seen that long."""
         if quantity not in self._movements:
             book, window = self.experience, self.pace_window(quantity)
             if quantity == "frequency" or book.final:
                 claim, day = np.arange(len(self.cover)), days(book.claims["report_date"])
-                changes = np.array(self._values(quantity))
+                values = self._values(quantity)
             else:
-                claim, day = (
-                    book.positions["claim"].to_numpy().astype(np.intp),
-                    days(book.positions["valuation_date"]),
-                )
-                values = np.array(valued(book, quantity, self.development.months.cap))
-                changes = np.where(np.diff(claim, prepend=-1) != 0, values, np.diff(values, prepend=0))
-            month = self.month[claim]
-            age = np.maximum(self.calendar.month_of(day) - month, 0)
+                claim, day = book.positions["claim"].to_numpy(), days(book.positions["valuation_date"])
+                values = valued(book, quantity, self.development.months.cap)
+            month, firsts = self.month.astype(np.int16)[claim], starts_of_runs(claim)
+            age = np.maximum(self.calendar.month_of(day).astype(np.int16) - month, 0)
             kept = (month >= window.start) & (month < window.stop) & (age <= horizon)
-            self._movements[quantity] = claim[kept], age[kept], changes[:, kept]
+            seen, self._movements[quantity] = claim[kept & firsts].astype(np.intp), []
+            for change in (increments(each, firsts) for each in values):
+                at = np.flatnonzero(kept & (change != 0))
+                self._movements[quantity].append(
+                    _Movements(seen, claim[at].astype(np.intp), age[at], change[at])
+                )
         return self._movements[quantity]

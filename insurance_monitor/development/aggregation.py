@@ -2,11 +2,22 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from insurance_monitor.arrays import Flags, Floats, Ints, day_number, days, sum_by, tally
+from insurance_monitor.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    day_number,
+    days,
+    increments,
+    starts_of_runs,
+    sum_by,
+    tally,
+)
 from insurance_monitor.development.calendar import Calendar
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.development.valuations import ValuationCalendar
@@ -83,7 +94,7 @@ class Aggregator:
         self._column = np.searchsorted(self.columns, np.arange(calendar.edges[0], calendar.edges[-1]))
         self.accident_month = calendar.month_of(days(book.claims["accident_date"]))
         self.claim = book.positions["claim"].to_numpy().astype(np.intp)
-        self.day, self.revised = days(book.positions["valuation_date"]), np.diff(self.claim, prepend=-1) == 0
+        self.day, self.revised = days(book.positions["valuation_date"]), ~starts_of_runs(self.claim)
         self.reports, self._reports_from = self._reporting_calendar()
         self.positions = self.reports if book.final else self._valuation_calendar()
 
@@ -95,19 +106,30 @@ class Aggregator:
         book = self.experience
         if book.final:
             return self._on_report(book.at_latest(values))
-        change = np.where(self.revised, np.diff(values, prepend=0.0), values)
-        month = (self.accident_month if origin is None else origin)[self.claim]
-        return self._total(month, self.day, change, self.positions, book.history_start)
+        month, column = self._cells
+        month = month if origin is None else origin.astype(np.int16)[self.claim]
+        return self._total(
+            month, column, increments(values, ~self.revised), self.positions, book.history_start
+        )
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints]:
+        """Each position's accident month and column."""
+        return self.accident_month.astype(np.int16)[self.claim], self._column_of(self.day)
+
+    def _column_of(self, day: Ints) -> Ints:
+        return self._column.astype(np.int16).take(day - self.calendar.edges[0], mode="clip")
 
     def _on_report(self, weights: Floats | None) -> Movements:
         day = days(self.experience.claims["report_date"])
-        return self._total(self.accident_month, day, weights, self.reports, self._reports_from)
+        return self._total(
+            self.accident_month, self._column_of(day), weights, self.reports, self._reports_from
+        )
 
     def _total(
-        self, month: Ints, day: Ints, weights: Floats | None, valued: ValuationCalendar, start: date | None
+        self, month: Ints, column: Ints, weights: Floats | None, valued: ValuationCalendar, start: date | None
     ) -> Movements:
         size = self.calendar.size
-        column = self._column.take(day - self.calendar.edges[0], mode="clip")
         cumulative = tally(month, column, weights, (size, size)).cumsum(axis=1)
         known = valued.known(size) & (self.columns >= day_number(start or date.min))
         stale = 0.0 if valued.times is None else size - 1 - float(valued.times[-1])

@@ -5,7 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from insurance_monitor.arrays import EPOCH, Floats, Ints, day_number, days, divide, systematic_sample
+from insurance_monitor.arrays import (
+    BLOCK,
+    EPOCH,
+    Floats,
+    Ints,
+    blocks,
+    day_number,
+    days,
+    divide,
+    systematic_sample,
+)
 from insurance_monitor.experience import Experience
 from insurance_monitor.periods import month_end, months_until
 
@@ -51,15 +61,21 @@ class Calendar:
 
     def earned_by_day(self, rate: Floats | float) -> Floats:
         """The same for each day, whether or not it is counted."""
-        enters, leaves, daily = self._spans(slice(None))
-        return self._by_day(enters, leaves, daily * rate, 1)[0]
+        moves, rates = np.zeros(len(self.counted) + 1), np.broadcast_to(rate, self.experience.covers.height)
+        for at in blocks(len(rates)):
+            enters, leaves, daily = self._spans(at)
+            moves += _moves(enters, leaves, daily * rates[at], len(moves))
+        return _in_force(moves)
 
     def earned_shares(self, rate: Floats | float, segment: Ints, segments: int) -> Floats:
         """Each segment's share of that total, shaped (segments, months)."""
         rows, enters, leaves, daily = self._sample
-        offset = np.multiply(segment.take(rows), self.edges[-1] - self.edges[0] + 1, dtype=np.intp)
-        daily = daily * (rate.take(rows) if isinstance(rate, np.ndarray) else rate)
-        totals = self._by_month(self._by_day(offset + enters, offset + leaves, daily, segments))
+        span, rates = len(self.counted) + 1, np.broadcast_to(rate, len(segment))
+        moves = np.zeros(segments * span)
+        for at in blocks(len(rows), max(BLOCK, 2 * len(moves))):
+            offset = np.multiply(segment[rows[at]], span, dtype=np.intp)
+            moves += _moves(offset + enters[at], offset + leaves[at], daily[at] * rates[rows[at]], len(moves))
+        totals = self._by_month(_in_force(moves.reshape(segments, span)))
         return divide(totals, totals.sum(axis=0))
 
     def weighted_exposure(self, weights: Floats, covers: Ints | slice = slice(None)) -> Floats:
@@ -70,26 +86,33 @@ class Calendar:
 
     def _spans(self, rows: Ints | slice) -> tuple[Ints, Ints, Floats]:
         """The day of the calendar on which each cover starts, the day after it ends, and its exposure a day."""
-        covers, first = self.experience.covers, int(self.edges[0])
+        (start, end, exposure), first = self._covers, int(self.edges[0])
         enters, leaves = (
-            days(covers["start_date"])[rows] - first,
-            days(covers["end_date"])[rows] + (1 - first),
+            np.subtract(start[rows], first, dtype=np.intp),
+            np.add(end[rows], 1 - first, dtype=np.intp),
         )
-        return enters, leaves, covers["exposure"].to_numpy()[rows] / (leaves - enters)
+        return enters, leaves, exposure[rows] / (leaves - enters)
+
+    @cached_property
+    def _covers(self) -> tuple[Ints, Ints, Floats]:
+        covers = self.experience.covers
+        return days(covers["start_date"]), days(covers["end_date"]), covers["exposure"].to_numpy()
 
     @cached_property
     def _sample(self) -> tuple[Ints, Ints, Ints, Floats]:
         """Drawn in proportion to expected claims, which leaves their totals all but exact."""
-        risk = self.experience.covers["exposure"].to_numpy() * self.experience.claim_rate
-        rows, weights = systematic_sample(risk, MOST_COVERS)
+        rows, weights = systematic_sample(self._covers[2] * self.experience.claim_rate, MOST_COVERS)
         enters, leaves, daily = self._spans(rows)
-        return rows, enters, leaves, daily * weights
-
-    def _by_day(self, enters: Ints, leaves: Ints, daily: Floats, segments: int) -> Floats:
-        size = segments * (self.edges[-1] - self.edges[0] + 1)
-        moves = np.bincount(enters, daily, size) - np.bincount(leaves, daily, size)
-        in_force = moves.reshape(segments, -1)[:, :-1].cumsum(axis=1)
-        return np.where(in_force > 1e-9 * in_force.max(), in_force, 0.0)  # rounding is left after covers end
+        return rows, enters.astype(np.int32), leaves.astype(np.int32), daily * weights
 
     def _by_month(self, by_day: Floats) -> Floats:
         return np.add.reduceat(by_day * self.counted, self.edges[:-1] - self.edges[0], axis=1)
+
+
+def _moves(enters: Ints, leaves: Ints, daily: Floats, size: int) -> Floats:
+    return np.bincount(enters, daily, size) - np.bincount(leaves, daily, size)
+
+
+def _in_force(moves: Floats) -> Floats:
+    in_force = moves[..., :-1].cumsum(axis=-1)
+    return np.where(in_force > 1e-9 * in_force.max(), in_force, 0.0)  # rounding is left after covers end

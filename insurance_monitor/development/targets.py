@@ -143,8 +143,11 @@ def _in_number(
     rows = np.append(np.arange(claims), rng.integers(0, claims, max(change, 0)))
     rows = np.sort(rng.permutation(claims)[-change:]) if change < 0 else rows
     unit, cover = part.unit[rows], units["cover"].to_numpy()
-    by_risk = np.argsort(history.experience.claim_rate[cover] * units["exposure"].to_numpy(), kind="stable")
-    near = np.argsort(by_risk)[unit[claims:]] + rng.integers(-NEAR_UNITS, NEAR_UNITS + 1, max(change, 0))
+    risk = pl.Series(history.experience.claim_rate[cover]) * units["exposure"]
+    by_risk = risk.arg_sort().to_numpy().astype(np.intp)
+    place = np.empty_like(by_risk)
+    place[by_risk] = np.arange(len(by_risk))
+    near = place[unit[claims:]] + rng.integers(-NEAR_UNITS, NEAR_UNITS + 1, max(change, 0))
     unit[claims:] = by_risk[near.clip(0, len(cover) - 1)]
     amount = None if part.amount is None else part.amount[rows]
     if amount is not None:

@@ -55,8 +55,11 @@ def claim_shape(extract: Extract, needs_amounts: bool, has_pattern: bool) -> Sha
 def _is_revalued(extract: Extract) -> bool:
     if "claim_id" not in extract or "valuation_date" not in extract:
         return False
-    rows = pl.DataFrame([extract.key("claim_id").hash(), extract.dates("valuation_date", "end")]).drop_nulls()
-    samples = rows.head(10_000), rows  # a size cap: the first rows usually settle it
+    valued = extract.dates("valuation_date", "end")
+    samples = (
+        pl.DataFrame([extract.key("claim_id", rows).hash(), valued[:rows]]).drop_nulls()
+        for rows in (10_000, None)  # a size cap: the first rows usually settle it
+    )
     return any(sample.n_unique() > sample["claim_id"].n_unique() for sample in samples)
 
 

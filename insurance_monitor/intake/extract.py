@@ -137,8 +137,8 @@ class Extract:
             column = pl.concat(parts)
         return column if self._kept is None else column.filter(self._kept)
 
-    def key(self, name: str) -> pl.Series:
-        parts = [values.parse_keys(self.raw(name, part)) for part in range(len(self.headers[name]))]
+    def key(self, name: str, rows: int | None = None) -> pl.Series:
+        parts = [values.parse_keys(self.raw(name, part)[:rows]) for part in range(len(self.headers[name]))]
         joined = (
             parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=KEY_JOINER)).to_series()
         )
@@ -189,10 +189,10 @@ class Extract:
                     f"the feature '{raw.name}' is a date. Give a number, such as an age, in its place."
                 )
             if may_be_number and (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
-                tidy = values.parse_numbers(raw).cast(pl.Float32)
+                tidy = (raw if raw.dtype.is_integer() else values.parse_numbers(raw)).cast(pl.Float32)
             else:
-                text = raw.cast(pl.String)
-                spellings = text.unique().drop_nulls()
+                text = raw if raw.dtype == pl.Enum else raw.cast(pl.String)
+                spellings = text.unique().drop_nulls().cast(pl.String)
                 parsed = self._numbers_if_numeric(spellings, text, kind) if may_be_number else None
                 if parsed is None:
                     parsed = _levels(spellings, as_keys=kind == "category" or raw.dtype.is_float())
@@ -220,8 +220,10 @@ class Extract:
         values.refuse_mixed_currencies([spellings])
         numbers = self._parse_numbers(spellings)
         if len(stray := spellings.filter(numbers.is_null() & ~blank)):
-            stray_rows = int(text.is_in(stray.implode()).sum())
-            if numbers.count() <= 12 or stray_rows > 0.01 * len(text):  # judgements: these are levels
+            # Judgements: these are levels.
+            if numbers.count() <= 12 or (stray_rows := int(text.is_in(stray.implode()).sum())) > 0.01 * len(
+                text
+            ):
                 return None
             if kind == "either" and values.are_codes(spellings.filter(numbers.is_not_null()), stray):
                 return None

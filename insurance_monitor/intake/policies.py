@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from insurance_monitor.config.book import BookSettings
@@ -162,9 +163,8 @@ def predictions_needed(book: BookSettings) -> dict[str, pl.Expr]:
 
 def _canonical_order(rows: pl.DataFrame) -> pl.Series:
     """By day and then by id within each, which is ten times as fast as one sort on both."""
-    by_day = rows.select("start_date", "policy_id").with_row_index("row")[rows["start_date"].arg_sort()]
-    days = by_day.group_by(START.set_sorted(), maintain_order=True).agg(pl.col("row").sort_by("policy_id"))
-    return days["row"].explode()
+    days = rows.select("start_date", "policy_id").rechunk().with_row_index("row").group_by(START)
+    return days.agg(pl.col("row").sort_by("policy_id")).sort(START)["row"].explode()
 
 
 def _parsed(extract: Extract, as_of: date, features: Mapping[str, Kind], cover: pl.DataFrame) -> pl.DataFrame:
@@ -183,16 +183,18 @@ def _parsed(extract: Extract, as_of: date, features: Mapping[str, Kind], cover: 
 
 def earned_by(policies: pl.DataFrame, as_of: date) -> pl.DataFrame:
     """Cover cut at ``as_of``. An end date after it, which could still change, leaves no trace."""
-    cut = END.clip(upper_bound=as_of)
+    cut, rows = END.clip(upper_bound=as_of), policies.lazy()
     if "exposure" in policies:
-        return policies.select(START, cut, earned_exposure(last=as_of))
-    return policies.select(START, cut).with_columns(exposure=exposure_from_dates())
+        earned = rows.select(cut, earned_exposure(last=as_of))
+    else:
+        earned = rows.select(START, cut).select(END, exposure=exposure_from_dates())
+    return policies.select(START).hstack(earned.collect(engine="streaming").rechunk())
 
 
 def _set_aside_repeated_cover(validator: RowValidator, file: str) -> None:
     """Renewals and adjustments share an id, but no day may be covered twice."""
-    hashes = validator.rows["policy_id"].hash().sort()
-    repeated = hashes.filter(hashes == hashes.shift(1))
+    hashes = np.sort(validator.rows["policy_id"].hash().to_numpy())
+    repeated = pl.Series(hashes[1:][hashes[1:] == hashes[:-1]])
     if repeated.is_empty():
         return
     shared = validator.rows.filter(validator.rows["policy_id"].hash().is_in(repeated.implode()))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from insurance_monitor.arrays import blocks
 from insurance_monitor.intake.extract import Extract
 
 MAX_HISTORY_YEARS = 60  # a judgement: older dates are placeholders
@@ -91,8 +92,10 @@ class RowValidator:
             self._change(lambda column: column.filter(~mask))
 
     def reorder(self, order: pl.Series) -> None:
-        if not order.is_sorted():
-            self._change(lambda column: column.rechunk().gather(order))
+        """Either way each column ends in one piece, which NumPy reads without a copy."""
+        self._change(
+            pl.Series.rechunk if order.is_sorted() else lambda column: column.rechunk().gather(order)
+        )
 
     def _change(self, change: Callable[[pl.Series], pl.Series]) -> None:
         """One column at a time, so that a large table is never held twice."""
@@ -122,4 +125,5 @@ def is_placeholder(column: str, as_of: date) -> pl.Expr:
 
 def total(amounts: pl.Series) -> float:
     """Summed in whole ten-thousandths, so that row order cannot change it."""
-    return float(np.round(amounts.drop_nulls().to_numpy() * 1e4).sum() / 1e4)
+    known = amounts.drop_nulls()
+    return sum(float(np.round(known[at].to_numpy() * 1e4).sum()) for at in blocks(len(known))) / 1e4

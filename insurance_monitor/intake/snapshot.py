@@ -100,16 +100,15 @@ class Snapshot:
     def _periods(self, name: str, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
         """Whole years, then the months of the last one."""
         days = table[CUT_BY[name]]
-        first_year = days.dt.year().min() if len(days) else self.cut_off.year
-        assert isinstance(first_year, int)
-        starts = [date(year, 1, 1) for year in range(first_year, self.cut_off.year)]
+        first = days.min() or self.cut_off
+        assert isinstance(first, date)
+        starts = [date(year, 1, 1) for year in range(first.year, self.cut_off.year)]
         starts += [date(self.cut_off.year, month, 1) for month in range(1, self.cut_off.month + 1)]
-        in_order = days.is_sorted()
-        for start, end in pairwise([*starts, date.max]):
-            if in_order:
-                rows = table[int(days.search_sorted(start, "left")) : int(days.search_sorted(end, "left"))]
-            else:
-                rows = table.filter(days.is_between(start, end, closed="left"))
+        edges = [*days.search_sorted(pl.Series(starts), "left"), len(days)] if days.is_sorted() else None
+        for n, (start, end) in enumerate(pairwise([*starts, date.max])):
+            rows = (
+                table[edges[n] : edges[n + 1]] if edges else table.filter(days.is_between(start, end, "left"))
+            )
             if rows.height or end == date.max:
                 yield start.isoformat(), rows
 
@@ -159,7 +158,9 @@ def rows_as(columns: Mapping[str, str]) -> list[pl.Expr]:
 
 
 def read_periods(objects: Objects, periods: Mapping[str, str]) -> pl.DataFrame:
-    return pl.concat(pl.read_parquet(objects.get(periods[start])) for start in sorted(periods))
+    return pl.concat(
+        (pl.read_parquet(objects.get(periods[start])) for start in sorted(periods)), rechunk=True
+    )
 
 
 def snapshot_files(manifest: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Great Expectations and Evidently take seconds to import, so a command does that on another core."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -54,11 +55,15 @@ def _ask(pipe: Connection, function: Callable[..., T], arguments: tuple[Any, ...
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # standard output belongs to the command's JSON
+    gc.disable()  # importing makes no garbage, and looking for it takes a fifth of the time
     upcoming = ["great_expectations", "evidently.presets"]
     with suppress(EOFError, OSError):  # the command has gone
         while True:
             if upcoming:
                 import_module(upcoming.pop(0))
+                gc.freeze()
+            else:
+                gc.enable()
             function, arguments = pipe.recv()
             try:
                 pipe.send((function(*arguments), None))

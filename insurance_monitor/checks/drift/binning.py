@@ -66,7 +66,7 @@ class Binning:
         names, levels = as_levels(values)
         rare = len(self.levels)
         place = dict.fromkeys(self.seen, rare) | {level: n for n, level in enumerate(self.levels)}
-        return np.array([*(place.get(name, rare + 1) for name in names), rare + 2])[levels]
+        return np.array([*(place.get(name, rare + 1) for name in names), rare + 2], np.int16)[levels]
 
 
 def stability_index(reference: Floats, current: Floats) -> float:

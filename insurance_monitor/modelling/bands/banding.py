@@ -66,7 +66,7 @@ class Banding:
             was = "numbers" if self.numeric else "levels"
             raise InputError(f"'{self.feature}' was banded as {was}, but is now {values.dtype.base_type()}.")
         if self.numeric:
-            return place_numbers(as_numbers(values), self.cuts)
+            return place_numbers(as_numbers(values), self.cuts).astype(np.intp)
         names, codes = as_levels(values)
         place = {level: n for n, band in enumerate(self.bands) for level in band.levels}
         return np.array([*(place.get(name, self.unseen) for name in names), missing])[codes]

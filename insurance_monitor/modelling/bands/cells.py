@@ -44,7 +44,7 @@ def number_cells(values: pl.Series, outcome: Outcome) -> FeatureCells:
     numbers = as_numbers(values)
     finite = numbers[np.isfinite(numbers)]
     edges = _edges(finite)
-    by_value = Tallies.of(outcome, place_numbers(numbers, edges), len(edges) + 2)
+    by_value = Tallies.of(outcome, place_numbers(numbers, edges).astype(np.intp), len(edges) + 2)
 
     def describe(band_of: Ints) -> list[Band]:
         cuts = [edges[n] for n in np.flatnonzero(np.diff(band_of))]
