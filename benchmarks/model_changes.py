@@ -13,7 +13,7 @@ from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.conclusion import result_of
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.pipeline.start import start_run
-from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.pipeline.steps import take_steps
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from rigs.books import make_book
 from rigs.repricing import HABITS, OLD_CURVES, rebase, refit, reprice
@@ -33,8 +33,7 @@ CASES = {
 def computed(book, as_of):
     """A run's result and calibration, with no report written."""
     run = start_run(book, as_of)
-    for step in STEPS:
-        take_step(run, step)
+    take_steps(run)
     return result_of(run), run.work.calibration
 
 

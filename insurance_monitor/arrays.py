@@ -60,7 +60,7 @@ def increments(values: Floats, firsts: Flags) -> Floats:
     return movements
 
 
-def starts_of_runs(values: Ints) -> Flags:
+def starts_of_runs(values: np.ndarray) -> Flags:
     """Whether each differs from the one before."""
     return np.append(np.ones(len(values[:1]), bool), values[1:] != values[:-1])
 

@@ -8,11 +8,8 @@ from insurance_monitor.errors import InputError
 
 
 def labelled(feature: str, labels: list[str], codes: Ints) -> pl.Series:
-    return (
-        pl.Series(feature, codes)
-        .cast(pl.Series(dtype=(kind := pl.Enum(labels))).to_physical().dtype)
-        .cat.to(kind)
-    )
+    kind = pl.Enum(labels)
+    return pl.Series(codes).cast(pl.Series(dtype=kind).to_physical().dtype).cat.to(kind).alias(feature)
 
 
 def place_numbers(numbers: np.ndarray, cuts: list[float]) -> Ints:
@@ -24,7 +21,7 @@ def place_numbers(numbers: np.ndarray, cuts: list[float]) -> Ints:
     return codes
 
 
-def as_levels(values: pl.Series) -> tuple[list[str], Ints]:
+def as_levels(values: pl.Series, width: type[pl.DataType] = pl.Int64) -> tuple[list[str], Ints]:
     """Level names, and each row's number among them. A null is one past the last."""
     if values.dtype.is_nested() or values.dtype.is_temporal() or values.dtype == pl.Object:
         raise InputError(
@@ -36,4 +33,4 @@ def as_levels(values: pl.Series) -> tuple[list[str], Ints]:
         values = values.cast(pl.Enum(values.unique().drop_nulls().sort()))
     assert isinstance(values.dtype, pl.Enum)
     names = values.dtype.categories.to_list()
-    return names, values.to_physical().cast(pl.Int64).fill_null(len(names)).to_numpy()
+    return names, values.to_physical().cast(width).fill_null(len(names)).to_numpy()

@@ -15,6 +15,7 @@ from insurance_monitor.dashboard.addresses import AIRFLOW, BookFile
 from insurance_monitor.dashboard.problems import explain_errors
 from insurance_monitor.deployment.schedule import book_files
 from insurance_monitor.report.evidently_page import POLICY as EVIDENTLY_POLICY
+from insurance_monitor.report.evidently_page import with_viewer
 from insurance_monitor.report.files import EVIDENTLY
 from insurance_monitor.store.locating import open_store
 from insurance_monitor.store.store import EmptyStoreError, folder_name
@@ -82,11 +83,12 @@ def pack(path: BookFile, first: OptionalDay = None, last: OptionalDay = None) ->
 
 @app.get("/books/{name}/reports/{folder}/{file}")
 def report(path: BookFile, folder: str, file: str) -> Response:
-    content = recorded_report(open_store(path), f"reports/{folder}/{file}")
+    content = recorded_report(store := open_store(path), f"reports/{folder}/{file}")
     if content is None:
         raise HTTPException(404, "The ledger holds no such file.")
     if file == EVIDENTLY:  # its scripts get an origin of their own, away from Airflow's cookie
         return HTMLResponse(
-            content, headers={"Content-Security-Policy": f"sandbox allow-scripts; {EVIDENTLY_POLICY}"}
+            with_viewer(content, lambda name: recorded_report(store, f"reports/{name}")),
+            headers={"Content-Security-Policy": f"sandbox allow-scripts; {EVIDENTLY_POLICY.format('')}"},
         )
     return HTMLResponse(pages.with_way_back(content)) if file.endswith(".html") else _download(content, file)

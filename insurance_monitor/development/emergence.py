@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from insurance_monitor.arrays import Floats, Ints, divide
+from insurance_monitor.arrays import Floats, Ints, blocks, divide
 from insurance_monitor.development.aggregation import Movements
 from insurance_monitor.development.measure import Measure
 from insurance_monitor.development.methods import Methods
@@ -66,22 +66,28 @@ def valued(
     capped = incurred.clip(-cap, cap)
     if quantity == "cost" or (severity := experience.predicted("severity")) is None:
         return capped, np.zeros(len(capped))
-    predicted = severity[experience.claims["cover"].to_numpy()][experience.positions["claim"].to_numpy()]
+    claim, predicted = (
+        experience.positions["claim"].to_numpy(),
+        severity[experience.claims["cover"].to_numpy()],
+    )
     if quantity == "severity":
-        return capped, predicted
-    return _typical(experience.positions["claim"].to_numpy(), capped, predicted), np.ones(len(capped))
+        return capped, predicted[claim]
+    return _typical(claim, capped, predicted), np.ones(len(capped))
 
 
 def _typical(claim: Ints, amount: Floats, predicted: Floats) -> Floats:
     """(first estimate / predicted × revision ^ weight) ^ power. Handlers start from standard reserves, so part of a
     change in severity shows only as claims are revised and settled. A claim that falls to nil is not revised.
     """
-    valued = np.flatnonzero(amount > 0)[::-1]
-    starts, place = np.full(claim.max(initial=0) + 1, len(claim)), np.arange(len(claim))
+    valued, starts = np.flatnonzero(amount > 0)[::-1], np.full(len(predicted), len(claim))
     starts[claim[valued]] = valued  # the last write wins
-    first = np.append(amount, 0)[starts[claim]] * (place >= starts[claim])
-    revision = np.where(amount > 0, divide(amount, first), 1).clip(1 / LARGEST_REVISION, LARGEST_REVISION)
-    return (divide(first, predicted) * revision**REVISION_WEIGHT) ** TYPICAL_POWER
+    firsts, typical = amount.take(starts, mode="clip") if len(amount) else amount, np.empty(len(claim))
+    for at in blocks(len(claim)):
+        own, now = claim[at].astype(np.intp), amount[at]
+        first = firsts[own] * (at.start + np.arange(len(own)) >= starts[own])
+        revision = np.where(now > 0, divide(now, first), 1).clip(1 / LARGEST_REVISION, LARGEST_REVISION)
+        typical[at] = (divide(first, predicted[own]) * revision**REVISION_WEIGHT) ** TYPICAL_POWER
+    return typical
 
 
 def develop_months(counts: Measure, reporting: Pattern, methods: Methods | None) -> MonthlyDevelopment:

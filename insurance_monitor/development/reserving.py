@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from insurance_monitor.arrays import Flags, Floats, Ints, divide, tally
+from insurance_monitor.arrays import Flags, Floats, Ints, divide, from_each, starts_of_runs, tally
 from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.changes import (
     Z_CHANGE,
@@ -58,9 +58,10 @@ class Reserves:
         self.book, positions = book, book.experience.positions
         self.incurred, self.open = positions["incurred"].fill_null(0.0).to_numpy(), still_open(positions)
         self.paid = positions["paid"].fill_null(0.0).to_numpy() if "paid" in positions else 0 * self.incurred
-        self.moved = ~book.revised | (np.diff(self.incurred, prepend=0) != 0)
+        self.moved = ~book.revised | starts_of_runs(self.incurred)
         self.row = np.flatnonzero(self.moved & self.open & (self.incurred > self.paid))
         self.claim, self.first = book.claim[self.row], ~book.revised[self.row]
+        self.reserve = self.incurred[self.row] - self.paid[self.row]
         self.reported = report_months(book)
         self.months: dict[Clock, Ints] = {
             "set": book.calendar.month_of(book.day[self.row]),
@@ -70,8 +71,10 @@ class Reserves:
 
     def restated(self, bases: list[Adequacy]) -> Floats:
         """Each position's incurred on the old basis."""
+        if not bases:
+            return self.incurred
         excess = np.zeros(len(self.incurred))
-        excess[self.row] = -np.expm1(-self._index(bases)) * (self.incurred - self.paid)[self.row]
+        excess[self.row] = -np.expm1(-self._index(bases)) * self.reserve
         standing = np.maximum.accumulate(np.arange(len(excess)) * self.moved)
         return self.incurred - np.minimum(excess[standing], (self.incurred - self.paid).clip(0)) * self.open
 
@@ -79,13 +82,12 @@ class Reserves:
         """Revised reserves give the basis, and then first estimates any move of their own."""
         book, fits = self.book, []
         bases: list[Adequacy] = []
-        last = np.flatnonzero(np.diff(book.claim, append=-1) != 0)
-        last = last[np.searchsorted(last, self.row)]
+        last = np.cumsum(np.bincount(book.claim))[self.claim] - 1
         to_pay = self.incurred[last] - self.paid[self.row]
         settled = ~self.open[last] & (to_pay > 0) & self._dated
         if not settled.any():
             return None, []
-        ratio = np.log(divide((self.incurred - self.paid)[self.row], to_pay * settled, 1.0))
+        ratio = np.log(divide(self.reserve, to_pay * settled, 1.0))
         band = self._band * (len(CLOSED_SHARES) + 1) + self._operational_band(self._closed_on[self.claim])
         for first in (False, True):
             kept = settled & (self.first == first)
@@ -105,10 +107,12 @@ class Reserves:
         among the reserves that were reset.
         """
         book, incurred = self.book, self.restated(bases)
-        size, later = book.calendar.size, np.flatnonzero(np.diff(self.claim, prepend=-1) == 0)
+        size, later = book.calendar.size, np.flatnonzero(~starts_of_runs(self.claim))
         now, before, month = self.row[later], self.row[later - 1], self.months["set"][later]
         revision = np.log(
-            divide((incurred - self.paid)[now].clip(1e-9), (incurred[before] - self.paid[now]).clip(0), 1.0)
+            divide(
+                (incurred[now] - self.paid[now]).clip(1e-9), (incurred[before] - self.paid[now]).clip(0), 1.0
+            )
         )
         revision = revision.clip(-LARGEST_MISS, LARGEST_MISS)
         unsettled = book.amounts(self.open.astype(float)).cumulative.sum(axis=0)
@@ -159,9 +163,7 @@ class Reserves:
         months = [self.months[clock][kept] for clock in CLOCKS]
         return clearest(
             find_changes(
-                Evidence.of(
-                    band, each.clip(max=np.sort(each)[-FEWEST_SETTLED:][0]), weight * residual, weight, size
-                ),
+                Evidence.of(band, each.clip(max=_last_with_enough(each)), weight * residual, weight, size),
                 12 // step,
                 LEAST_CHANGE,
             )
@@ -175,7 +177,7 @@ class Reserves:
     def _estimates_moved(self, bases: list[Adequacy]) -> bool:
         """The slope of reserves, over the model's severity, on the index."""
         book, band, index = self.book.experience, self._band, self._index(bases)
-        size, predicted = np.log((self.incurred - self.paid)[self.row]), book.predicted("severity")
+        size, predicted = np.log(self.reserve), book.predicted("severity")
         if predicted is not None:
             size -= np.log(predicted[book.claims["cover"].to_numpy()[self.claim]] + 1e-9)
         index = index - divide(np.bincount(band, index), np.bincount(band))[band]
@@ -214,3 +216,7 @@ class Reserves:
         closures = tally(self.reported, (self._closed_on - edges[0]).clip(0), None, (len(edges) - 1, span))
         closed = divide(closures.cumsum(axis=1) - closures / 2, closures.sum(axis=1, keepdims=True))
         return np.searchsorted(CLOSED_SHARES, closed)[cohort, (day - edges[0]).clip(0)]
+
+
+def _last_with_enough(months: Ints) -> int:
+    return int(np.flatnonzero(from_each(np.bincount(months)) >= min(FEWEST_SETTLED, len(months)))[-1])

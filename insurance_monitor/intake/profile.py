@@ -53,8 +53,9 @@ class Profile:
         return ends if cut_off == ends[-1] else [end.replace(day=min(end.day, cut_off.day)) for end in ends]
 
     def _running_count(self, dates: pl.Series) -> Floats:
-        period = np.searchsorted(days(pl.Series(self.ends)), days(dates.drop_nulls()))
-        return np.bincount(period, minlength=PERIODS + 2).cumsum()[:-1].astype(float)
+        day, rows = dates.drop_nulls().value_counts()
+        period = np.searchsorted(days(pl.Series(self.ends)), days(day))
+        return np.bincount(period, rows.to_numpy(), PERIODS + 2).cumsum()[:-1].astype(float)
 
     @cached_property
     def _written(self) -> Floats:

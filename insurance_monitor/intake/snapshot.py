@@ -14,6 +14,8 @@ from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.histories import in_claim_order
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.premium import yearly_premium
+from insurance_monitor.locations import Location
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.store.objects import Objects
 
 CUT_BY = {"policies": "start_date", "claims": "report_date", "positions": "valuation_date"}
@@ -76,11 +78,12 @@ class Snapshot:
             self.final,
         )
 
-    def save(self, objects: Objects) -> dict[str, Any]:
+    def save(self, objects: Objects, index: Location | None = None) -> dict[str, Any]:
         """Stores each table by period, so that a period that has not changed is not stored again."""
+        frames = Frames(objects, index)
 
         def put(part: tuple[str, pl.DataFrame]) -> tuple[str, str]:
-            return part[0], objects.put_frame(part[1].cast({pl.selectors.enum(): pl.String}))
+            return part[0], frames.put(part[1])
 
         shared, view = self.shared or (SharedPolicies(self.policies), None)
         with ThreadPoolExecutor(2) as pool:
@@ -89,6 +92,7 @@ class Snapshot:
                 name: dict(pool.map(put, self._periods(name, getattr(self, name))))
                 for name in ("claims", "positions")
             }
+        frames.remember()
         return {
             "cut_off": self.cut_off.isoformat(),
             "dated": self.dated,

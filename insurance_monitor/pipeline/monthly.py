@@ -12,7 +12,7 @@ from insurance_monitor.periods import month_ends
 from insurance_monitor.pipeline.books import OpenBook, OpenPerils, Progress, books_of, open_book, silently
 from insurance_monitor.pipeline.record import record_run
 from insurance_monitor.pipeline.start import start_run
-from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.pipeline.steps import take_steps
 from insurance_monitor.pipeline.summary import Summary, summarise
 from insurance_monitor.store.locating import store_of_broken_book
 from insurance_monitor.store.records import Row
@@ -47,10 +47,7 @@ def run_to_record(
         if isinstance(run, dict):
             progress("These inputs have been run already, so that result stands")
             return run
-        for name, step in STEPS.items():
-            if not run.blocked:
-                progress(step.doing)
-            take_step(run, name)
+        take_steps(run, progress)
         progress("Writing the report and the audit trail")
         if recorded := record_run(run, notify=notify, actor=actor):
             return recorded

@@ -16,7 +16,7 @@ from insurance_monitor.governance.recovery import needed_to_replay
 from insurance_monitor.pipeline.conclusion import computed, result_of
 from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run, Work
-from insurance_monitor.pipeline.steps import STEPS, take_step
+from insurance_monitor.pipeline.steps import take_steps
 from insurance_monitor.pipeline.total import result_of_perils
 from insurance_monitor.results.inputs import FORMAT, RunInputs
 from insurance_monitor.results.reading import read_inputs, read_perils, read_result
@@ -64,8 +64,7 @@ def replay(store: Store, as_of: date, version: int | None = None, python: Path |
     run: Run | PerilsRun = runs.get(None) or PerilsRun(
         store, read_perils(store.objects, recorded)[0], {str(peril): each for peril, each in runs.items()}
     )
-    for name in STEPS:
-        take_step(run, name)
+    take_steps(run)
     results = [result_of(each) for each in runs.values()]
     changes: list[dict[str, Any]] = []
     for (peril, own), result in zip(runs.items(), results, strict=True):

@@ -12,7 +12,7 @@ from insurance_monitor.pipeline.libraries import submit
 from insurance_monitor.pipeline.perils import PerilsRun
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.context import Context, TotalContext
-from insurance_monitor.report.evidently_page import Scope, evidently_page, sanitise
+from insurance_monitor.report.evidently_page import VIEWERS, Page, Scope, evidently_page, sanitise
 from insurance_monitor.report.files import EVIDENTLY, REPORT, file_of
 from insurance_monitor.report.formats import long_date
 from insurance_monitor.report.months import write_signpost
@@ -38,7 +38,12 @@ def write_reports(
         write_signpost(run.store, before)
     for name, content in monthly_report(context, with_evidently=page is not None).items():
         reports |= run.store.put_report(run.id, name, content)
-    return reports, run.store.put_report(run.id, EVIDENTLY, page.result()) if page else {}
+    if not page:
+        return reports, {}
+    html, name, viewer = page.result()
+    return reports, run.store.put_report(run.id, EVIDENTLY, html) | run.store.put_report(
+        VIEWERS, name, viewer
+    )
 
 
 def write_total_report(run: PerilsRun, result: PerilsResult, results: list[RunResult]) -> dict[str, str]:
@@ -65,7 +70,7 @@ def _since(run: Run) -> Since:
         return since_last_run(records, run.as_of)
 
 
-def _start_evidently(run: Run, mix: Mix | None) -> Future[bytes] | None:
+def _start_evidently(run: Run, mix: Mix | None) -> Future[Page] | None:
     """On a sample of the same two windows as our mix check, for the features that have moved most."""
     if not mix:
         return None

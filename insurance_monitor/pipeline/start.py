@@ -28,6 +28,7 @@ from insurance_monitor.results.inputs import RunInputs, Unassigned
 from insurance_monitor.results.perils import PerilsInputs
 from insurance_monitor.results.software import code_digest, library_versions
 from insurance_monitor.store.records import Records, Row, by_peril
+from insurance_monitor.store.store import folder_name
 
 DESTINATIONS = ("store", "alerts")  # where results go has no bearing on what they are
 
@@ -110,6 +111,7 @@ def _pull_perils(
 def _given(book: OpenBook, as_of: date, pull: Pull | Finding) -> dict[str, Any]:
     """What the input digest covers, with the data and the model files stored."""
     objects, sources = book.store.objects, book_sources(book.settings)
+    index = book.store.cache / f"{folder_name(book.peril or 'book')}.json"
     return {
         "as_of": as_of.isoformat(),
         "settings": book.recorded_settings,
@@ -118,7 +120,7 @@ def _given(book: OpenBook, as_of: date, pull: Pull | Finding) -> dict[str, Any]:
             name: objects.put(content, PurePath(name).suffix.lower())
             for name, content in book.model_files.items()
         },
-        "snapshot": pull.snapshot.save(objects) if isinstance(pull, Pull) else {"tables": {}},
+        "snapshot": pull.snapshot.save(objects, index) if isinstance(pull, Pull) else {"tables": {}},
         "reconciliation": [each.to_json() for each in pull.reconciliations] if isinstance(pull, Pull) else [],
     }
 

@@ -1,8 +1,10 @@
 """The steps that compute. Each is a pure function of the run's inputs and the steps before it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -22,6 +24,7 @@ from insurance_monitor.indication.answer import indicate
 from insurance_monitor.indication.results import Previous
 from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.pipeline.books import Progress, silently
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
 from insurance_monitor.pipeline.outlook import look_ahead
 from insurance_monitor.pipeline.perils import PerilsRun, one_alert_a_mix, unusable
@@ -148,11 +151,31 @@ STEPS = {
 def take_step(run: Run | PerilsRun, name: str) -> None:
     """Does nothing once a run is blocked: what rests on bad data is not worth computing."""
     if isinstance(run, PerilsRun):
-        for peril, own in run.perils.items():
-            try:
-                take_step(own, name)
-            except InputError as error:  # which blocks that peril alone
-                own.work.findings[name] = [unusable(peril, error)]
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(partial(_take_for_peril, name), run.perils, run.perils.values()))
         one_alert_a_mix(run, name)
     elif name not in run.work.findings and not run.blocked:
         run.work.findings[name] = STEPS[name].take(run)
+
+
+def _take_for_peril(name: str, peril: str, run: Run) -> None:
+    try:
+        take_step(run, name)
+    except InputError as error:  # which blocks that peril alone
+        run.work.findings[name] = [unusable(peril, error)]
+
+
+def take_steps(run: Run | PerilsRun, progress: Progress = silently) -> None:
+    """No later step reads the judgement, so a book that has no other peril to run makes it on a second core."""
+    judging = None
+    with ThreadPoolExecutor(1) as beside:
+        for name, step in STEPS.items():
+            if not run.blocked:
+                progress(step.doing)
+            if name == "judge" and isinstance(run, Run) and not run.blocked:
+                run.work.findings[name] = []  # which keeps their place in the order
+                judging = beside.submit(step.take, run)
+            else:
+                take_step(run, name)
+    if judging and isinstance(run, Run):
+        run.work.findings["judge"] = judging.result()

@@ -4,18 +4,22 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from markupsafe import Markup
 
-# Evidently's page runs scripts, and must still fetch nothing.
+from insurance_monitor.documents import sha256
+
+# Evidently's page runs scripts, and must still fetch nothing from elsewhere.
 POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'{}; style-src 'unsafe-inline'; "
     "img-src data: blob:; font-src data:"
 )
+VIEWERS = "evidently"  # the folder, among the reports, of the script that every run's page shares
+VIEWER = re.compile(rf'<script src="\.\./({VIEWERS}/[0-9a-f]+\.js)"></script>'.encode())
 BANNER = Markup(
     '<div style="font: 15px/1.5 system-ui, sans-serif; color: #1c2530; padding: 16px 24px; background: #f5f7f9">'
     '<h1 style="font-size: 22px; margin: 0">{book}: the mix of new business, as of {as_of}</h1>'
@@ -37,6 +41,14 @@ class Scope:
     report: str
 
 
+class Page(NamedTuple):
+    """The ``viewer`` is nine tenths of it and the same every month, so it is kept once, under ``viewer_name``."""
+
+    html: bytes
+    viewer_name: str
+    viewer: bytes
+
+
 def sanitise(text: str) -> str:
     """Evidently writes names and values into a script and reads titles as Markdown, escaping neither."""
     return re.sub(r"[^\w .,+%=()£$€-]", "·", text.replace("<", "under "))[:60]
@@ -44,7 +56,7 @@ def sanitise(text: str) -> str:
 
 def evidently_page(
     reference: pl.DataFrame, current: pl.DataFrame, moved: Mapping[str, bool], scope: Scope
-) -> bytes:
+) -> Page:
     """The frames hold sanitised bin labels. ``moved`` says which columns our own mix check flagged."""
     os.environ["DO_NOT_TRACK"] = "1"
     from evidently import DataDefinition, Dataset, Report
@@ -73,9 +85,17 @@ def evidently_page(
         '<head><meta http-equiv="Content-Security-Policy" content="{}"><meta charset="utf-8"><title>{}</title>'
     )
     page = page.replace("<body>", f"<body>{BANNER.format(**vars(scope))}", 1)
-    return page.replace(
-        "<head>", str(head.format(POLICY, f"{scope.book}: the mix of new business")), 1
-    ).encode()
+    policy = POLICY.format(" 'self' file:")
+    page = page.replace("<head>", str(head.format(policy, f"{scope.book}: the mix of new business")), 1)
+    viewer = page.partition("globalThis</script>")[2].partition("<script>")[2].partition("</script>")[0]
+    name = f"{sha256(viewer.encode())[:16]}.js"
+    page = page.replace(f"<script>{viewer}</script>", f'<script src="../{VIEWERS}/{name}"></script>')
+    return Page(page.encode(), name, viewer.encode())
+
+
+def with_viewer(page: bytes, read: Callable[[str], bytes | None]) -> bytes:
+    """As one file, for a sandbox from which nothing can be fetched. ``read`` takes a path among the reports."""
+    return VIEWER.sub(lambda link: b"<script>" + (read(link[1].decode()) or b"") + b"</script>", page)
 
 
 def _put_right(part: Any, moved: int) -> None:

@@ -62,9 +62,9 @@ def test_drift_quotes_the_table_and_follows_the_actuarys_selections():
         table.level("cost", ONSET, AS_OF).value
     )
     (alert,) = (each for each in fitted.findings if each.status == "fail")
-    rows = table.frame(known.features["fuel"]).filter(
+    rows = table.frame(known.features["fuel"] == "Electric").filter(
         pl.col("month") >= date.fromisoformat(alert.figures["level_from"]),
-        segment="Electric",
+        segment="true",
         measure="frequency",
     )
     assert alert.figures["level"]["value"] + 1 == pytest.approx(rows["actual"].sum() / rows["expected"].sum())

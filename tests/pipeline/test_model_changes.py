@@ -94,6 +94,7 @@ def test_a_right_rebase_closes_its_alerts_and_is_not_counted_twice(advised, habi
 
 
 def test_after_half_a_rebase_the_remainder_is_asked_for(advised):
+    advised.path.write_text(f"{advised.path.read_text()}\n[drift]\nconfirmed_through = {ADVISED}\n")
     summary = run_month(rebase(advised, "silent", ACTED, "severity", 0.85), OCTOBER)
     (asked,) = [alert["advice"]["change"] for alert in summary["alerts"] if alert["kind"] == "severity"]
     assert asked == pytest.approx(0.7 / 0.85 - 1, abs=0.04)

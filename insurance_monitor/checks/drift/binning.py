@@ -38,8 +38,9 @@ class Binning:
             is_whole = np.isfinite(ends).all() and not (np.append(sample, ends) % 1).any()
             whole = (float(ends[0]), float(ends[1])) if is_whole else None
             return cls(edges=tuple(quantile_edges(sample, bins).tolist()), whole=whole)
-        names, codes = as_levels(reference)
-        counts = np.bincount(codes, minlength=len(names) + 1)[:-1]
+        tallied = reference.alias("level").value_counts()
+        names, codes = as_levels(tallied["level"].alias(reference.name))
+        counts = np.bincount(codes, tallied["count"].to_numpy(), len(names) + 1)[:-1]
         common = [names[n] for n in np.flatnonzero(counts >= max(rare * len(reference), 1))]
         levels = sorted(set(common) - {MISSING, RARE, NEW})
         return cls(levels=tuple(levels), seen=tuple(names[n] for n in np.flatnonzero(counts)))
@@ -63,7 +64,7 @@ class Binning:
         """Each value's place in ``labels``."""
         if self.edges is not None:
             return place_numbers(values.cast(pl.Float32).to_numpy(), list(self.edges))
-        names, levels = as_levels(values)
+        names, levels = as_levels(values, pl.Int32)
         rare = len(self.levels)
         place = dict.fromkeys(self.seen, rare) | {level: n for n, level in enumerate(self.levels)}
         return np.array([*(place.get(name, rare + 1) for name in names), rare + 2], np.int16)[levels]

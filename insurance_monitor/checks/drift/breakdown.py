@@ -66,7 +66,7 @@ class Breakdown:
 
     @cached_property
     def variance(self) -> Floats:
-        pooled = divide(self.dispersion[:, None] * (1 - self.share), self.share * self.volume)
+        pooled = divide(self.dispersion[:, None] * (1 - self.share).clip(0), self.share * self.volume)
         if self.measure.kind == "cost":  # one large risk's quiet year is no drift
             history = self.measure.history
             pooled += history.concentration(self.split.codes, self.groups)[:, None] * history.grid.per_year

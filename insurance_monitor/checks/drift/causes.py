@@ -69,9 +69,8 @@ def find_causes(whole: Mapping[str, list[Breakdown]], followed: Sequence[Cause])
         if not best or (ranking and ranking[0].evidence > best.evidence):
             return Causes(chosen, ranking, False)
         if len(chosen) >= MOST_SEGMENTS:
-            return Causes(
-                chosen, ranking, best.evidence > np.log(whole[best.measure][0].measure.history.odds)
-            )
+            odds = whole[best.measure][0].measure.history.odds
+            return Causes(chosen, ranking, bool(best.evidence > np.log(odds)))
         chosen.append(best)
 
 

@@ -52,7 +52,7 @@ class Segmentation:
 
     def members(self, label: str) -> Flags:
         names, rows = self.groups
-        return (rows[names.index(label)] > 0).take(self.codes)
+        return (rows[names.index(label)] > 0)[self.codes]
 
     @classmethod
     def of(cls, feature: str, bands: pl.Series, features: pl.DataFrame, covers: int) -> Self:
@@ -63,7 +63,10 @@ class Segmentation:
                 "as plain_segments does."
             )
         ordered = feature in features.columns and features[feature].dtype.is_numeric()
-        return cls(feature, bands.dtype.categories.to_list(), bands.to_physical().to_numpy(), ordered)
+        codes = (
+            bands.alias("band").to_physical().to_numpy()
+        )  # polars would read a name such as ^a.*$ as a pattern
+        return cls(feature, bands.dtype.categories.to_list(), codes, ordered)
 
     @classmethod
     def deciles(cls, predicted: pl.Series) -> Self:
@@ -134,9 +137,9 @@ class Segment:
 def _describe(features: pl.DataFrame, feature: str, members: Flags) -> Members | None:
     if feature not in features.columns:
         return None
-    values = features[feature].filter(members)
+    values = features[feature].alias("x").filter(members)
     if values.dtype.is_numeric():
-        return Members(values.has_nulls(), *values.to_frame("x").select(pl.min("x"), most=pl.max("x")).row(0))
+        return Members(values.has_nulls(), *values.to_frame().select(pl.min("x"), most=pl.max("x")).row(0))
     levels = sorted(values.drop_nulls().unique().cast(pl.String))
     return Members(values.has_nulls(), levels=tuple(levels)) if len(levels) <= MOST_LEVELS_RECORDED else None
 
@@ -145,7 +148,7 @@ def _recall(features: pl.DataFrame, feature: str, members: Members | None) -> Fl
     """The covers that fit such a description, or None if the feature has gone or changed type."""
     if not members or feature not in features.columns:
         return None
-    values = features[feature]
+    values = features[feature].alias("x")
     if values.dtype.is_numeric() == (members.levels is not None):
         return None
     if members.levels is not None:
