@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from collections.abc import Callable
+from itertools import chain
 
 import typer
 
@@ -18,41 +20,53 @@ from insurance_monitor.cli import (
     score,
     walk_forward,
 )
-from insurance_monitor.cli.terminal import progress
+from insurance_monitor.cli.terminal import Commands, progress
 from insurance_monitor.errors import MonitorError
 
 MALFUNCTION = 3
 
+TASKS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Set up a book": [monthly.demo, first_steps.init, first_steps.check, first_steps.train],
+    "Monitor it each month": [monthly.run, monthly.backfill, alerts.app, calibrations.app, monthly.withdraw],
+    "Price and plan": [score.score, score.forecast],
+    "Study the model and the claims": [
+        refit.challenge,
+        refit.bands,
+        walk_forward.splits,
+        walk_forward.backtest,
+        develop.develop,
+        large_claims.large_claims,
+    ],
+    "Give evidence to a validator": [audit.app],
+    "Run on Airflow": [airflow.up, airflow.app],
+}
+
+
+class ByTask(Commands):
+    """Typer groups commands only in Rich's markup, which is slow to import."""
+
+    def sections(self) -> dict[str, list[str]]:
+        return {task: [_name(member) for member in members] for task, members in TASKS.items()}
+
+
+def _name(member: Callable[..., None] | typer.Typer) -> str:
+    return str(member.info.name) if isinstance(member, typer.Typer) else member.__name__.replace("_", "-")
+
+
 app = typer.Typer(
+    cls=ByTask,
     help="Monitor an insurance pricing model, month by month.",
+    epilog="To see it at work, run `insurance-monitor demo`. Every command has its own --help.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    monthly.demo,
-    first_steps.init,
-    first_steps.check,
-    first_steps.train,
-    monthly.run,
-    monthly.backfill,
-    monthly.withdraw,
-    score.score,
-    score.forecast,
-    develop.develop,
-    large_claims.large_claims,
-    walk_forward.splits,
-    walk_forward.backtest,
-    refit.bands,
-    refit.challenge,
-    airflow.up,
-):
-    app.command()(command)
-app.add_typer(alerts.app, name="alerts")
-app.add_typer(calibrations.app, name="calibrations")
-app.add_typer(audit.app, name="audit")
-app.add_typer(airflow.app, name="airflow")
+for member in chain(*TASKS.values()):
+    if isinstance(member, typer.Typer):
+        app.add_typer(member, name=_name(member))
+    else:
+        app.command(_name(member))(member)
 
 
 def main() -> None:

@@ -10,13 +10,11 @@ from typing import Annotated
 
 import typer
 
-from insurance_monitor.cli.terminal import progress, say
+from insurance_monitor.cli.terminal import command_group, progress, say
 from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.locations import locate
 
-app = typer.Typer(
-    help="Prepare an existing Airflow, or Docker Compose.", no_args_is_help=True, rich_markup_mode=None
-)
+app = command_group("airflow", "Prepare an existing Airflow, or Docker Compose.")
 
 
 def up(

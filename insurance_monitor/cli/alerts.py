@@ -5,12 +5,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+from insurance_monitor.cli.terminal import (
+    AsJson,
+    BookPath,
+    Reason,
+    command_group,
+    date_option,
+    print_json,
+    print_table,
+    say,
+)
 from insurance_monitor.locations import Location
 
-app = typer.Typer(
-    help="See and decide on alerts, and send messages.", no_args_is_help=True, rich_markup_mode=None
-)
+app = command_group("alerts", "See and decide on alerts, and send messages.")
 Number = Annotated[int, typer.Argument(metavar="ALERT", help="Its number in `alerts list`.")]
 
 

@@ -7,12 +7,19 @@ from typing import Annotated
 
 import typer
 
-from insurance_monitor.cli.terminal import AsJson, BookPath, Reason, date_option, print_json, print_table, say
+from insurance_monitor.cli.terminal import (
+    AsJson,
+    BookPath,
+    Reason,
+    command_group,
+    date_option,
+    print_json,
+    print_table,
+    say,
+)
 from insurance_monitor.locations import locate
 
-app = typer.Typer(
-    help="Read, verify, replay and export the audit trail.", no_args_is_help=True, rich_markup_mode=None
-)
+app = command_group("audit", "Read, verify, replay and export the audit trail.")
 From = Annotated[date | None, date_option("--from", "The first date to include.")]
 To = Annotated[date | None, date_option("--to", "The last date to include.")]
 DIFFERENCES_SHOWN = 20

@@ -12,13 +12,14 @@ from insurance_monitor.cli.terminal import (
     BookPath,
     Peril,
     Reason,
+    command_group,
     date_option,
     print_json,
     print_table,
     say,
 )
 
-app = typer.Typer(help="See and decide on calibrations.", no_args_is_help=True, rich_markup_mode=None)
+app = command_group("calibrations", "See and decide on calibrations.")
 Version = Annotated[int, typer.Argument(help="Its number in `calibrations list`.")]
 
 

@@ -61,8 +61,23 @@ def withdraw(
 
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where the book and its store go.")] = Path("demo"),
+    extracts_only: Annotated[
+        bool,
+        typer.Option("--extracts-only", help="Only write the two CSV files for the manual's walk-through."),
+    ] = False,
 ) -> None:
     """Simulate a motor book and monitor it through a drift, a rebase and the alert's closing."""
+    _write_extracts(folder) if extracts_only else _monitor_demo(folder)
+
+
+def _write_extracts(folder: Path) -> None:
+    from insurance_monitor.workflows.demo_extracts import write_extracts
+
+    for path, rows in write_extracts(folder).items():
+        say(f"Wrote {rows:,} simulated rows to {path}")
+
+
+def _monitor_demo(folder: Path) -> None:
     from insurance_monitor.workflows.demo import ACTED, DRIFT, FIRST_RUN, LAST_RUN, follow_advice, write_demo
 
     story = f"Electric cars claim {DRIFT.size - 1:.0%} more often from {DRIFT.start:%B %Y}."

@@ -8,8 +8,31 @@ from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from insurance_monitor.locations import Location, locate
+
+
+class Commands(TyperGroup):
+    """Lists each command with the whole of its first sentence, which Typer would cut at the end of the line."""
+
+    def sections(self) -> dict[str, list[str]]:
+        return {"Commands": list(self.commands)}
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in self.sections().items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), self.commands[name].get_short_help_str(sys.maxsize))
+                        for name in names
+                    ]
+                )
+
+
+def command_group(name: str, help: str) -> typer.Typer:
+    return typer.Typer(name=name, cls=Commands, help=help, no_args_is_help=True, rich_markup_mode=None)
 
 
 def parse_date(text: str) -> date:
