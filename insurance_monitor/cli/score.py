@@ -80,7 +80,7 @@ def forecast(
     from insurance_monitor.pipeline.books import open_book
     from insurance_monitor.pipeline.summary import forecast_document
     from insurance_monitor.report.formats import whole
-    from insurance_monitor.report.wording.forecast import CAVEAT, SOURCES, total
+    from insurance_monitor.report.wording.forecast import CAVEAT, SOURCES, about_sources, total
     from insurance_monitor.workflows.forecast import forecast_book
 
     opened, given = open_book(book), _spelling(day_first=day_first, decimal=decimal, encoding=encoding)
@@ -92,15 +92,16 @@ def forecast(
         return print_json(
             to_json({"book": name, "as_of": found.as_of, **forecast_document(made), "caveat": CAVEAT})
         )
-    subject = f"The covers in {policies.name}" if policies else "One more year of the covers in force"
-    say(f"{name} as of {found.as_of}. {total(made, subject, opened.settings.currency)}")
-    if made.perils:
+    whose, file = name + f" ({peril})" * bool(peril), policies.name if policies else None
+    say(f"{whose} as of {found.as_of}. {total(made, opened.settings.currency, file)}")
+    if len(made.perils) > 1:
         rows = [
             [each, *map(whole, (own.expected, own.lower, own.upper))] for each, own in made.perils.items()
         ]
         print_table(["Peril", "Forecast", "Range from", "to"], rows)
     print_table(
-        ["Source alone", "Either way"],
+        ["Source of uncertainty", "Either way"],
         [[SOURCES[each], whole(width)] for each, width in made.sources.items()],
     )
+    say(about_sources(made))
     return say(CAVEAT)

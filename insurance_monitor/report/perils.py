@@ -16,6 +16,10 @@ from insurance_monitor.report.wording.perils import total_change, unassigned
 from insurance_monitor.report.workbook import report_workbook
 
 TOTAL = "Total"
+SUMMED_RANGES = (
+    "The ranges of these totals add up the perils' own, as if the perils all erred the same way, so they are on the "
+    "wide side. The forecast's range allows for one peril offsetting another, and can be narrower."
+)
 
 
 def total_report(report: TotalContext) -> dict[str, bytes]:
@@ -142,8 +146,8 @@ def _perils(report: TotalContext, headlines: dict[str, Headline]) -> Table:
         Column("Part in the total", "part", f.change),
     ]
     note = (
-        "The indicated change is in next year's cost against each peril's model, whether or not a change in "
-        "prices is advised. Each peril's part is its change times its share of the cost, so the parts add up."
+        "The indicated change is in next year's cost against each peril's model. A peril has one even where no "
+        "change in prices is advised. Each peril's part is its change times its share of the cost, so the parts add up."
     )
     shown = [column for column in columns if any(column.key in row for row in rows)]
     return Table("Perils", shown, rows, note * bool(shares))
@@ -182,6 +186,7 @@ def total_sections(report: TotalContext) -> list[Section]:
     if total.loss_ratios:
         blocks = [
             caveat,
+            SUMMED_RANGES,
             premium.years_chart(total.loss_ratios),
             premium.years_table(total.loss_ratios, report.money),
             *premium.written_table(total.written, report.money),

@@ -96,4 +96,6 @@ def test_a_book_with_inflation_is_forecast_and_later_judged(tmp_path):
         True,
         False,
     )
-    assert "Earlier forecasts against what happened" in Path(later["report"]).read_text()
+    page = Path(later["report"]).read_text()
+    assert "Earlier forecasts against what happened" in page
+    assert "present premiums" in page and "too few storms" in page

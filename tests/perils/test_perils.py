@@ -1,6 +1,7 @@
 """A book of several perils: its settings, its shared policies, and one run from the data to the trail."""
 
 import io
+import json
 import shutil
 import zipfile
 from datetime import date
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from insurance_monitor.cli.score import forecast
 from insurance_monitor.config.book import book_from
 from insurance_monitor.dashboard.pages import all_books, one_book
 from insurance_monitor.errors import ConfigError, InputError
@@ -187,12 +189,21 @@ def test_one_report_and_one_trail(summary, path):
     pages = [report.read_text(), one_book(book.store), all_books({"motor": path})]
     for page in (*pages, zipfile.ZipFile(io.BytesIO(pack)).read("index.html").decode()):
         assert "&lt;i&gt;../theft" in page and THEFT not in page
-    assert "belong to no peril" in pages[0]
+    assert "belong to no peril" in pages[0] and "The ranges of these totals add up" in pages[0]
     assert dead_links(members_of(pack)) == []
     path.with_name("pack.zip").write_bytes(pack)
     assert {verify_trail(each).status for each in (path, path.with_name("pack.zip"))} == {"consistent"}
     assert replay(book.store, YEAR_END).matches
     assert run_month(book, YEAR_END)["run_id"] == summary["run_id"]
+
+
+def test_the_forecast_is_the_reports_and_names_a_peril_that_it_is_only_for(summary, path, capsys):
+    forecast(path, as_json=True)
+    total = json.loads(capsys.readouterr().out)
+    assert total["expected"] == pytest.approx(summary["forecast"]["expected"])
+    assert total["expected"] == pytest.approx(sum(own["expected"] for own in total["perils"].values()))
+    forecast(path, peril="damage")
+    assert capsys.readouterr().out.startswith("motor (damage) as of 2023-12-31.")
 
 
 def test_each_peril_has_its_own_calibration_in_force(path):

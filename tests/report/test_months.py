@@ -1,6 +1,7 @@
 """A book through an alert, decisions and a blocked month, read as its store, its dashboard and its packs show it."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from openpyxl import load_workbook
 
 from insurance_monitor.governance.alerts.lifecycle import decide
 from insurance_monitor.pipeline.monthly import run_month
+from insurance_monitor.report.context import context_of
+from insurance_monitor.report.sections.headline import CARRIED, headline
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.evidence import export_pack, recorded_report, verify_trail
 from rigs.books import make_book, restate
@@ -135,6 +138,16 @@ def test_a_reader_can_trace_the_tiles_see_what_moved_print_and_go_back(months):
         page.get_by_role("link", name="Every month").click()
         assert [each[1:] for each in page.locator(".badge").all_inner_texts()][1] == "Blocked"
         assert "1, made as of 30 November 2023" in page.locator("tbody tr").first.inner_text()
+
+
+def test_an_alert_that_is_only_carried_on_says_that_its_figures_are_old(months):
+    store = months[0]
+    with store.read() as records:
+        report = context_of(store.objects, records.runs()[-1])
+    doubts = [replace(each, status="warn") for each in report.result.findings]
+    carried = replace(report, result=replace(report.result, findings=doubts))
+    for each, is_old in ((report, False), (carried, True)):
+        assert {CARRIED in alert.message for _, alert in headline(each).alerts} == {is_old}
 
 
 def test_no_link_is_dead_in_the_store_or_as_the_dashboard_serves_it(months):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from insurance_monitor.forecasting.results import Forecast, JudgedForecast, Outlook
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.pages import Column, Section, Table
-from insurance_monitor.report.wording.forecast import CAVEAT, SOURCES, total
+from insurance_monitor.report.wording.forecast import BEST_ESTIMATE, CAVEAT, SOURCES, about_sources, total
 
 
 def outlook(found: Outlook | None, currency: str) -> list[Section]:
@@ -15,7 +15,7 @@ def outlook(found: Outlook | None, currency: str) -> list[Section]:
 def forecast(made: Forecast | None, currency: str, judged: Sequence[JudgedForecast] = ()) -> list[Section]:
     if not made:
         return []
-    money, subject = f.money(currency), "One more year of the covers in force"
+    money = f.money(currency)
     sources = Table(
         "What makes the forecast uncertain",
         [
@@ -27,7 +27,7 @@ def forecast(made: Forecast | None, currency: str, judged: Sequence[JudgedForeca
             {"source": SOURCES[name], "width": width, "share": width / made.expected}
             for name, width in made.sources.items()
         ],
-        "Each is half the width that the range would have from that source alone. They partly offset, so do not add up.",
+        about_sources(made),
         sheet="Uncertainty in the forecast",
     )
     amounts = {"The model expects": "model", "Forecast": "expected", "Range from": "lower", "to": "upper"}
@@ -44,7 +44,7 @@ def forecast(made: Forecast | None, currency: str, judged: Sequence[JudgedForeca
     return [
         Section(
             "What will next year cost?",
-            [f"{total(made, subject, currency)} {CAVEAT}", perils, sources, _earlier(judged)],
+            [total(made, currency), f"{BEST_ESTIMATE} {CAVEAT}", perils, sources, _earlier(judged)],
         )
     ]
 

@@ -1,7 +1,7 @@
 """The first screen: whether the model is right, what changed, what it costs and what to do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from insurance_monitor.checks.model_changes.results import ModelResult
@@ -25,6 +25,9 @@ from insurance_monitor.report.wording.movement import alert_moves, alerts_before
 from insurance_monitor.results.perils import TotalYear
 
 WARNINGS_SHOWN = 3
+CARRIED = (
+    "An earlier run found this. The check did not fail in this run, but the alert stays open until it passes."
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ def headline(report: Context) -> Headline:
         else report.result.open_alerts
     )
     alerts = [
-        (name[:1].upper() + name[1:] + " (new)" * (bool(report.previous) and name not in before), alert)
+        (
+            name[:1].upper() + name[1:] + " (new)" * (bool(report.previous) and name not in before),
+            _dated(alert, report),
+        )
         for alert in standing
         if (name := alert_name(vars(alert)))
     ]
@@ -81,6 +87,16 @@ def headline(report: Context) -> Headline:
         alerts,
         [] if blocked else list(_tiles(report)),
         lists,
+    )
+
+
+def _dated(alert: Finding, report: Context) -> Finding:
+    """An alert that is only carried on keeps its old words, whose figures are on no page of this run."""
+    failed = {(each.kind, each.segment) for each in report.result.findings if each.status == "fail"}
+    return (
+        alert
+        if (alert.kind, alert.segment) in failed
+        else replace(alert, message=f"{alert.message} {CARRIED}")
     )
 
 

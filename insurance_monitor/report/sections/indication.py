@@ -15,7 +15,7 @@ STEPS = {
     "development": "What is still to be reported, and to be revised",
     "events": "Events taken out, and their long-run load of {load} put in",
     "large_losses": "Large losses capped, and their long-run share put back",
-    "trend": "From those accidents to those of the policies to be written, with {trend} a year from now on",
+    "trend": "From those accidents to those of the policies to be written: any step in level, then {trend} a year",
     "credibility": "What chance, weather or an unconfirmed change may explain, or is too small to advise",
 }
 

@@ -6,7 +6,13 @@ from insurance_monitor.findings import Finding
 from insurance_monitor.forecasting.results import Forecast, JudgedForecast
 from insurance_monitor.report import formats as f
 
-CAVEAT = "A few years of history cannot vouch for a 99.5% figure, and this is no capital model."
+CAVEAT = (
+    "This is no capital model: a few years of history cannot vouch for a remote figure, such as one at 99.5%."
+)
+BEST_ESTIMATE = (
+    "The forecast counts every movement in claims, even one too small to call for a change in prices, so it can "
+    "differ from the model by more or less than the indicated change."
+)
 SOURCES = {
     "level": "Error in today's level",
     "development": "Error in developing recent claims",
@@ -19,18 +25,31 @@ SOURCES = {
 }
 
 
-def total(made: Forecast, subject: str, currency: str) -> str:
+def total(made: Forecast, currency: str, file: str | None = None) -> str:
+    """For the covers in a ``file``, or else for renewing the book."""
     money = f.money(currency, short=True)
+    subject = f"The covers in {file}" if file else "One more year of the covers in force"
     text = (
         f"{subject} should cost {money(made.expected)} at ultimate, with a {100 * made.level:g}% range of "
         f"{money(made.lower)} to {money(made.upper)}. The model alone expects {money(made.model)}."
     )
     if ratio := made.loss_ratio:
         expected, lower, upper = map(f.percent, ratio.values())
-        text += (
-            f" On premium of {money(made.premium)}, that is a loss ratio of {expected} ({lower} to {upper})."
+        premium = "their premium" if file else "those covers' present premiums"
+        text += f" On {premium} of {money(made.premium)}, that is a loss ratio of {expected} ({lower} to {upper})."
+        text += " Some were sold before any recent change in rates, so the newest business can differ." * (
+            not file
         )
     return text
+
+
+def about_sources(made: Forecast) -> str:
+    return (
+        "Each figure is half the width that the range would have from that source alone. The sources partly offset "
+        "one another, so they do not add up."
+    ) + " The book's history has too few storms or other events for them to widen this range." * (
+        not made.sources["events"]
+    )
 
 
 def forecast_findings(judged: Sequence[JudgedForecast]) -> list[Finding]:

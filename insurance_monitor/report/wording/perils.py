@@ -10,7 +10,10 @@ def total_change(total: Total) -> str:
         return ""
     parts = f.listed(f"{each.peril} {f.signed(100 * each.part, '.1f')}" for each in total.shares)
     without = f", without {f.listed(total.missing)}," * bool(total.missing)
-    return f"The indicated change in total cost{without} is {f.signed(total.change, '.1%')}. In points, that is: {parts}."
+    return (
+        f"The indicated change in total cost{without} is {f.signed(total.change, '.1%')}. "
+        f"The perils' parts in it, in percentage points, are: {parts}."
+    )
 
 
 def unassigned(claims: Unassigned, currency: str) -> str:
