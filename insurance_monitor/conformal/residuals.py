@@ -1,4 +1,4 @@
-"""Signed residuals of a Tweedie outcome, and their inverses (McCullagh and Nelder, 1989, section 2.4).
+"""Signed residuals of a Tweedie outcome, and their inverses (McCullagh and Nelder, 1989).
 
 With rate μ, exposure e, power p and x = y / (e μ), every residual is  √e × μ^(1 − p/2) × g(x):
 

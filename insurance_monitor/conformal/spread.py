@@ -1,4 +1,4 @@
-"""A CatBoost model of how large each row's residual tends to be (Lei et al., 2018, section 5.2)."""
+"""A CatBoost model of how large each row's residual tends to be (Lei et al., 2018)."""
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass

@@ -10,7 +10,8 @@ from insurance_monitor.arrays import Flags, Floats, divide
 from insurance_monitor.development.triangle import Triangle
 from insurance_monitor.findings import Status
 
-Z_95 = 1.96  # cited: Mack tests at the 5% level
+# Cited for calendar years, which Mack tests at the 5% level. He tests correlation at 50%, so there it is a judgement.
+Z_95 = 1.96
 # Derived: below these the statistics have too few values to reach their thresholds.
 LEAST_CALENDAR_VARIANCE, LEAST_CORRELATION_WEIGHT = 1.0, 6
 

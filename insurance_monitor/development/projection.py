@@ -82,10 +82,9 @@ def project(
 ) -> Projection:
     """U = R + (1 − p) (Z R / p + (1 − Z) prior), for a year with R reported and share p developed.
 
-    Z is Bühlmann's (1967) spread² / (spread² + dispersion / n + pattern error²), which makes this
-    Benktander's (1976) blend of the
-    chain ladder and Bornhuetter-Ferguson. The prior is ``expected`` at the level of the other years, each
-    year away counting half (the generalised Cape Cod of Gluck, 1997).
+    Z is Bühlmann's (1967) spread² / (spread² + dispersion / n + pattern error²). With Z = p this would be
+    Benktander's (1976) blend of the chain ladder and Bornhuetter-Ferguson. The prior is ``expected`` at the
+    level of the other years, each year away counting half (the generalised Cape Cod of Gluck, 1997).
 
     Args:
         claims: The number reported in each year.
