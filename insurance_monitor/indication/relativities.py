@@ -13,7 +13,7 @@ from insurance_monitor.features import Kind
 from insurance_monitor.indication.results import Factor, Indication
 from insurance_monitor.models.bands import read_bands
 from insurance_monitor.models.inputs import feature_column
-from insurance_monitor.models.rating_factor import MISSING
+from insurance_monitor.models.rating_factor import MISSING, OTHER
 from insurance_monitor.models.relativities import BASE, Relativity, RelativityTable
 
 # The fitted measures that each prediction is the product of.
@@ -26,12 +26,12 @@ def rows_for(measure: str, factors: Iterable[Factor]) -> list[Relativity]:
     for each in factors:
         if each.measure in PARTS_OF[measure]:
             merged[each.conditions] = round(merged.get(each.conditions, 1.0) * each.relativity, 6)
-    return [Relativity(BASE, "", merged.pop(()))] + [
-        Relativity(feature, level, relativity)
-        for conditions, relativity in merged.items()
-        for feature, level in _cells(conditions)
-        if relativity != 1
-    ]
+    base, moved = merged.pop(()), {conditions: factor for conditions, factor in merged.items() if factor != 1}
+    rows = [Relativity(*cell, factor) for conditions, factor in moved.items() for cell in _cells(conditions)]
+    # A table that does not say what the other levels take is warned of when it is loaded.
+    alone = {each[0].feature for each in moved if len(each) == 1}
+    unsaid = alone - {row.feature for row in rows if row.level.lower() == OTHER}
+    return [Relativity(BASE, "", base), *rows, *(Relativity(name, OTHER, 1.0) for name in sorted(unsaid))]
 
 
 def table_files(indication: Indication, parts: Iterable[str], as_of: date) -> dict[str, str]:
