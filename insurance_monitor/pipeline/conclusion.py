@@ -10,7 +10,8 @@ from insurance_monitor.conformal import Calibration
 from insurance_monitor.conformal.comparison import width_jumps
 from insurance_monitor.documents import digest, from_json, to_json
 from insurance_monitor.findings import Finding
-from insurance_monitor.governance.alerts.lifecycle import still_open
+from insurance_monitor.governance.alerts.lifecycle import marking_carried, still_open
+from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.periods import month_end
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.results.outputs import CoverageInBrief, Figures, JudgedYear, RunInBrief, RunResult
@@ -18,7 +19,7 @@ from insurance_monitor.results.reading import read_inputs
 
 DIGEST_DIGITS = 6  # a judgement: enough to catch any real change, and few enough to survive another processor
 HISTORY_RUNS = 60  # a size cap
-CAUSES_OF_MISSES = ("frequency", "severity", "cost", "development")
+CAUSES_OF_MISSES = ("frequency", "severity", "cost", "ranking", "development")
 MONTHS_TO_MEND = 4  # a judgement: an alert that closes later than this after a change was not closed by it
 BASES = ("frequency", "severity")
 ABOUT_THE_MODEL = (*BASES, "cost", "ranking", "coverage")
@@ -33,10 +34,11 @@ EXPLAINED_BY = {
 def result_of(run: Run) -> RunResult:
     """The calibration is yet to be stored and named."""
     findings, history = (
-        _naming_the_model(run, _one_alert_a_cause(run)),
+        _naming_the_model(run, one_alert_a_cause(run.findings, run.prior.open_alerts)),
         run.previous.history if run.previous else [],
     )
-    alerts, status = still_open(run.prior.open_alerts, findings), "blocked" if run.blocked else "completed"
+    alerts = marking_carried(still_open(run.prior.open_alerts, findings), findings)
+    status = "blocked" if run.blocked else "completed"
     judged = from_json(
         list[JudgedYear], to_json(run.figures.judged, DIGEST_DIGITS + 3)
     )  # most of what is stored
@@ -101,13 +103,16 @@ def _mended(
     return mended
 
 
-def _one_alert_a_cause(run: Run) -> list[Finding]:
+def one_alert_a_cause(findings: list[Finding], before: Sequence[Finding]) -> list[Finding]:
     """Intervals miss when claims drift, and the drift's own alert already says why."""
-    findings, before = run.findings, run.prior.open_alerts
-    drifting = any(alert.kind in CAUSES_OF_MISSES for alert in still_open(before, findings))
-    if not drifting or any(alert.kind == "coverage" for alert in before):
+    cause = next((alert for alert in still_open(before, findings) if alert.kind in CAUSES_OF_MISSES), None)
+    if not cause or any(alert.kind == "coverage" for alert in before):
         return findings
-    return [replace(f, status="warn") if f.kind == "coverage" and f.status == "fail" else f for f in findings]
+    action = f"The alert on {alert_name(vars(cause))} is the likely cause, so answer that first."
+    return [
+        replace(f, status="warn", action=action) if f.kind == "coverage" and f.status == "fail" else f
+        for f in findings
+    ]
 
 
 def _in_brief(run: Run, figures: Figures) -> RunInBrief:

@@ -8,7 +8,13 @@ from typing import Any
 from insurance_monitor.documents import to_json
 from insurance_monitor.errors import StoreError
 from insurance_monitor.governance.alerts.delivery import has_destinations
-from insurance_monitor.governance.alerts.lifecycle import Movement, open_on_record, still_open, update_alerts
+from insurance_monitor.governance.alerts.lifecycle import (
+    Movement,
+    marking_carried,
+    open_on_record,
+    still_open,
+    update_alerts,
+)
 from insurance_monitor.governance.alerts.message import compose, is_silenced
 from insurance_monitor.governance.audit.differences import differences
 from insurance_monitor.governance.calibrations import lapse_pending
@@ -141,7 +147,11 @@ def _record_alerts(ledger: Ledger, run: Run, result: RunResult) -> Movement:
     if run.prior.is_past:
         return Movement()
     standing = [alert for alert in open_on_record(ledger) if alert.kind != "overdue"]
-    open_now = still_open(standing, run.findings) if run.blocked else result.open_alerts
+    open_now = (
+        marking_carried(still_open(standing, run.findings), run.findings)
+        if run.blocked
+        else result.open_alerts
+    )
     return update_alerts(ledger, run.as_of, open_now, mended=mended_by(result))
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.delivery import deliver_outbox, destinations
-from insurance_monitor.governance.alerts.lifecycle import still_open
+from insurance_monitor.governance.alerts.lifecycle import CARRIED, marking_carried, still_open
+from insurance_monitor.pipeline.conclusion import one_alert_a_cause
 from insurance_monitor.pipeline.monthly import backfill, run_month
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.evidence import read_log, verify_trail
@@ -48,6 +49,22 @@ def test_another_checks_pass_resolves_nothing_in_doubt_or_in_a_blocked_run():
     alert, other = Finding("development", "reporting", "fail", ""), Finding("development", "mack", "pass", "")
     assert still_open([alert], [other, Finding("development", "reporting", "warn", "")]) == [alert]
     assert alert in still_open([alert], [other, Finding("leakage", "periods", "fail", "")])
+
+
+def test_a_lost_ranking_raises_no_coverage_alert_beside_its_own():
+    missed = Finding("coverage", "coverage", "fail", "", action="Review the model's level.")
+    ranking = Finding("ranking", "book", "fail", "")
+    findings = one_alert_a_cause([missed, ranking], [])
+    assert still_open([], findings) == [ranking] and "alert on ranking" in findings[0].action
+    assert one_alert_a_cause([missed], []) == [missed]
+
+
+def test_an_alert_that_is_carried_on_says_once_that_its_figures_are_old():
+    alerts = [Finding("coverage", "coverage", "fail", "Held 80%.")]
+    for status, message in (("warn", f"Held 80%. {CARRIED}"),) * 2 + (("fail", "Held 85%."),):
+        findings = [Finding("coverage", "coverage", status, "Held 85%.")]
+        alerts = marking_carried(still_open(alerts, findings), findings)
+        assert [each.message for each in alerts] == [message]
 
 
 def test_a_message_outlives_a_server_that_is_down_and_is_never_repeated(monitored, monkeypatch, caplog):

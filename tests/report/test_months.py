@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 from openpyxl import load_workbook
 
-from insurance_monitor.governance.alerts.lifecycle import decide
+from insurance_monitor.governance.alerts.lifecycle import CARRIED, decide
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.report.context import context_of
-from insurance_monitor.report.sections.headline import CARRIED, headline
+from insurance_monitor.report.sections.headline import headline
 from insurance_monitor.simulation import Drift, Scenario, simulate
 from insurance_monitor.workflows.evidence import export_pack, recorded_report, verify_trail
 from rigs.books import make_book, restate

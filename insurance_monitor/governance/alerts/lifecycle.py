@@ -1,7 +1,7 @@
 """Alerts open on a failure and close only on a real pass or a recorded decision."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
@@ -15,6 +15,9 @@ from insurance_monitor.store.store import Store
 
 Identity = tuple[str, str | None]
 Decision = Literal["acknowledged", "resolved", "silenced"]
+CARRIED = (
+    "An earlier run found this, and the figures are that run's. The alert stays open until its check passes."
+)
 
 
 @dataclass
@@ -45,6 +48,17 @@ def still_open(open_before: Sequence[Finding], findings: Sequence[Finding]) -> l
         if not _has_passed(alert, findings, blocked)
     }
     return list((carried | _failures(findings)).values())
+
+
+def marking_carried(alerts: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
+    """An alert that did not fail again keeps its old words, which must not pass for this run's."""
+    failed = _failures(findings)
+    return [
+        alert
+        if (alert.kind, alert.segment) in failed or alert.message.endswith(CARRIED)
+        else replace(alert, message=f"{alert.message} {CARRIED}")
+        for alert in alerts
+    ]
 
 
 def _has_passed(alert: Finding, findings: Sequence[Finding], blocked: bool) -> bool:

@@ -1,12 +1,13 @@
 """The first screen: whether the model is right, what changed, what it costs and what to do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from insurance_monitor.checks.model_changes.results import ModelResult
 from insurance_monitor.development.results import AccidentYear
 from insurance_monitor.findings import Finding
+from insurance_monitor.governance.alerts.lifecycle import marking_carried
 from insurance_monitor.governance.alerts.message import alert_name
 from insurance_monitor.periods import months_before
 from insurance_monitor.report import formats as f
@@ -25,9 +26,6 @@ from insurance_monitor.report.wording.movement import alert_moves, alerts_before
 from insurance_monitor.results.perils import TotalYear
 
 WARNINGS_SHOWN = 3
-CARRIED = (
-    "An earlier run found this. The check did not fail in this run, but the alert stays open until it passes."
-)
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,9 @@ def headline(report: Context) -> Headline:
     alerts = [
         (
             name[:1].upper() + name[1:] + " (new)" * (bool(report.previous) and name not in before),
-            _dated(alert, report),
+            alert,
         )
-        for alert in standing
+        for alert in marking_carried(standing, report.result.findings)
         if (name := alert_name(vars(alert)))
     ]
     watched = report.findings(*PRICE_KINDS, "premium", "mix", "data_quality", "leakage")
@@ -87,16 +85,6 @@ def headline(report: Context) -> Headline:
         alerts,
         [] if blocked else list(_tiles(report)),
         lists,
-    )
-
-
-def _dated(alert: Finding, report: Context) -> Finding:
-    """An alert that is only carried on keeps its old words, whose figures are on no page of this run."""
-    failed = {(each.kind, each.segment) for each in report.result.findings if each.status == "fail"}
-    return (
-        alert
-        if (alert.kind, alert.segment) in failed
-        else replace(alert, message=f"{alert.message} {CARRIED}")
     )
 
 
