@@ -108,9 +108,11 @@ class _Writer:
         if figures.trend:
             message += f" It is {'rising' if figures.trend > 0 else 'falling'} by about {abs(figures.trend):.0%} a year."
         if ranking:
-            return message + f" About {self._money(figures)} a year is charged to the wrong risks." * bool(
-                figures.annual_cost
+            shift = (
+                f" The model overcharges some risks by about {self._money(figures)} a year in all, and undercharges "
+                "others by as much."
             )
+            return message + shift * bool(figures.annual_cost)
         if not verdict.advice or verdict.advice.change is None:
             return message
         against = " against the rest of the book" * bool(verdict.segment)
