@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from insurance_monitor.checks.drift.binning import Binning, stability_index
+from insurance_monitor.checks.drift.causes import MOST_SEGMENTS
 from insurance_monitor.checks.drift.detect import KINDS, assess_drift
-from insurance_monitor.checks.drift.repricing import Repricing
+from insurance_monitor.checks.drift.repricing import Rebased, Repricing
 from insurance_monitor.checks.drift.results import DriftFigures, DriftResult, DriftVerdict
 from insurance_monitor.checks.drift.segments import plain_segments
 from insurance_monitor.checks.events.results import Events
 from insurance_monitor.checks.model_changes.listing import list_changes
-from insurance_monitor.checks.model_changes.results import ModelResult
+from insurance_monitor.checks.model_changes.results import Change, ModelResult
 from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.development import ActualExpected
 from insurance_monitor.documents import from_json
 from insurance_monitor.experience import Experience
 from insurance_monitor.findings import Finding
 from insurance_monitor.models.history import ModelHistory
+from insurance_monitor.models.rate_change import LEAST_DIFFERENCE
 
 __all__ = ["Binning", "DriftResult", "detect_drift", "plain_segments", "stability_index"]
 
@@ -78,8 +82,23 @@ def detect_drift(
     model, ranked = model or list_changes(table, history), history.measures[0]
     unindexed = history.unindexed(ranked, table.experience.covers[ranked])
     changed_on = {each.measure: each.since for each in model.changes}
-    repricing = Repricing(history.change_dates, model.regime_from, model.refitted_on, unindexed, changed_on)
+    by_segment = [each for each in model.changes if each.kind == "segments"][-MOST_SEGMENTS:]
+    repricing = Repricing(
+        history.change_dates,
+        model.regime_from,
+        model.refitted_on,
+        unindexed,
+        changed_on,
+        [_rebased(history, each) for each in by_segment],
+    )
     result = assess_drift(
         table, settings, trained_through, segments, alerts, repricing, events.loads if events else {}, line
     )
     return WordedDrift(result, drift_findings(result, currency))
+
+
+def _rebased(history: ModelHistory, change: Change) -> Rebased:
+    stages = next(pair for pair in pairwise(history.stages[change.measure]) if pair[1].since == change.since)
+    old, new = (history.of_stage(change.measure, stage) for stage in stages)
+    moves = np.log(new / old)
+    return Rebased(change.measure, change.since, np.abs(moves - np.median(moves)) > LEAST_DIFFERENCE)

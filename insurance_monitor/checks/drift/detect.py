@@ -65,7 +65,7 @@ def assess_drift(
     measures = [Portion(own[kind], kind) for kind in sorted(table.measures, key=KINDS.index)]
     tables = {str(each.kind): [Breakdown.of(each, split) for split in splits] for each in measures}
     if tables:
-        check = PricingCheck(history, dict(list(tables.items())[:2]), recent)
+        check = PricingCheck(history, dict(list(tables.items())[:2]), recent, repricing.rebased)
         verdicts += check.verdicts
         noises = {kind: each.fitted.noise[0] for kind, each in check.books.items()}
         for measure in measures:

@@ -1,24 +1,46 @@
 """One measure of the A/E table as a series, for the whole book or some of its covers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide
 from insurance_monitor.checks.drift.history import RecentExperience
+from insurance_monitor.checks.drift.repricing import Rebased
 from insurance_monitor.checks.drift.series import AMOUNTS, COUNTS, RatioSeries
 from insurance_monitor.development.actual_expected import Cells
 from insurance_monitor.development.emergence import Quantity
 
 FEWEST_AMOUNTS = 30  # a judgement: fewer claims say nothing of the variance of amounts
+LEAST_LEFT = 0.5  # a judgement: fewer covers than this share cannot speak for the book
 
 
 @dataclass(frozen=True)
 class Portion:
+    """``counted_from`` is each cover's first period in the series, if some begin late."""
+
     history: RecentExperience
     kind: Quantity
     kept: Flags | None = None
+    counted_from: Ints | None = None
+
+    def since_rebases(self, rebases: Sequence[Rebased]) -> Self:
+        """Without a segment's claims from before it was rebased.
+
+        Against today's model, the step that the rebase answered would pass for a step or trend in the whole book.
+        """
+        first, grid = None, self.history.grid
+        for each in reversed(rebases):
+            if each.measure == self.kind or "cost" in (each.measure, self.kind):
+                own = each.covers * np.int16(grid.first_from(each.since))
+                own = own if first is None else np.maximum(first, own)
+                is_left = own == 0 if self.kept is None else own[self.kept] == 0
+                if LEAST_LEFT <= is_left.mean() < 1:
+                    first = own
+        return self if first is None else replace(self, counted_from=first)
 
     @property
     def power(self) -> float:
@@ -39,7 +61,11 @@ class Portion:
 
     @cached_property
     def cells(self) -> Cells:
-        return self.by_segment(None, 1).map(lambda cells: cells[0])
+        if self.counted_from is None:
+            return self.by_segment(None, 1).map(lambda cells: cells[0])
+        size = self.history.grid.size
+        counts = np.arange(size + 1)[:, None] <= np.arange(size)
+        return self.by_segment(self.counted_from, size + 1).map(lambda cells: (cells * counts).sum(axis=0))
 
     @cached_property
     def dispersion(self) -> float:

@@ -15,6 +15,7 @@ from insurance_monitor.checks.drift.history import RecentExperience
 from insurance_monitor.checks.drift.joint import fit_book, fit_segments
 from insurance_monitor.checks.drift.portions import Portion
 from insurance_monitor.checks.drift.ranking import Ranking
+from insurance_monitor.checks.drift.repricing import Rebased
 from insurance_monitor.checks.drift.results import DriftFigures, DriftVerdict, Part, Remark
 from insurance_monitor.checks.drift.segments import DECILE, Segment, Segmentation
 from insurance_monitor.checks.drift.series import RatioSeries
@@ -31,7 +32,13 @@ class PricingCheck:
         books: Each measure on the covers outside the segments.
     """
 
-    def __init__(self, history: RecentExperience, tables: Mapping[str, list[Breakdown]], recent: int) -> None:
+    def __init__(
+        self,
+        history: RecentExperience,
+        tables: Mapping[str, list[Breakdown]],
+        recent: int,
+        rebases: Sequence[Rebased] = (),
+    ) -> None:
         self.history, self.recent, self.handling = history, recent, Handling(history)
         self.measures = {name: each[0].measure for name, each in tables.items()}
         self.verdicts: list[DriftVerdict] = []
@@ -46,7 +53,7 @@ class PricingCheck:
         self.kept = codes == 0 if segments else None
         self.shares = history.shares(codes, 2 ** len(segments)).tolist() if segments else [1.0]
         for measure in self.measures.values():
-            self._judge_book(replace(measure, kept=self.kept) if segments else measure)
+            self._judge_book(replace(measure, kept=self.kept) if segments else measure, rebases)
             if segments:
                 self._judge_segments(measure, segments, codes)
         if len(self.measures) > 1:
@@ -71,8 +78,9 @@ class PricingCheck:
             )
             self.verdicts.append(replace(passed, remarks=("no_exposure" if is_tested else "replaced",)))
 
-    def _judge_book(self, measure: Portion) -> None:
-        self.books[measure.kind] = tested = fit_book(measure)
+    def _judge_book(self, measure: Portion, rebases: Sequence[Rebased]) -> None:
+        counted = measure.since_rebases(rebases)
+        self.books[measure.kind] = tested = fit_book(counted)
         alert = self.history.alerts(measure.kind).get(None)
         # An alert that may have been a change in handling must earn its place again.
         suspect = alert and self.handling.could_explain(alert, measure)
@@ -86,7 +94,8 @@ class PricingCheck:
             and (doubt := self.handling.doubt(measure, tested, tested.figures()))
         ):
             status, remarks = "warn", [doubt, *remarks]
-        self._record(cast(Kind, measure.kind), None, tested, tested.series, status, remarks)
+        shown = tested.series if counted is measure else self.handling.allow_for(measure)
+        self._record(cast(Kind, measure.kind), None, tested, shown, status, remarks)
 
     def _judge_segments(self, measure: Portion, segments: Sequence[Segment], codes: Ints) -> None:
         kind, alerts = cast(Kind, measure.kind), self.history.alerts(measure.kind)

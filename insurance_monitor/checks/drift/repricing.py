@@ -3,8 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
+
+from insurance_monitor.arrays import Flags
+
+
+class Rebased(NamedTuple):
+    """The ``covers`` that a rebase by segment moved against the rest of the book."""
+
+    measure: str
+    since: date
+    covers: Flags
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,7 @@ class Repricing:
         refitted_on: For each measure, an undeclared refit, which may have seen every accident before it.
         unindexed: The predictions whose mix is watched, without any gradual index.
         changed_on: For each measure, its latest change.
+        rebased: The latest rebases by segment, oldest first.
     """
 
     dates: Sequence[date] = ()
@@ -24,6 +36,7 @@ class Repricing:
     refitted_on: Mapping[str, date] = field(default_factory=dict)
     unindexed: pl.Series | None = None
     changed_on: Mapping[str, date] = field(default_factory=dict)
+    rebased: Sequence[Rebased] = ()
 
 
 def latest_for(measure: str, days: Mapping[str, date]) -> date | None:
