@@ -143,6 +143,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
 
 def _print_years(summary: dict[str, Any]) -> None:
     from insurance_monitor.report.formats import change, percent, whole
+    from insurance_monitor.report.wording.premium import NOT_ADVICE
 
     if years := summary["development"][-3:]:
         columns = {
@@ -167,7 +168,9 @@ def _print_years(summary: dict[str, Any]) -> None:
         )
         if written["rate_change"] is not None:
             target = percent(written["target_loss_ratio"])
-            say(f"Change in rates to meet the target of {target}: {change(written['rate_change'])}")
+            ends = " to ".join(change(written[f"rate_change_{end}"]) for end in ("lower", "upper"))
+            figure = f"{change(written['rate_change'])} (90% range {ends})"
+            say(f"Change in rates to meet the target of {target}: {figure}. {NOT_ADVICE}")
 
 
 def _print_model(summary: dict[str, Any]) -> None:

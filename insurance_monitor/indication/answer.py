@@ -60,7 +60,7 @@ def indicate(
         if log
     ]
     measure: Quantity = "cost" if "cost" in table.measures else "frequency"
-    trended = whole_book([part.level.median for part in parts]) / whole_book([part.recent for part in parts])
+    trended = whole_book([part.level.median for part in parts]) / fitted_lately(drift)
     cost = drift.annual_cost
     misranked = sum(
         abs(each.figures.annual_cost or 0)
@@ -86,6 +86,11 @@ def indicate(
 def best_estimate(drift: DriftResult) -> float:
     """Of next year's cost over the model's, with the parts that are too small or too unsure to be advised."""
     return float(np.exp(credible(drift.parts) @ membership(drift.parts)) @ drift.shares)
+
+
+def fitted_lately(drift: DriftResult) -> float:
+    """The fitted cost of the accidents that the walk starts from, over the model's."""
+    return float(np.exp([part.recent for part in drift.parts] @ membership(drift.parts)) @ drift.shares)
 
 
 def credible(parts: Sequence[Part]) -> Floats:

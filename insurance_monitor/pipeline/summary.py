@@ -166,7 +166,9 @@ def _written(written: Written | None) -> dict[str, Any] | None:
         "target_loss_ratio": written.allowed_cost,
     }
     ratios = {name: written.ratio(cost) for name, cost in costs.items()}
-    return {"from": written.first, "premium": written.premium, **ratios, "rate_change": written.rate_change}
+    lower, upper = written.rate_range or (None, None)
+    change = {"rate_change": written.rate_change, "rate_change_lower": lower, "rate_change_upper": upper}
+    return {"from": written.first, "premium": written.premium, **ratios, **change}
 
 
 def _key_figures(result: RunResult) -> dict[str, Any]:

@@ -8,13 +8,19 @@ import numpy as np
 import polars as pl
 import pytest
 
+from insurance_monitor.checks.drift import detect_drift
+from insurance_monitor.config.drift import DriftSettings
 from insurance_monitor.indication.relativities import rows_for
+from insurance_monitor.indication.results import Indication, Step
+from insurance_monitor.models.predictions import with_implied
 from insurance_monitor.models.relativities import RelativityTable
+from insurance_monitor.models.relativity_file import read_table, table_text
 from insurance_monitor.pipeline.books import open_book
 from insurance_monitor.pipeline.monthly import run_month
+from insurance_monitor.report.wording.indication import advice
 from insurance_monitor.simulation import Drift, simulate, storm
 from rigs.books import SMALL, cli, make_book
-from tests.indication.books import AS_OF, advised, book
+from tests.indication.books import AS_OF, TRAINED, advised, book
 
 ONSET = date(2020, 7, 1)
 
@@ -55,6 +61,27 @@ def test_a_book_a_segment_and_a_cell_multiply_without_double_counting():
         "fuel=Diesel & region=Scotland": pytest.approx(2.2, rel=0.2),
     }
     assert price_error(simulated, found) < 0.05
+    rows, policies = rows_for("cost", found.factors), simulated.policies
+    table = read_table("rebase.csv", table_text(rows).encode())
+    assert rows[-1] == ("fuel", "(other)", 1) and not table.assumed_levels(policies)
+    assert np.array_equal(table.predict(policies), RelativityTable("", rows[:-1]).predict(policies))
+
+
+def test_a_segments_step_that_was_rebased_is_no_part_of_the_books_past():
+    known = book(Drift("segment", date(2019, 1, 1), 2.5)).experience(AS_OF)
+    rebased = (known.features["fuel"] == "Electric") & (known.covers["start_date"] >= date(2019, 7, 1))
+    sold = known.covers.select(pl.col("frequency") * (1 + 1.5 * rebased), "severity")
+    known = known.with_predictions(with_implied(sold.to_dict()))
+    drift = detect_drift(known, DriftSettings(), trained_through=TRAINED, segments={}).figures
+    assert drift.parts[0].by_period[0] < 0.93  # the chart still shows every claim
+    assert drift.parts[0].fitted == pytest.approx([1] * len(drift.periods), abs=0.04)
+
+
+def test_advice_that_is_far_from_recent_claims_says_why():
+    found = Indication("watch", "unsure", AS_OF, AS_OF, "cost", -0.04, -0.36, 0.01)
+    for recent, is_said in ((-0.25, True), (-0.06, False)):
+        text = advice(replace(found, walk=[Step("large_losses", 1, recent)]), "£")
+        assert ("Recent claims alone would suggest −25.0%" in text, "alone" in text) == (is_said, is_said)
 
 
 def test_a_first_run_that_finds_half_the_claims_missing_asks_before_it_advises():

@@ -2,6 +2,7 @@
 
 from math import expm1
 
+from insurance_monitor.indication.answer import fitted_lately
 from insurance_monitor.indication.results import Indication
 from insurance_monitor.report import formats as f
 from insurance_monitor.report.context import Context
@@ -16,7 +17,10 @@ STEPS = {
     "events": "Events taken out, and their long-run load of {load} put in",
     "large_losses": "Large losses capped, and their long-run share put back",
     "trend": "From those accidents to those of the policies to be written: any step in level, then {trend} a year",
-    "credibility": "What chance, weather or an unconfirmed change may explain, or is too small to advise",
+    "credibility": (
+        "Those accidents' own result gives way to the level fitted to them, {fitted}, which also weighs earlier "
+        "months and the model. Whatever is unconfirmed, or too small to join a rebase, is left out"
+    ),
 }
 
 
@@ -59,6 +63,7 @@ def _load(report: Context, measure: str) -> str:
 
 def _walk(report: Context, found: Indication) -> Table:
     names = {
+        "fitted": f.change(fitted_lately(report.figures.drift) - 1) if found.walk else "",
         "window": span(report.figures.drift.window),
         "load": _load(report, found.measure),
         "trend": f.change(found.trend),
@@ -74,7 +79,7 @@ def _walk(report: Context, found: Indication) -> Table:
         f"The walk to the indicated change in {found.measure}",
         columns,
         rows,
-        "The factors multiply.",
+        "The factors multiply. Credibility takes out luck, so it may move away from the model as well as towards it.",
         sheet="The walk to the indication",
     )
 

@@ -12,6 +12,7 @@ from insurance_monitor.report.charts import Series, chart
 from insurance_monitor.report.context import Context, column_of
 from insurance_monitor.report.formats import Format
 from insurance_monitor.report.pages import Chart, Column, Section, Table, Tile
+from insurance_monitor.report.wording.premium import NOT_ADVICE
 
 PERIODS_SHOWN, SEGMENTS_SHOWN = 36, 8  # size caps
 TITLE = "Does the premium cover the claims?"
@@ -75,7 +76,7 @@ def premium_tiles(years: Sequence[YearLossRatio], written: Written | None, as_of
         yield Tile(
             "Rates, to meet the target",
             f.change(written.rate_change),
-            f"90% range {low} to {high}. Next twelve months' policies, for a loss ratio of {target}.",
+            f"90% range {low} to {high}. Next twelve months' policies, for a loss ratio of {target}. {NOT_ADVICE}",
             NEWEST,
         )
 

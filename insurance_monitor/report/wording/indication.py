@@ -4,6 +4,7 @@ from insurance_monitor.checks.events.results import Event
 from insurance_monitor.indication.results import Factor, Indication
 from insurance_monitor.report import formats as f
 
+WIDE_GAP = 0.05  # a judgement: recent claims this far from the indication seem to contradict it
 HEADLINES = {
     "keep": "Keep the model.",
     "watch": "Keep prices, and watch.",
@@ -38,10 +39,24 @@ def explanation(indication: Indication, currency: str) -> str:
     )
     if not indication.factors:
         unconfirmed = "Until then, the" if indication.reason == "unconfirmed" else "The"
-        return f"{reason} {unconfirmed} {figure}, and no change of level is advised."
+        return f"{reason} {unconfirmed} {figure}, and no change of level is advised.{_gap(indication)}"
     cost = f", or about {rough(indication.annual_cost, currency)} a year" * bool(indication.annual_cost)
     until = "Until the refit, multiply" if indication.action == "refit" else "Multiply"
     return f"{reason} The {figure}{cost}. {until} {f.listed(map(_factor, indication.factors))}.".strip()
+
+
+def _gap(indication: Indication) -> str:
+    recent = next((each.change for each in indication.walk if each.step == "large_losses"), None)
+    if (
+        recent is None
+        or indication.reason == "unconfirmed"
+        or abs(recent - (indication.change or 0)) < WIDE_GAP
+    ):
+        return ""
+    return (
+        f" Recent claims alone would suggest {percent(recent)}, but the indication also allows for chance, for earlier "
+        "months and for any step or trend."
+    )
 
 
 def movement(indication: Indication) -> str:

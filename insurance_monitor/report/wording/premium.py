@@ -7,6 +7,8 @@ from insurance_monitor.documents import to_json
 from insurance_monitor.findings import Finding
 from insurance_monitor.report import formats as f
 
+NOT_ADVICE = "Unlike the advice, this counts every movement, however small or unsure."
+
 
 def slip_findings(slips: Sequence[Slip], currency: str) -> list[Finding]:
     return [
