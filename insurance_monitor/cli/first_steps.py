@@ -31,8 +31,14 @@ def init(
     """Write a book file from the extracts, with its guesses marked."""
     from insurance_monitor.intake.draft import write_draft
 
-    write_draft(policies, claims, output, encoding)
-    say(f"Wrote {output}. Read the lines marked GUESS, then try:\n  insurance-monitor check {output}")
+    marked = write_draft(policies, claims, output, encoding)
+    say(f"Wrote {output}. These lines of it need checking:")
+    for line in marked:
+        say(f"  {line}")
+    say(
+        "The extracts cannot tell `line` or `trained_through`. Both change the results, so set them yourself."
+    )
+    say(f"Then try:\n  insurance-monitor check {output}")
 
 
 def check(

@@ -17,7 +17,10 @@ from insurance_monitor.tabular.files import ROW, explained, read_file
 from insurance_monitor.tabular.values import parse_dates, parse_numbers, parse_status
 
 
-def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encoding: str = "utf-8") -> None:
+def write_draft(
+    policy_file: Path, claim_file: Path | None, output: Path, encoding: str = "utf-8"
+) -> list[str]:
+    """Returns the lines that the user must read."""
     if output.exists():
         raise InputError(f"{output} already exists. Name another file with --output.")
     policies = _read(policy_file, encoding)
@@ -68,7 +71,7 @@ def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encodi
     lines = [
         "# Paths are relative to this file. Read each GUESS, then run `insurance-monitor check` on it.",
         f"name = {_toml(output.absolute().parent.name[:100] or 'book')}  # GUESS",
-        'line = "other"  # or motor_damage, motor_bi, home_water, home_subsidence, employers_liability',
+        'line = "other"  # GUESS: or motor_damage, motor_bi, home_water, home_subsidence, employers_liability',
         *["# target_loss_ratio = 0.65  # optional: gives the change in rates that would meet it"]
         * bool(premium),
         "\n[policies]",
@@ -79,11 +82,13 @@ def write_draft(policy_file: Path, claim_file: Path | None, output: Path, encodi
         *claims_section,
         "\n[model]",
         *([] if _are_priced(perils) else _model(predictions if claim_file else frequency, has_amounts)),
-        f"trained_through = {_training_year(policies, period)}-12-31  # GUESS: the last accident date the model saw",
+        f"trained_through = {_training_year(policies, period)}-12-31  "
+        "# GUESS, from the span of the data alone: give the last accident date the model saw",
         *_perils(peril_column, perils, has_premium=bool(premium), has_amounts=has_amounts),
     ]
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return [line.strip() for line in lines[1:] if "# GUESS" in line or "# NOT FOUND" in line]
 
 
 def _read(path: Path, encoding: str) -> pl.DataFrame:
@@ -139,7 +144,7 @@ def _history(claims: pl.DataFrame, found: dict[str, str]) -> Iterator[str]:
     elif "status" in found and not parse_status(claims[found["status"]]).fill_null(True).any():
         yield "final = true  # GUESS: every claim is closed"
     else:
-        yield "# These claims have no valuation history. Uncomment one:"
+        yield "# GUESS: these claims have no valuation history. Uncomment one:"
         yield "# final = true       # the amounts are at ultimate"
         yield '# shape = "current"  # the amounts are as they stand today; monthly runs build the history'
 
@@ -149,7 +154,7 @@ def _model(predictions: dict[str, str], has_amounts: bool) -> Iterator[str]:
     if predictions.keys() & {"frequency", "cost"}:
         yield from (f"{target} = {_toml(header)}  # GUESS" for target, header in predictions.items())
         return
-    yield "# No prediction columns were found. Name yours, or let `insurance-monitor train` fit these:"
+    yield "# NOT FOUND: the prediction columns. Name yours, or let `insurance-monitor train` fit these:"
     yield from (f'{target} = "{target}.cbm"' for target in ("frequency", "severity")[: 1 + has_amounts])
 
 
@@ -166,9 +171,10 @@ def _perils(
     mark = "" if _are_priced(perils) else "# "
     advice = "Uncomment these sections to monitor each on its own" if mark else "Each is monitored on its own"
     yield f"\n# GUESS: the claims column {_toml(column)} names perils. {advice}, with a total."
+    yield "# GUESS: every peril has the book's line. Add a line to the section of any that differs."
     has_own_premium = any("premium" in peril.columns for peril in perils)
     if has_premium and not has_own_premium:
-        yield "# They have one premium. Replace each premium_share with the part that pays for that peril."
+        yield "# GUESS: they have one premium. Replace each premium_share with the part that pays for that peril."
     for peril in perils:
         lines = [f"[perils.{_key(peril.name)}]", f"claims.filter.{_key(column)} = [{_toml(peril.value)}]"]
         if "premium" in peril.columns:

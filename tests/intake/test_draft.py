@@ -37,7 +37,8 @@ def test_counts_need_no_claims_file(header, tmp_path):
     counts = CLAIMS.group_by("policy_id").agg(pl.n_unique("claim_id").alias(header))
     policies = POLICIES.join(counts, "policy_id", "left").with_columns(pl.col(header).fill_null(0))
     policies.write_csv(tmp_path / "p.csv")
-    cli("init", tmp_path / "p.csv", "--output", tmp_path / "monitor.toml")
+    said = cli("init", tmp_path / "p.csv", "--output", tmp_path / "monitor.toml")
+    assert 'line = "other"  # GUESS' in said and "-12-31  # GUESS" in said
     book = tomllib.loads((tmp_path / "monitor.toml").read_text())
     assert book["policies"]["columns"] == {"claim_count": header}
     assert "Nothing here would block" in cli("check", tmp_path / "monitor.toml")
