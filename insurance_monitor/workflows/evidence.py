@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from insurance_monitor.errors import InputError
+from insurance_monitor.errors import ConfigError, InputError
 from insurance_monitor.governance.audit.chain import Evidence, Verdict, files_on_record
 from insurance_monitor.governance.audit.held_checkpoints import read_checkpoints
 from insurance_monitor.governance.audit.narration import narrate
@@ -29,11 +29,16 @@ def verify_trail(
             "--public-key must be 64 hexadecimal digits, or a file of them, as `audit public-key` prints."
         )
     evidence = Evidence(public_key, read_checkpoints(checkpoints))
-    return (
-        verify_pack(path, evidence)
-        if path.suffix.lower() == ".zip"
-        else verify_store(open_store(path), evidence)
-    )
+    if path.suffix.lower() == ".zip":
+        return verify_pack(path, evidence)
+    verdict = verify_store(store := open_store(path), evidence)
+    # Any prefix in a bucket is valid, so this is the only sign of a mistyped one.
+    if verdict.status != "broken" and (outside := store.outside) and not outside.held():
+        raise ConfigError(
+            f"[store] checkpoints leads to {outside.path}, which holds no checkpoint. Correct the setting or restore "
+            f"the files. If the place is new, the next run fills it. Without it, the verdict is: {verdict.message}"
+        )
+    return verdict
 
 
 def export_pack(store: Store, first: date | None = None, last: date | None = None) -> bytes:

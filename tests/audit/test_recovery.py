@@ -60,6 +60,11 @@ def test_a_restored_backup_overwrites_no_outside_checkpoint_and_needs_a_reason(t
     assert held.items() < contents(vault).items()
     shutil.rmtree(vault)
     assert "not there" in cli("audit", "verify", book.path, status=2)
+    vault.mkdir()
+    assert "holds no checkpoint" in cli("audit", "verify", book.path, status=2)
+    assert "holds no checkpoint" in cli(
+        "audit", "verify", book.path, "--checkpoint", vault / "typo", status=2
+    )
 
 
 def test_a_book_goes_on_once_the_loss_of_a_months_files_is_recorded(monitored, tmp_path):

@@ -21,7 +21,7 @@ QUOTED = re.compile(
 def read_checkpoints(paths: Iterable[Location]) -> list[Checkpoint]:
     found: list[Checkpoint] = []
     for path in paths:
-        files = [path] if not path.is_dir() else [each for each in matching("*", path) if each.is_file()]
+        files = [each for each in (matching("*", path) if path.is_dir() else [path]) if each.is_file()]
         quoted = [match for file in files for match in _quoted_in(file.read_bytes())]
         if not quoted:
             raise InputError(
