@@ -132,7 +132,7 @@ def test_a_true_cost_model_is_kept_despite_recoveries_and_odd_features(book):
             incurred=pl.when(pl.col("claim") % 100 == 0).then(-50.0).otherwise("incurred")
         ),
         features=experience.features.select(
-            "fuel", pl.col("region").alias("^r.*$"), empty=pl.lit(None, pl.Float32), one=1.0
+            "fuel", pl.col("region").alias("r, (x)"), empty=pl.lit(None, pl.Float32), one=1.0
         ),
     )
     model = book.settings.model.model_copy(update={"frequency": None, "severity": None, "cost": "cost"})

@@ -137,9 +137,9 @@ class Segment:
 def _describe(features: pl.DataFrame, feature: str, members: Flags) -> Members | None:
     if feature not in features.columns:
         return None
-    values = features[feature].alias("x").filter(members)
+    values = features[feature].filter(members)
     if values.dtype.is_numeric():
-        return Members(values.has_nulls(), *values.to_frame().select(pl.min("x"), most=pl.max("x")).row(0))
+        return Members(values.has_nulls(), *values.to_frame("x").select(pl.min("x"), most=pl.max("x")).row(0))
     levels = sorted(values.drop_nulls().unique().cast(pl.String))
     return Members(values.has_nulls(), levels=tuple(levels)) if len(levels) <= MOST_LEVELS_RECORDED else None
 
@@ -148,7 +148,7 @@ def _recall(features: pl.DataFrame, feature: str, members: Members | None) -> Fl
     """The covers that fit such a description, or None if the feature has gone or changed type."""
     if not members or feature not in features.columns:
         return None
-    values = features[feature].alias("x")
+    values = features[feature]
     if values.dtype.is_numeric() == (members.levels is not None):
         return None
     if members.levels is not None:
