@@ -148,9 +148,9 @@ class Experience:
     def rewind(self, as_of: date) -> Self:
         """The book as it stood on an earlier date. Covers keep their numbers; claims are renumbered."""
         written = int(self.covers["start_date"].search_sorted(as_of, side="right"))
-        covers = self.covers.head(written).with_columns(
-            earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
-        )
+        cut = earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
+        covers = self.covers.head(written)
+        covers = covers.with_columns(covers.lazy().select(cut).collect(engine="streaming").rechunk())
         known = self.positions.filter(pl.col("valuation_date") <= as_of)
         earlier = replace(
             self, as_of=as_of, covers=covers, features=self.features.head(written), positions=known

@@ -246,9 +246,8 @@ class ActualExpected:
             ultimate = self.calendar.earned(self.rate(quantity)) if per_year else ultimate
             level = divide(value.sum(), self._to_date(quantity, ultimate).sum())
             if per_year:  # Σ y (y − μ) over a cover's claims has the expectation of its variance
-                mean = (
-                    level * (self.experience.covers["exposure"].to_numpy() * self.rate(quantity))[self.cover]
-                )
+                exposure = self.experience.covers["exposure"].to_numpy()
+                mean = level * (exposure[self.cover] * self.rate(quantity)[self.cover])
                 variance = value * (np.bincount(self._cluster, value)[self._cluster] - mean)
             else:
                 error = value - level * self._to_date(quantity, np.ones(size))[self.month] * predicted

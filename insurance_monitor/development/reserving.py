@@ -6,15 +6,25 @@ those reported in the same month that had closed, so that a change of speed leav
 reserve by the index of y is Berquist and Sherman's (1977) adjustment, made claim by claim.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from insurance_monitor.arrays import Flags, Floats, Ints, divide, from_each, starts_of_runs, tally
+from insurance_monitor.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    divide,
+    from_each,
+    spread_rows,
+    starts_of_runs,
+    tally,
+)
 from insurance_monitor.development.aggregation import Aggregator
 from insurance_monitor.development.changes import (
     Z_CHANGE,
@@ -37,6 +47,7 @@ LEAST_CHANGE = 0.03  # a judgement: the bands leave differences of this size
 UNCONFIRMED_MONTHS, LEAST_REVALUATION, FEWEST_PERIODS, HABIT_PERIODS = 3, 0.1, 3, 24
 WHOLESALE = 2  # a judgement: this many times the usual number of revisions is a review of the whole book
 FEWEST_SETTLED = 20  # a judgement: the mean miss of fewer reserves is too far from normal to test
+MOST_TESTED = 500_000  # a size cap: over ten years, that is 4,000 reserves a month
 LARGEST_MISS = 2.5  # a cap on how far y may lie from its median
 # A judgement: with estimates making under this share of the move, it is settlements that changed.
 ESTIMATES_SHARE = 1 / 3
@@ -77,6 +88,18 @@ class Reserves:
         excess[self.row] = -np.expm1(-self._index(bases)) * self.reserve
         standing = np.maximum.accumulate(np.arange(len(excess)) * self.moved)
         return self.incurred - np.minimum(excess[standing], (self.incurred - self.paid).clip(0)) * self.open
+
+    def sample(self) -> Self:
+        """Those of evenly spaced claims, if there are more than a test can use."""
+        if len(self.row) <= MOST_TESTED:
+            return self
+        chosen = np.zeros(len(self.reported), bool)
+        chosen[spread_rows(0, len(chosen), len(chosen) * MOST_TESTED // len(self.row))] = True
+        fewer, kept = copy(self), np.flatnonzero(chosen[self.claim])
+        fewer.row, fewer.claim, fewer.first = self.row[kept], self.claim[kept], self.first[kept]
+        fewer.reserve = self.reserve[kept]
+        fewer.months = {clock: each[kept] for clock, each in self.months.items()}
+        return fewer
 
     def test(self) -> tuple[HandlingTest | None, list[Adequacy]]:
         """Revised reserves give the basis, and then first estimates any move of their own."""

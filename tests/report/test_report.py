@@ -48,6 +48,7 @@ def test_evidently_runs_no_users_text_and_agrees_with_us(report):
         page.locator("tbody tr button").first.click()
         page.locator(".xtick").first.wait_for()
         assert (bins := page.locator(".xtick").all_text_contents()) == sorted(bins)
+        assert report.with_name("evidently.html").stat().st_size < 500_000  # its viewer is shared
         page.get_by_role("link", name="Back to the monthly report").click()
         page.wait_for_url(report.as_uri())
 

@@ -63,10 +63,7 @@ class Segmentation:
                 "as plain_segments does."
             )
         ordered = feature in features.columns and features[feature].dtype.is_numeric()
-        codes = (
-            bands.alias("band").to_physical().to_numpy()
-        )  # polars would read a name such as ^a.*$ as a pattern
-        return cls(feature, bands.dtype.categories.to_list(), codes, ordered)
+        return cls(feature, bands.dtype.categories.to_list(), bands.to_physical().to_numpy(), ordered)
 
     @classmethod
     def deciles(cls, predicted: pl.Series) -> Self:
