@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.periods import DAY, Window
+from insurance_monitor.terms import ANNUAL
 
 PREDICTIONS = ("frequency", "severity", "cost")
 
@@ -58,6 +59,7 @@ class Experience:
             one valuation and None where the history is whole. Report dates are known either way.
         final: Reported amounts are already at ultimate. Unreported claims may still exist.
         left_out: Spells, in order and apart, that have neither claims nor earned exposure.
+        term_months: How long its policies run, which covers that are cut at ``as_of`` cannot show.
     """
 
     as_of: date
@@ -69,6 +71,7 @@ class Experience:
     history_start: date | None = None
     final: bool = False
     left_out: tuple[Window, ...] = ()
+    term_months: int = ANNUAL
 
     @property
     def has_amounts(self) -> bool:

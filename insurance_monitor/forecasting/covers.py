@@ -11,10 +11,7 @@ from insurance_monitor.checks.drift.results import DriftResult, Part
 from insurance_monitor.experience import Experience, days_covered
 from insurance_monitor.forecasting.results import Covers
 from insurance_monitor.indication.relativities import covers_in
-
-MONTH = 365.25 / 12
-# Annual policies written evenly over twelve months earn as a triangle over twenty-four.
-WRITTEN_EVENLY = (np.minimum(np.arange(24), np.arange(24)[::-1]) + 0.5) / 144
+from insurance_monitor.terms import MONTH, written_evenly
 
 
 def renewal(book: Experience, drift: DriftResult) -> Covers:
@@ -24,7 +21,7 @@ def renewal(book: Experience, drift: DriftResult) -> Covers:
     years = covers.select(pl.col("exposure") * 365.25 / days_covered()).to_series().to_numpy()
     features = book.features.filter(in_force) if book.features.width else book.features
     # A book that is kept by year renews on 1 January.
-    by_month = WRITTEN_EVENLY if book.dated else np.full(12, 1 / 12)
+    by_month = written_evenly(book.term_months) if book.dated else np.full(12, 1 / 12)
     premium = float(years @ covers["premium"].to_numpy()) if "premium" in covers else None
     return Covers(
         by_segment(years * covers["cost"].to_numpy(), features, drift), by_month.tolist(), 0, premium
@@ -36,7 +33,7 @@ def given(
 ) -> Covers:
     """``cost`` is for each row's whole cover. Without ``terms``, they are taken as written over the next year."""
     if terms is None:
-        return Covers(by_segment(cost, features, drift), WRITTEN_EVENLY.tolist())
+        return Covers(by_segment(cost, features, drift), written_evenly(drift.term_months).tolist())
     start, stop = (
         days(terms[name]) - day_number(as_of) - lag for name, lag in (("start_date", 1), ("end_date", 0))
     )

@@ -28,6 +28,7 @@ def judge_forecasts(
     """On the covers written in the twelve months after each, with their events and large losses, at ultimate."""
     book, calendar = whole.experience, whole.calendar
     shares, incurred = whole.emergence["cost"].shares, book.latest["incurred"].to_numpy()
+    term = 365 * book.term_months / 12
     for each in made:
         written = book.covers["start_date"].is_between(each.on + DAY, months_before(each.on, -12)).to_numpy()
         by_month = calendar.earned(
@@ -37,9 +38,9 @@ def judge_forecasts(
             continue
         on_risk = (book.covers["end_date"] == book.as_of).to_numpy() & written & book.dated
         to_run = (
-            365 - (book.as_of - book.covers["start_date"].filter(on_risk)).dt.total_days().to_numpy()
+            term - (book.as_of - book.covers["start_date"].filter(on_risk)).dt.total_days().to_numpy()
         ).clip(0)
-        earned = 1 - divide(to_run.sum(), 365 * written.sum())
+        earned = 1 - divide(to_run.sum(), term * written.sum())
         actual = incurred[written[whole.cover]].sum() / to_date
         yield JudgedForecast(
             *each, float(actual), float(earned), float(np.clip(to_date / by_month.sum(), 0, 1))

@@ -16,6 +16,7 @@ from insurance_monitor.checks.events.costs import UNSEEN_EVENT
 from insurance_monitor.errors import InputError
 from insurance_monitor.forecasting.results import Covers, Forecast, Source, Surge, Variability
 from insurance_monitor.indication.answer import draw_parts, is_held, membership
+from insurance_monitor.terms import ANNUAL, years_ahead
 
 HIGHEST_LEVEL = 0.995
 DRAWS, MOST_LARGE = 20_000, 60  # size caps: with these, the ends of a 99.5% range rest on 50 draws each
@@ -29,12 +30,13 @@ USUAL_CORRELATION, PRIOR_PERIODS = 0.25, 24
 
 @dataclass(frozen=True)
 class Peril:
-    """One run's view of one peril, and the covers to forecast."""
+    """One run's view of one peril, and the covers to forecast. The parts are for policies of ``term_months``."""
 
     as_of: date
     parts: Sequence[Part]
     variability: Variability
     covers: Covers
+    term_months: int = ANNUAL
 
     @property
     def months(self) -> tuple[Floats, Floats]:
@@ -85,10 +87,11 @@ class _Drawn:
         parts, varied, (weights, years) = peril.parts, peril.variability, peril.months
         cells, inside = np.array(peril.covers.by_segment) * weights.sum(), membership(parts)
         ahead, spreads = float(weights @ years / weights.sum()), [part.spread for part in parts]
-        # The parts are for accidents a year ahead.
-        moved = np.log1p([part.trend for part in parts]) * (ahead - 1)
+        lead = years_ahead(peril.term_months)
+        moved = np.log1p([part.trend for part in parts]) * (ahead - lead)
         trend = np.array([each.trend for each in spreads])
-        stretch = np.sqrt(1 - trend + trend * max(ahead, 0) ** 2)
+        of_trend = trend * max(ahead / lead, 0) ** 2
+        stretch = np.sqrt(1 - trend + of_trend)
         ordinary = [replace(part, level=part.spread.ordinary or part.level) for part in parts]
         medians, loaded = (
             np.array([part.level.median / (1 + is_held(part, parts)) for part in each])
@@ -121,7 +124,7 @@ class _Drawn:
             [part.level.width * (row @ cells) for part, row in zip(ordinary, inside, strict=True)]
         )
         shares = {
-            "trend": divide(variances @ (trend * max(ahead, 0) ** 2), variances @ stretch**2),
+            "trend": divide(variances @ of_trend, variances @ stretch**2),
             "development": divide(variances @ [each.development for each in spreads], variances @ stretch**2),
         }
         self.alone: dict[Source, Floats] = {

@@ -33,7 +33,7 @@ def indicate(
     written = as_of + DAY, months_before(as_of, -12)
     action, reason = _answer(verdicts)
     if reason == "too_little_data" or not drift.parts:
-        return Indication("watch", "too_little_data", *written)
+        return Indication("watch", "too_little_data", *written, term_months=whole.term_months)
     parts, inside = drift.parts, membership(drift.parts)
     shares, advised = np.array(drift.shares), _advised(parts, verdicts, settings)
     medians = credible(parts)
@@ -80,6 +80,7 @@ def indicate(
         float(whole_book(chosen + np.log1p([part.trend for part in parts])) / (1 + change) - 1),
         factors,
         walk_to(change, float(trended), measure, drift, table, events, whole),
+        term_months=drift.term_months,
     )
 
 

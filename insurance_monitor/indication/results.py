@@ -53,6 +53,7 @@ class Indication:
         at_stake: The same without netting rises against cuts, and with what a lost ranking charges to the wrong risks.
         trend: The yearly growth that the model does not predict.
         factors: The changes that are advised.
+        term_months: How long those policies are taken to run.
     """
 
     action: Action
@@ -69,3 +70,4 @@ class Indication:
     factors: list[Factor] = field(default_factory=list)
     walk: list[Step] = field(default_factory=list)
     previous: Previous | None = None
+    term_months: int = 12

@@ -15,6 +15,7 @@ from insurance_monitor.intake.histories import in_claim_order
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.premium import yearly_premium
 from insurance_monitor.store.objects import Objects
+from insurance_monitor.terms import usual_term
 
 CUT_BY = {"policies": "start_date", "claims": "report_date", "positions": "valuation_date"}
 
@@ -74,6 +75,7 @@ class Snapshot:
             self.dated,
             self.history_start,
             self.final,
+            term_months=usual_term(self.policies, self.cut_off),
         )
 
     def save(self, objects: Objects) -> dict[str, Any]:

@@ -39,13 +39,12 @@ def look_ahead(run: Run) -> list[Finding]:
         made for first, last in spans for made in [each for each in earlier if first < each.on <= last][-1:]
     ]
     judged = list(judge_forecasts(run.whole_table, due, lambda day: run.history.predictions(day)["cost"]))
-    made = forecast({"": Peril(run.whole.as_of, drift.parts, varied, covers)})
+    made = forecast({"": Peril(run.whole.as_of, drift.parts, varied, covers, drift.term_months)})
     run.figures.outlook = Outlook(run.whole.as_of, varied, covers, made, judged)
     return forecast_findings(judged)
 
 
 def to_renew(figures: Figures) -> Peril:
     assert figures.outlook, "only a run with a forecast has a book to renew"
-    return Peril(
-        figures.outlook.as_of, figures.drift.parts, figures.outlook.variability, figures.outlook.renewal
-    )
+    outlook, drift = figures.outlook, figures.drift
+    return Peril(outlook.as_of, drift.parts, outlook.variability, outlook.renewal, drift.term_months)

@@ -14,6 +14,7 @@ from insurance_monitor.indication.answer import best_estimate
 from insurance_monitor.intake.premium import whole_exposure
 from insurance_monitor.pipeline.run import Run
 from insurance_monitor.report.wording.premium import slip_findings
+from insurance_monitor.terms import years_ahead
 
 
 def review_premium(run: Run) -> list[Finding]:
@@ -53,9 +54,9 @@ def _written(run: Run, sales: Sales, at_sale: Floats, exposure: Floats, terms: I
     written = Written(sales.start(sales.size - 1), premium, priced, allowed_cost=target and target * premium)
     if not found or found.measure != "cost" or found.lower is None or found.upper is None:
         return written
-    # The indication is for accidents a year after the as-of date, and these covers' come sooner.
+    # The indication is for the accidents of next year's policies, and these covers' come sooner.
     middle = (days(run.whole.covers["start_date"]) + terms / 2)[covers]
-    years = (middle - day_number(found.written_to)) / 365.25
+    years = (middle - day_number(found.written_to)) / 365.25 + (1 - years_ahead(found.term_months))
     trended, level = float(cost @ (1 + found.trend) ** years), best_estimate(run.figures.drift)
     return replace(
         written,

@@ -76,8 +76,8 @@ def split_book(
     if by == "month":
         folds = schedule.folds(first, last)
     else:
-        # A year's last annual policies are on cover through the next.
-        wait = buffer + 12 * (by == "policy-year" and _runs_past_year_end(experience))
+        # A year's last policies are on cover for a term after it.
+        wait = buffer + experience.term_months * (by == "policy-year" and _runs_past_year_end(experience))
         latest = experience.covers["start_date"][-1].year if by == "policy-year" else last.year
         developed = min(last_developed_year(experience.as_of, wait), latest)
         yearly = replace(schedule, buffer_months=0).in_whole_years()

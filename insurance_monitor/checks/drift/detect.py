@@ -90,6 +90,7 @@ def assess_drift(
         check.parts if check else [],
         check.shares if check else [],
         history.annual_cost(),
+        table.experience.term_months,
     )
 
 

@@ -18,6 +18,7 @@ from insurance_monitor.development import ActualExpected
 from insurance_monitor.development.reporting import Delays
 from insurance_monitor.experience import Experience
 from insurance_monitor.metrics import Estimate
+from insurance_monitor.terms import years_ahead
 
 # Measured by benchmarks/drift_false_alarms.py: false alarms a year, times the odds that an alert must reach.
 ALARMS_AT_EVENS = 0.35
@@ -64,11 +65,12 @@ class RecentExperience:
         return float(ndtri(self.odds / (1 + self.odds)))
 
     def prior(self, materiality: float, rivals: float = 1.0, **more: Any) -> Prior:
-        """Annual policies written over the twelve months from a day have their mean accident a year after it."""
+        """A model is set for the policies written over the twelve months from a day."""
         end, year = self.grid.end(self.grid.size - 1), timedelta(365.25)
-        ahead = 1 + (self.experience.as_of - end) / year
+        lead = years_ahead(self.experience.term_months)
+        ahead = lead + (self.experience.as_of - end) / year
         set_for = (
-            1 + (self.changed_on - end) / year
+            lead + (self.changed_on - end) / year
             if self.changed_on
             else (self.unseen - self.grid.size) / self.grid.per_year
         )

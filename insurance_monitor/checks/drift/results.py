@@ -229,6 +229,7 @@ class DriftResult:
 
     A book without one whole period has none. ``annual_cost`` is what the model expects of the last twelve months.
     ``shares`` divide it by the segments in ``parts``: the nth binary digit of a place says whether it is in the nth.
+    The parts are for policies that run for ``term_months``.
     """
 
     periods: list[date] = field(default_factory=list)
@@ -241,3 +242,4 @@ class DriftResult:
     parts: list[Part] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
     annual_cost: float | None = None
+    term_months: int = 12

@@ -3,6 +3,7 @@
 from insurance_monitor.checks.events.results import Event
 from insurance_monitor.indication.results import Factor, Indication
 from insurance_monitor.report import formats as f
+from insurance_monitor.terms import ANNUAL
 
 HEADLINES = {
     "keep": "Keep the model.",
@@ -32,7 +33,10 @@ def explanation(indication: Indication, currency: str) -> str:
     if indication.change is None:
         return reason
     ends = f"90% range {percent(indication.lower)} to {percent(indication.upper)}"
-    written = f"policies written from {f.month(indication.written_from)} to {f.month(indication.written_to)}"
+    term = f"{indication.term_months}-month " * (indication.term_months != ANNUAL)
+    written = (
+        f"{term}policies written from {f.month(indication.written_from)} to {f.month(indication.written_to)}"
+    )
     figure = (
         f"indicated change in {indication.measure} for {written} is {percent(indication.change)} ({ends})"
     )
