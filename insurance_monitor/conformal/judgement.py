@@ -73,7 +73,8 @@ def judge(
             if development <= LARGEST_ERROR:
                 counts += miss_counts(result, target, predictor.size, shared)
     partial = any(experience.as_of < date(year, 12, 31) for year in years)
-    return Judgement(years, provisional, partial, results, tuple(coverage_verdicts(counts)))
+    undeveloped = tuple(target for target in results if all(each.target != target for each in counts))
+    return Judgement(years, provisional, partial, results, tuple(coverage_verdicts(counts)), undeveloped)
 
 
 def shared_swing(development: BookDevelopment, year: int, weather: float) -> float:

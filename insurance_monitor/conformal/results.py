@@ -78,7 +78,8 @@ class Judgement:
 
     Attributes:
         partial: Whether one of the years is still in progress.
-        verdicts: Empty where there are too few outcomes to test. Release 0.1.0 stored none.
+        verdicts: Empty where nothing could be tested. Release 0.1.0 stored none.
+        undeveloped: The targets that are shown and not tested, because their development is too uncertain.
     """
 
     years: tuple[int, ...]
@@ -86,6 +87,7 @@ class Judgement:
     partial: bool
     targets: dict[Target, tuple[LevelCoverage, ...]]
     verdicts: tuple[CoverageVerdict, ...] | None = None
+    undeveloped: tuple[Target, ...] = ()
 
 
 @dataclass(frozen=True)

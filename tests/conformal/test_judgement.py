@@ -10,7 +10,11 @@ from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import calibrate_book, compare, judge
 from insurance_monitor.conformal.results import WidthRange
 from insurance_monitor.experience import Targets, place_on_units
-from insurance_monitor.report.wording.coverage import coverage_findings, width_findings
+from insurance_monitor.report.wording.coverage import (
+    coverage_findings,
+    coverage_in_a_sentence,
+    width_findings,
+)
 from insurance_monitor.simulation import Drift, simulate
 
 SETTINGS = IntervalSettings()
@@ -74,6 +78,21 @@ def test_development_error_widens_the_band_and_excuses_a_shortfall(book, experie
     assert unsure.provisional and "provisional" in coverage_findings(unsure)[0].message
     narrow, wide = (each.targets["severity"][0].overall for each in (sure, unsure))
     assert wide.coverage_low < narrow.coverage_low < narrow.coverage_high < wide.coverage_high
+
+
+def test_a_target_whose_development_is_too_uncertain_is_shown_and_not_tested(book, experience, calibration):
+    def judged(**errors):
+        return judge(calibration, experience, inflated(book.true_targets([2021]), 30, **errors), SETTINGS)
+
+    # Misses move 1.5 times as fast as amounts, so the limit of a half is an error of a third in them.
+    tested, counts_only = judged(amount_error=0.33), judged(amount_error=0.34)
+    assert failures(coverage_findings(tested)) == [None] and not tested.undeveloped
+    assert {each.target for each in counts_only.verdicts} == {"count"}
+    assert set(counts_only.targets) == {"count", *counts_only.undeveloped} == {"count", "severity", "cost"}
+    assert "intervals are not yet tested" in coverage_in_a_sentence(counts_only, "2021")
+    (finding,) = coverage_findings(judged(count_error=0.51))
+    assert finding.status == "too_little_data"
+    assert "development is still too uncertain" in finding.message and "too few" not in finding.message
 
 
 def test_a_hard_winter_is_not_a_failure(book, calibration):

@@ -13,6 +13,7 @@ from insurance_monitor.conformal.results import (
     TargetComparison,
 )
 from insurance_monitor.findings import Finding, Status
+from insurance_monitor.report.formats import listed
 
 _OUTCOMES: dict[str, tuple[Status, str]] = {
     "covers": ("pass", ""),
@@ -37,7 +38,8 @@ _MEANINGS = {
 def in_words(judgement: Judgement) -> str:
     """The worst of the tests' verdicts, which are on all targets and levels together."""
     if not (worst := _worst(judgement)):
-        return "not tested" if judgement.verdicts is None else "not yet tested, for want of outcomes"
+        reason = "while development is so uncertain" if judgement.undeveloped else "for want of outcomes"
+        return "not tested" if judgement.verdicts is None else f"not yet tested, {reason}"
     return _WORST_FIRST[worst.outcome] + f" for {worst.segment}" * bool(
         worst.segment and worst.outcome != "covers"
     )
@@ -47,6 +49,8 @@ def coverage_in_a_sentence(judgement: Judgement, period: str) -> str:
     if not (worst := _worst(judgement)):
         return f"For accidents of {period}, the intervals are {in_words(judgement)}."
     shown = "" if worst.outcome == "covers" else f" {next(_coverage(worst, judgement)).message}"
+    if judgement.undeveloped:
+        shown += f" The {listed(judgement.undeveloped)} intervals are not yet tested, while development is so uncertain."
     return f"For accidents of {period}, the intervals are {in_words(judgement)}: {_MEANINGS[worst.outcome]}.{shown}"
 
 
@@ -65,9 +69,18 @@ def reference_change(compared: TargetComparison) -> float | None:
 
 def coverage_findings(judgement: Judgement) -> list[Finding]:
     if judgement.verdicts == ():
-        message = "There are too few outcomes to tell whether the intervals cover as they should."
-        return [Finding("coverage", "coverage", "too_little_data", message)]
+        return [Finding("coverage", "coverage", "too_little_data", _why_untested(judgement))]
     return [finding for verdict in judgement.verdicts or () for finding in _coverage(verdict, judgement)]
+
+
+def _why_untested(judgement: Judgement) -> str:
+    if not judgement.undeveloped:
+        return "There are too few outcomes to tell whether the intervals cover as they should."
+    others = " The others have too few outcomes." * (len(judgement.undeveloped) < len(judgement.targets))
+    return (
+        f"The claims' development is still too uncertain to tell whether the {listed(judgement.undeveloped)} "
+        f"intervals cover as they should.{others}"
+    )
 
 
 def _coverage(verdict: CoverageVerdict, judgement: Judgement) -> Iterator[Finding]:
