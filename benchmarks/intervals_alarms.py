@@ -1,7 +1,7 @@
 """How often do the coverage and width tests alarm on a stable book, and how soon after a drift?
 
-Each month develops the claims, judges the year in progress under the calibration in force, recalibrates and
-compares, as a monthly run does. Books alternate between a long and a short tail.
+Each month sets events apart, develops the claims, judges the year in progress under the calibration in force,
+recalibrates and compares, as a monthly run does. Books alternate between a long and a short tail.
 """
 
 import sys
@@ -12,10 +12,12 @@ import numpy as np
 
 from benchmarks.runner.table import TEXT, Table
 from insurance_monitor.checks.drift.segments import plain_segments
+from insurance_monitor.checks.events.apart import set_apart
 from insurance_monitor.config.development import DevelopmentSettings
 from insurance_monitor.config.intervals import IntervalSettings
 from insurance_monitor.conformal import calibrate_book, calibration_years, compare, judge
-from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.conformal.judgement import shared_swing
+from insurance_monitor.development import develop_targets
 from insurance_monitor.periods import month_end, month_ends
 from insurance_monitor.report.wording.coverage import coverage_findings, width_findings
 from insurance_monitor.simulation import Drift, Scenario, simulate
@@ -52,8 +54,8 @@ def failures(policies, seed, months, drifts=()):
     book, in_force, history = simulate(scenario, seed), None, []
     segments = plain_segments(book.experience(date.max).features)
     for as_of in month_ends(month_end(START, -1), month_end(START, months - 1)):
-        experience = book.experience(as_of)
-        development = develop_book(experience)
+        events, table = set_apart(book.experience(as_of))
+        experience, development = table.experience, table.development
         developed = experience, development, DEVELOPMENT
         window = calibration_years(experience, SETTINGS, after=date(FIRST_YEAR, 12, 31))
         targets, _ = develop_targets(*developed, window, trend_to=month_end(as_of, 6), seed=as_of.toordinal())
@@ -61,7 +63,7 @@ def failures(policies, seed, months, drifts=()):
         if in_force:
             judged, _ = develop_targets(*developed, [as_of.year], trend_to=None, seed=as_of.toordinal())
             history.append(compare(new, in_force, experience, targets, SETTINGS))
-            season = float(development.season[12 * (as_of.year - development.first_year) :][:12].mean()) - 1
+            season = shared_swing(development, as_of.year, events.weather)
             coverage = judge(in_force, experience, judged, SETTINGS, segments=segments, season=season)
             findings = coverage_findings(coverage)
             yield from ((as_of, f) for f in findings + width_findings(history) if f.status == "fail")
