@@ -119,7 +119,10 @@ def backtest(
 
 
 def _folds(experience: Experience, line: Line, buffer_months: int | None) -> list[Fold]:
-    """Tests of a year, which holds every season, unless only shorter ones give enough folds."""
+    """Tests of a year, which holds every season, unless only shorter ones give enough folds.
+
+    The buffer does not wait for claims to develop, because training allows for the share that has.
+    """
     span = book_span(experience)
     for months in (12, 6):
         with suppress(TooLittleDataError):

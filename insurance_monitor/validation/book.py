@@ -12,6 +12,7 @@ from insurance_monitor.periods import month_end
 from insurance_monitor.validation.buffers import (
     ShareDeveloped,
     buffer_advice,
+    default_buffer,
     line_defaults,
     measured,
     recommended_buffer,
@@ -47,13 +48,17 @@ class BookSplits:
 
 
 def book_schedule(
-    experience: Experience, line: Line, buffer_months: int | None, test_months: int = 3
+    experience: Experience,
+    line: Line,
+    buffer_months: int | None,
+    test_months: int = 3,
+    share_developed: ShareDeveloped | None = None,
 ) -> Schedule:
     """The line's schedule. Year-only data takes whole years, and with final amounts spares a part year of buffer."""
     defaults = line_defaults(line)
     if buffer_months is None:
         spared = defaults.buffer_months % 12 if experience.final and not experience.dated else 0
-        buffer_months = defaults.buffer_months - spared
+        buffer_months = default_buffer(defaults.buffer_months - spared, share_developed)
     schedule = Schedule(defaults.min_train_months, test_months, test_months, buffer_months)
     return schedule if experience.dated else schedule.in_whole_years()
 
@@ -71,7 +76,8 @@ def split_book(
     share_developed: ShareDeveloped | None = None,
 ) -> BookSplits:
     """The folds of a book, with the policies, exposure and reported claims on each side."""
-    schedule, (first, last) = book_schedule(experience, line, buffer_months), book_span(experience)
+    share_developed, (first, last) = measured(share_developed), book_span(experience)
+    schedule = book_schedule(experience, line, buffer_months, share_developed=share_developed)
     buffer, cautions = schedule.buffer_months, []
     if by == "month":
         folds = schedule.folds(first, last)
@@ -87,7 +93,7 @@ def split_book(
             cautions.append(
                 "Training policies are still on cover in the test year. Cut them at the end of training."
             )
-    if share_developed := measured(share_developed):
+    if share_developed:
         cautions.append(buffer_advice(buffer, share_developed))
     return BookSplits(
         by,

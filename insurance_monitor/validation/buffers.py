@@ -17,7 +17,7 @@ class LineDefaults(NamedTuple):
     min_train_months: int
 
 
-# Judgements, which give way to the book's own pattern where it has one.
+# Judgements. A split's buffer is longer where the book's own pattern asks for that.
 _DEFAULTS = {
     "motor_damage": LineDefaults(6, 12),
     "motor_bi": LineDefaults(12, 24),
@@ -52,6 +52,11 @@ def recommended_buffer(share_developed: ShareDeveloped) -> int:
     """
     ages = range(0, LONGEST_BUFFER, 3)
     return max((age + 3 for age in ages if not is_developed(share_developed(age))), default=0)
+
+
+def default_buffer(of_line: int, share_developed: ShareDeveloped | None) -> int:
+    """Never shorter than the line's, since a young book's pattern has not seen its own tail."""
+    return max(of_line, recommended_buffer(share_developed)) if share_developed else of_line
 
 
 def buffer_advice(buffer_months: int, share_developed: ShareDeveloped) -> str:

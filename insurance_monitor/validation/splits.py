@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from insurance_monitor.config.book import Line
 from insurance_monitor.errors import InputError, TooLittleDataError
 from insurance_monitor.periods import month_end
-from insurance_monitor.validation.buffers import ShareDeveloped, buffer_advice, line_defaults
+from insurance_monitor.validation.buffers import ShareDeveloped, buffer_advice, default_buffer, line_defaults
 from insurance_monitor.validation.folds import Fold, Schedule, few_folds, last_developed_year, years_left_out
 from insurance_monitor.validation.timeline import Frame, Timeline
 
@@ -79,7 +79,8 @@ def walk_forward(
     """Train on all months so far, or the last ``window_months``; skip a buffer; test; step on.
 
     The line sets the buffer and the least training unless they are given, and the step is one test long.
-    With ``share_developed``, such as ``develop_book(book).share_developed``, a caution judges the buffer.
+    With ``share_developed``, such as ``develop_book(book).share_developed``, the line's buffer is lengthened
+    until claims have developed, and a caution judges the buffer.
 
     >>> days = pl.DataFrame({"day": pl.date_range(date(2019, 1, 1), date(2023, 12, 31), eager=True)})
     >>> walk_forward(days, "day", line="motor_damage")
@@ -90,7 +91,7 @@ def walk_forward(
         (window_months or defaults.min_train_months) if min_train_months is None else min_train_months,
         test_months,
         test_months if step_months is None else step_months,
-        defaults.buffer_months if buffer_months is None else buffer_months,
+        default_buffer(defaults.buffer_months, share_developed) if buffer_months is None else buffer_months,
         window_months,
     )
     if timeline.yearly and schedule != schedule.in_whole_years():

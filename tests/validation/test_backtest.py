@@ -124,3 +124,11 @@ def test_a_books_folds_share_out_its_exposure_and_claims():
         2021,
     ]
     assert split_book(BOOK.rewind(date(2023, 12, 5)), "motor_bi").folds[-1].test_end == date(2023, 9, 30)
+
+
+@pytest.mark.parametrize(
+    ("months_to_develop", "given", "buffer"), [(20, None, 18), (5, None, 12), (20, 3, 3)]
+)
+def test_a_books_buffer_is_the_longer_of_its_lines_and_its_patterns(months_to_develop, given, buffer):
+    made = split_book(BOOK, "motor_bi", "month", given, lambda months: min(months / months_to_develop, 1))
+    assert made.buffer_months == buffer == round(made.folds[0].gap_days / 30.4)

@@ -142,8 +142,15 @@ def test_undated_rows_and_empty_folds_are_left_out_with_a_caution():
     assert all(holed["day"][np.concatenate(sides)].null_count() == 0 for sides in splits.split())
 
 
-def test_a_pattern_judges_the_buffer():
-    [advice] = walk_forward(DAILY, "day", share_developed=lambda months: min(months / 20, 1)).cautions
+def test_a_pattern_lengthens_the_lines_buffer_and_judges_a_given_one():
+    def share(months):
+        return min(months / 20, 1)
+
+    assert (
+        walk_forward(DAILY, "day", share_developed=share).folds
+        == walk_forward(DAILY, "day", buffer_months=18).folds
+    )
+    [advice] = walk_forward(DAILY, "day", buffer_months=6, share_developed=share).cautions
     assert "30% of ultimate. Use 18 months" in advice
 
 
