@@ -15,7 +15,7 @@ from insurance_monitor.development.large_losses import excess_to_come, selected_
 from insurance_monitor.development.mack import ChainLadder
 from insurance_monitor.development.measure import Measure
 from insurance_monitor.development.pattern import FULLY_DEVELOPED, Pattern, supplied_pattern
-from insurance_monitor.development.projection import Projection, project
+from insurance_monitor.development.projection import Projection, least_ultimate, project
 from insurance_monitor.development.results import MethodResult
 from insurance_monitor.development.settlement import still_open
 from insurance_monitor.development.trend import Trend, severity_trend
@@ -123,9 +123,9 @@ class Methods:
 
     @cached_property
     def floor(self) -> Floats:
-        """What each year has paid. A book whose payments run off downwards has recoveries to come, and no floor."""
+        """What each year has paid or, where payments run off downwards and so recoveries are to come, nil."""
         if not self.paid or self.paid.pattern.shares.max() > 1 + LEAST_RECOVERY:
-            return np.full(len(self.counts.reported), -np.inf)
+            return least_ultimate(self._by_year(self.latest))
         paid = self._by_year(self.book.experience.at_latest(self._paid))
         return np.minimum(paid, self._by_year(self.latest))
 
@@ -240,7 +240,8 @@ class Methods:
         if not self.default:
             return {}
         excess = self.default.ultimates - self._capped_ultimates["auto"]
-        return {name: each + excess for name, each in self._capped_ultimates.items()}
+        least = least_ultimate(self.default.reported)
+        return {name: np.maximum(each + excess, least) for name, each in self._capped_ultimates.items()}
 
     def _default(self, pattern: Pattern, trend: float) -> Projection:
         """A supplied pattern is the actuary's selection for whole amounts as they are reported."""

@@ -60,14 +60,20 @@ class Projection:
 
     def plus(self, reported: Floats | float, to_come: Floats | float, errors: Floats) -> Self:
         """With a further layer of claims, or a further source of error."""
+        least = least_ultimate(self.reported + reported)
         return replace(
             self,
             reported=self.reported + reported,
-            ultimates=self.ultimates + reported + to_come,
-            own=self.own + reported + to_come,
+            ultimates=np.maximum(self.ultimates + reported + to_come, least),
+            own=np.maximum(self.own + reported + to_come, least),
             errors=np.hypot(self.errors, errors),
             own_errors=np.hypot(self.own_errors, errors),
         )
+
+
+def least_ultimate(reported: Floats) -> Floats:
+    """A pattern that runs off downwards releases reserves, and a year cannot release more than it holds."""
+    return np.where(reported < 0, -np.inf, 0.0)
 
 
 def project(
@@ -126,7 +132,8 @@ def project(
         level_variance = ((1 - weight) * LEVEL_SPREAD * left * whole) ** 2
         leverage = weight + (1 - weight) * shares
         pattern_variance = (whole * (pattern_errors * leverage + level_errors * (1 - weight) * left)) ** 2
-        return reported + (1 - shares) * whole, np.sqrt(noise + level_variance + pattern_variance)
+        ultimates = np.maximum(reported + (1 - shares) * whole, least_ultimate(reported))
+        return ultimates, np.sqrt(noise + level_variance + pattern_variance)
 
     estimates = *at(credibility), *at(np.sign(credibility))
     return Projection(pattern, expected, emerged, reported, shares, credibility, prior, *estimates)

@@ -74,3 +74,18 @@ def test_any_book_develops(seed):
     assert np.isfinite(table.frame().select(pl.selectors.float()).to_numpy()).all()
     targets, _ = develop_targets(known, development, settings, [known.as_of.year], trend_to=date(2022, 1, 1))
     assert np.isfinite(targets.claims.to_numpy()).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_few_claims_that_close_at_nil_give_no_negative_ultimate(seed):
+    rng = np.random.default_rng(seed)
+    known = simulate(Scenario(30, years=4, frequency=0.15), seed).experience(MONTHS[40])
+    known = known.with_claims(pl.Series(rng.permutation(known.claims.height) < 2 + seed % 4))
+    stands = pl.Series(rng.random(known.claims.height) < seed % 2 / 2).gather(known.positions["claim"])
+    positions = known.positions.with_columns(
+        pl.col("paid") * stands, pl.col("incurred") * (stands | known.positions["open"])
+    )
+    result = develop_book(replace(known, positions=positions)).result()
+    figures = [each for year in result.years for each in (year.lower, year.ultimate, year.paid_ultimate)]
+    figures += [each for method in result.methods for each in method.ultimates]
+    assert all(each is None or each >= 0 for each in figures)
