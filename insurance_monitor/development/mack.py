@@ -168,8 +168,8 @@ def _fill_empty(
 ) -> str:
     """No factor moves a zero. Use the Cape Cod loss ratio, in place.
 
-    Without exposure, origins are taken as equal in size. That estimates only a lone newest origin,
-    because a run of empty ones more often means that no business was written.
+    Without exposure, origins are taken as equal in size. That estimates only a lone newest origin, and only
+    if the triangle shows that one with business can be empty at its age. Otherwise it more often had none.
     """
     shares = divide(np.ones(1), np.cumprod(np.append(factors.values, tail)[::-1])[::-1])
     share = np.clip(np.interp(triangle.latest_age, triangle.ages, shares), 0, 1) * _first_age_elapsed(
@@ -180,7 +180,9 @@ def _fill_empty(
     to_come = (size * (1 - share))[empty]
     upper[empty] = to_come * (ultimates[others] / size[others]).max(initial=0)
     names = ", ".join(np.array(triangle.origins)[empty])
-    if triangle.exposure is None and empty[:-1].any():
+    too_young = _first_age_elapsed(triangle)[-1] < 1
+    has_precedent = (triangle.values[others, triangle.latest_column[-1]] == 0).any()
+    if triangle.exposure is None and (empty[:-1].any() or not (too_young or has_precedent)):
         return (
             f"Nothing is reported yet for {names}, so the chain ladder gives 0 and only the range allows "
             "for late claims. Add a column headed 'exposure' or 'premium' to estimate them."

@@ -111,8 +111,10 @@ def test_exposure_is_read_from_either_layout(text, tmp_path):
     assert chain_ladder(read_triangles(path)[None]).ultimates.tolist() == [100, 100]
 
 
-def test_without_exposure_only_a_lone_empty_origin_is_estimated():
-    lone = chain_ladder(Triangle.from_rows([[50, 80, 100], [50, 80], [0]]))
+def test_without_exposure_only_a_lone_empty_origin_with_a_precedent_is_estimated():
+    closed = chain_ladder(Triangle.from_rows([[50, 80, 100], [50, 80], [0]]))
+    assert (closed.ultimates[-1], closed.upper[-1]) == pytest.approx((0, 50))
+    lone = chain_ladder(Triangle.from_rows([[0, 80, 100], [100, 80], [0]]))
     assert lone.ultimates[-1] == pytest.approx(50)
     assert "average origin" in lone.notes[-1]
     assert not chain_ladder(Triangle.from_rows([[50, 80, 100], [0, 0], [0]])).ultimates[1:].any()
