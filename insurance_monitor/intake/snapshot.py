@@ -17,6 +17,7 @@ from insurance_monitor.intake.premium import yearly_premium
 from insurance_monitor.locations import Location
 from insurance_monitor.store.frames import Frames
 from insurance_monitor.store.objects import Objects
+from insurance_monitor.terms import usual_term
 
 CUT_BY = {"policies": "start_date", "claims": "report_date", "positions": "valuation_date"}
 
@@ -76,6 +77,7 @@ class Snapshot:
             self.dated,
             self.history_start,
             self.final,
+            term_months=usual_term(self.policies, self.cut_off),
         )
 
     def save(self, objects: Objects, index: Location | None = None) -> dict[str, Any]:
