@@ -110,7 +110,7 @@ class Calendar:
 
 
 def _moves(enters: Ints, leaves: Ints, daily: Floats, size: int) -> Floats:
-    return np.bincount(enters, daily, size) - np.bincount(leaves, daily, size)
+    return np.subtract(np.bincount(enters, daily, size), np.bincount(leaves, daily, size), dtype=np.float64)
 
 
 def _in_force(moves: Floats) -> Floats:
