@@ -24,6 +24,8 @@ def commands(book, first):
             "--output",
             folder / "out.parquet",
         ],
+        "`forecast`, renewing the book": ["forecast", book],
+        "`forecast`, every policy": ["forecast", book, folder / "quotes.parquet"],
         "`bands`": ["bands", book, *today],
         "`audit verify`": ["audit", "verify", book],
         "`audit replay`": ["audit", "replay", book, *today],
