@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from insurance_monitor.periods import DAY, Window
+from insurance_monitor.terms import ANNUAL
 
 PREDICTIONS = ("frequency", "severity", "cost")
 
@@ -58,6 +59,7 @@ class Experience:
             one valuation and None where the history is whole. Report dates are known either way.
         final: Reported amounts are already at ultimate. Unreported claims may still exist.
         left_out: Spells, in order and apart, that have neither claims nor earned exposure.
+        term_months: How long its policies run, which covers that are cut at ``as_of`` cannot show.
     """
 
     as_of: date
@@ -69,6 +71,7 @@ class Experience:
     history_start: date | None = None
     final: bool = False
     left_out: tuple[Window, ...] = ()
+    term_months: int = ANNUAL
 
     @property
     def has_amounts(self) -> bool:
@@ -148,9 +151,9 @@ class Experience:
     def rewind(self, as_of: date) -> Self:
         """The book as it stood on an earlier date. Covers keep their numbers; claims are renumbered."""
         written = int(self.covers["start_date"].search_sorted(as_of, side="right"))
-        covers = self.covers.head(written).with_columns(
-            earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
-        )
+        cut = earned_exposure(last=as_of), pl.col("end_date").clip(upper_bound=as_of)
+        covers = self.covers.head(written)
+        covers = covers.with_columns(covers.lazy().select(cut).collect(engine="streaming").rechunk())
         known = self.positions.filter(pl.col("valuation_date") <= as_of)
         earlier = replace(
             self, as_of=as_of, covers=covers, features=self.features.head(written), positions=known
