@@ -24,7 +24,7 @@ def blocks(page, language):
 def in_outline(text):
     """Without its spacing, or any number but a date's, since the last digits differ between machines."""
     return re.sub(
-        r"(\d{4}-\d\d-\d\d)|[+−]?\d[\d,.]*\b", lambda found: found[1] or "0", " ".join(text.split())
+        r"(\d{4}-\d\d-\d\d)|[+−]?\d(?:[\d,.]*\d)?", lambda found: found[1] or "0", " ".join(text.split())
     )
 
 
