@@ -81,13 +81,16 @@ class Refit:
         emphasis: Floats | float = 1.0,
         **parameters: Any,
     ) -> Self:
-        """With one more stage, fitted to what the others leave, unless that or every ``used`` feature is constant."""
+        """With one more stage, fitted to what the others leave, which also rebases it on the ``rows``.
+
+        Where that or every ``used`` feature is constant, it is only rebased.
+        """
         inputs = self.inputs(rows.features)
         ignored = [n for n, values in enumerate(inputs) if values.name not in used or not _varies(values)]
         totals, expected = rows.totals(arm.measure), rows.weights(arm.measure) * self.rates(rows.features)
         rounding = 1e-5 * np.mean(totals / expected)  # derived: CatBoost holds targets as Float32
         if len(ignored) == inputs.width or np.ptp(totals / expected) <= rounding:
-            return self
+            return replace(self, level=self.level * float(totals.sum() / expected.sum()))
         parameters |= {"ignored_features": ignored or None, "thread_count": pl.thread_pool_size()}
         parameters = BOOSTING | parameters
         if arm.method == CLASSES and not self.stages and np.ptp(np.minimum(rows.column("claims"), 2)):
@@ -100,8 +103,7 @@ class Refit:
 
     def updated(self, arm: Arm, recent: Rows, changed: list[str], seed: int) -> Self:
         """Corrected on the ``changed`` features, and rebased on the ``recent`` rows as the champion is."""
-        refit = self.boosted(PLAIN[arm.measure], recent, changed, seed, **UPDATING)
-        return replace(refit, level=refit.level * recent.ae_ratio(arm.measure, refit.rates(recent.features)))
+        return self.boosted(PLAIN[arm.measure], recent, changed, seed, **UPDATING)
 
 
 def _varies(values: pl.Series) -> bool:

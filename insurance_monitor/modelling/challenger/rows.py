@@ -25,7 +25,8 @@ class Rows:
     features: pl.DataFrame
 
     def where(self, kept: pl.Series | Flags) -> Self:
-        return type(self)(self.table.filter(kept), self.features.filter(kept))
+        """In one chunk, so that NumPy reads a column without copying it."""
+        return type(self)(self.table.filter(kept).rechunk(), self.features.filter(kept).rechunk())
 
     def between(self, first: date, last: date) -> Self:
         return self.where(self.table["start"].is_between(first, last))

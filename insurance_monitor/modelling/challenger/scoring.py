@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Contest:
         between seeds. That is not divided by √seeds, since a user gets one model.
         """
         weights = self.rows.weights(self.measure)
-        saved = (self._losses(rival) - self._losses(entrant)) / weights.sum()
+        saved = (self._deviances[rival] - self._deviances[entrant]) / weights.sum()
         by_seed, by_row = saved.sum(axis=1), saved.mean(axis=0)
         sampling = _sampling_noise(by_row - by_row.sum() * weights / weights.sum(), np.sign(by_row.sum()))
         seeds = float(by_seed.std(ddof=1)) if len(by_seed) > 1 else 0.0
@@ -72,11 +73,13 @@ class Contest:
         tables = (lift_table(each, ratio, weights) for each in (totals, ours * weights, theirs * weights))
         return list(map(DecileRates, *(table["actual"] / table["exposure"] for table in tables)))
 
-    def _losses(self, entrant: str) -> Floats:
+    @cached_property
+    def _deviances(self) -> dict[str, Floats]:
         totals, weights = self.rows.totals(self.measure), self.rows.weights(self.measure)
-        return row_deviances(
-            totals, np.maximum(self.rates[entrant], LEAST_RATE), weights, POWERS[self.measure]
-        )
+        return {
+            name: row_deviances(totals, np.maximum(rates, LEAST_RATE), weights, POWERS[self.measure])
+            for name, rates in self.rates.items()
+        }
 
 
 def _sampling_noise(residuals: Floats, side: float) -> float:
@@ -85,8 +88,9 @@ def _sampling_noise(residuals: Floats, side: float) -> float:
     A few large claims that favour the leader widen the plain error, though they are no reason to doubt
     the lead. The limit is from Hall's (1992) cubic transformation of the t statistic.
     """
-    error = float(np.sqrt(np.square(residuals).sum()))
-    skew = side * (divide(residuals, error) ** 3).sum()
+    squares = np.square(residuals)
+    error = float(np.sqrt(squares.sum()))
+    skew = side * divide((squares * residuals).sum(), error**3)
     if abs(skew) < 1e-6:  # the formula tends to the plain error, and loses precision
         return error
     return float(error * 3 * (np.cbrt(1 + skew * (CLEAR_LEAD - skew / 6)) - 1) / skew / CLEAR_LEAD)

@@ -42,6 +42,7 @@ class Trainer:
     settings: BandSettings
     _frequencies: dict[tuple[bool, int], Refit] = field(default_factory=dict)
     _copies: dict[str, Refit] = field(default_factory=dict)
+    _samples: dict[int, Rows] = field(default_factory=dict)
 
     @cached_property
     def training(self) -> Rows:
@@ -50,9 +51,9 @@ class Trainer:
     @cached_property
     def rankings(self) -> dict[str, list[Banding]]:
         """Useful features first. One that stays whole may still matter beside others, and a redundant one least."""
-        rankings = {}
+        rankings, sample = {}, self.training.sample(*RANKING_ROWS)
         for measure in self.history.measures:
-            rows = self.training.sample(*RANKING_ROWS).of(measure)
+            rows = sample.of(measure)
             outcome = _outcome(rows, measure, 1.0, rows.table["start"])
             bandings = {each.feature: each for each in fit_bands(rows.features, outcome, self.settings)}
             ranked = rank_features(rows.features, outcome, list(bandings.values()))
@@ -74,7 +75,7 @@ class Trainer:
             if arm in WARM.values()
             else Refit(self._columns(arm.measure, used), arm.banded)
         )
-        rows = self.training.sample(*TRAINING_ROWS, seed).of(arm.measure)
+        rows = self._sample(seed).of(arm.measure)
         emphasis = self._frequency_errors(rows, arm.banded, seed) if arm.method == ERROR_WEIGHTED else 1.0
         refit = start.boosted(
             arm, rows, used, seed, emphasis, depth=design.depth, l2_leaf_reg=design.l2_leaf_reg
@@ -101,6 +102,11 @@ class Trainer:
             rebased.append(rebasing.rebased(measure, recent, test, self.history.indicated.get(measure, ())))
         return dict(zip(BASELINES, map(np.concatenate, (constant, champion, rebased)), strict=True))
 
+    def _sample(self, seed: int) -> Rows:
+        if seed not in self._samples:
+            self._samples[seed] = self.training.sample(*TRAINING_ROWS, seed)
+        return self._samples[seed]
+
     def _columns(self, measure: str, used: list[str]) -> tuple[Banding, ...]:
         """Those and the features that an update will need. One too weak to be ranked has no bands."""
         names = dict.fromkeys([*used, *(name for each in self.latest for name in each.changed[measure])])
@@ -124,8 +130,7 @@ class Trainer:
         refit = self._frequencies.get((banded, seed)) or self.shape(
             PLAIN["frequency"]._replace(banded=banded), Design(), seed
         )
-        level = 1.0 if refit.stages else self.training.ae_ratio("frequency", 1.0)
-        expected = rows.column("exposure") * level * refit.rates(rows.features)
+        expected = rows.column("exposure") * refit.rates(rows.features)
         return np.abs(rows.column("claims") - expected) + 1e-6  # a floor, since a weight is divided by
 
     def _latest(self, cut_off: date) -> Latest:
