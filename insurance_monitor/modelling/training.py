@@ -22,7 +22,14 @@ if TYPE_CHECKING:
 NULL_LABEL = "(missing)"
 LOSSES = {name: "Poisson" if p == 1 else f"Tweedie:variance_power={p}" for name, p in POWERS.items()}
 # Judgements: shallow, well-regularised trees suit noisy claims, and a fifth of the rows says when to stop.
-DEFAULTS = {"iterations": 600, "learning_rate": 0.08, "depth": 4, "l2_leaf_reg": 20, "one_hot_max_size": 64}
+DEFAULTS = {
+    "iterations": 600,
+    "early_stopping_rounds": 40,
+    "learning_rate": 0.08,
+    "depth": 4,
+    "l2_leaf_reg": 20,
+    "one_hot_max_size": 64,
+}
 HELD_OUT = 0.2
 MIN_CLAIMS = 30  # a judgement: fewer leave even the level uncertain by a fifth
 
@@ -39,14 +46,9 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def fit_trees(
-    model: Any,
-    frame: pl.DataFrame,
-    label: np.ndarray,
-    weights: Floats,
-    baseline: Floats | None = None,
-    patience: int = 40,
+    model: Any, frame: pl.DataFrame, label: np.ndarray, weights: Floats, baseline: Floats | None = None
 ) -> None:
-    """Stops when a seeded part of the rows has not improved for ``patience`` trees, which is a judgement."""
+    """Stops when a seeded part of the rows has not improved for the model's ``early_stopping_rounds``."""
     from catboost import Pool
 
     text = [column.name for column in frame if not column.dtype.is_numeric()]
@@ -56,7 +58,7 @@ def fit_trees(
         held_out[np.unique(label, return_index=True)[1]] = False
     model.set_params(allow_writing_files=False, verbose=False)
     train, test = (rows.slice(np.flatnonzero(part)) for part in (~held_out, held_out))
-    model.fit(train, eval_set=test, early_stopping_rounds=patience)
+    model.fit(train, eval_set=test)
 
 
 def fit_rate(

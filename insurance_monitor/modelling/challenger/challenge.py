@@ -20,7 +20,7 @@ from insurance_monitor.modelling.challenger.results import (
     Design,
     RebasingFactor,
 )
-from insurance_monitor.modelling.challenger.trainer import TRAINING_ROWS, Trainer
+from insurance_monitor.modelling.challenger.trainer import CANDIDATE_BUDGET, Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import Baseline, RefitVerdict, decide
 
@@ -59,7 +59,7 @@ def challenge(
     contests = hold_contests(
         trainer, history.tests, arms, designs, SEEDS, lambda arm: progress(f"Testing {SEEDS} seeds of {arm}")
     )
-    final = Trainer(history, [history.tests[-1].test_end], settings.bands)
+    final = Trainer(history, [history.tests[-1].test_end], settings.bands, CANDIDATE_BUDGET)
     results: dict[str, ContestResult] = {}
     for measure in history.contested:
         contest = contests[measure]
@@ -83,7 +83,7 @@ def challenge(
         if measure in settings.model.parts or measure in verdict.replace:
             finalist = next(each for each in entrants(arms, measure) if each.name == finalists[measure])
             refits = [final.refits(arm, designs[arm.measure], seed=0)[0] for arm in finalist.arms]
-            if candidate := as_candidate(refits, history.rows.sample(*TRAINING_ROWS)):
+            if candidate := as_candidate(refits, history.rows.sample(*CANDIDATE_BUDGET.rows)):
                 candidates[measure] = candidate
             if measure in verdict.replace:
                 rows, worth = final.latest[0].rows, results[measure].margins["rebased"].worth

@@ -44,7 +44,5 @@ def fit_classes(features: pl.DataFrame, rows: Rows, seed: int, **parameters: Any
 
     model = CatBoostClassifier(loss_function="MultiClass", random_seed=seed, **DEFAULTS | parameters)
     baseline = np.log(odds * class_weights) + log_odds
-    fit_trees(
-        model, catboost_frame(features), label, sampling_weight * class_weights[label], baseline, patience=20
-    )
+    fit_trees(model, catboost_frame(features), label, sampling_weight * class_weights[label], baseline)
     return ClassModel(model, log_odds, np.bincount(label, claims * sampling_weight) / sizes, typical)

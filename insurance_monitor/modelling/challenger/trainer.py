@@ -20,9 +20,21 @@ from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.challenger.scoring import BASELINES
 
 # Size caps: rows with and without a claim, and the features that an update may use.
-RANKING_ROWS, TRAINING_ROWS = (120_000, 240_000), (40_000, 80_000)
-RECENT_ROWS, COPIED_ROWS = (25_000, 50_000), (3_000, 25_000)
+RANKING_ROWS, RECENT_ROWS, COPIED_ROWS = (120_000, 240_000), (25_000, 50_000), (3_000, 25_000)
 MOST_CHANGED = 8
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What fitting a shape may spend: the most ``rows`` with and without a claim, and CatBoost's ``parameters``."""
+
+    rows: tuple[int, int]
+    parameters: Mapping[str, float] = field(default_factory=dict)
+
+
+# Size caps. A challenge fits about a hundred shapes to compare the arms, and two or three to keep.
+CONTEST_BUDGET = Budget((40_000, 30_000), {"learning_rate": 0.25, "early_stopping_rounds": 8})
+CANDIDATE_BUDGET = Budget((40_000, 80_000))
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,7 @@ class Trainer:
     history: History
     cut_offs: list[date]
     settings: BandSettings
+    budget: Budget = CONTEST_BUDGET
     _frequencies: dict[tuple[bool, int], Refit] = field(default_factory=dict)
     _copies: dict[str, Refit] = field(default_factory=dict)
     _samples: dict[int, Rows] = field(default_factory=dict)
@@ -77,9 +90,8 @@ class Trainer:
         )
         rows = self._sample(seed).of(arm.measure)
         emphasis = self._frequency_errors(rows, arm.banded, seed) if arm.method == ERROR_WEIGHTED else 1.0
-        refit = start.boosted(
-            arm, rows, used, seed, emphasis, depth=design.depth, l2_leaf_reg=design.l2_leaf_reg
-        )
+        parameters = {"depth": design.depth, "l2_leaf_reg": design.l2_leaf_reg, **self.budget.parameters}
+        refit = start.boosted(arm, rows, used, seed, emphasis, **parameters)
         if arm._replace(banded=False) == PLAIN["frequency"]:
             self._frequencies[arm.banded, seed] = refit
         return refit
@@ -104,7 +116,7 @@ class Trainer:
 
     def _sample(self, seed: int) -> Rows:
         if seed not in self._samples:
-            self._samples[seed] = self.training.sample(*TRAINING_ROWS, seed)
+            self._samples[seed] = self.training.sample(*self.budget.rows, seed)
         return self._samples[seed]
 
     def _columns(self, measure: str, used: list[str]) -> tuple[Banding, ...]:

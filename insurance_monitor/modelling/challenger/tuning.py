@@ -9,11 +9,14 @@ from insurance_monitor.modelling.challenger.results import Design
 from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.challenger.trainer import Trainer
 
-MOST_TRIALS = 12  # a size cap
+MOST_TRIALS = 8  # a size cap
+# A judgement: the default, deep and additive trees go first, on every feature. Random trials would drop
+# features as they changed the depth, and a few could not tell the two effects apart.
+FIRST_DESIGNS = Design(), Design(depth=5, l2_leaf_reg=150), Design(depth=1, l2_leaf_reg=150)
 
 
 def tune(trainer: Trainer, held_out: Rows, has_time: Callable[[], bool]) -> tuple[dict[str, Design], int]:
-    """The best design for each measure, and the number of trials that each had. The first is the default.
+    """The best design for each measure, and the number of trials that each had.
 
     The search is by tree-structured Parzen estimator (Bergstra and others, 2011). Its ranges are judgements.
     """
@@ -23,8 +26,10 @@ def tune(trainer: Trainer, held_out: Rows, has_time: Callable[[], bool]) -> tupl
     most = {measure: len(ranked) for measure, ranked in trainer.rankings.items()}
     studies = {}
     for measure in most:
-        studies[measure] = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=5))
-        studies[measure].enqueue_trial(asdict(Design(most[measure])))
+        sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=MOST_TRIALS // 2)
+        studies[measure] = optuna.create_study(sampler=sampler)
+        for design in FIRST_DESIGNS:
+            studies[measure].enqueue_trial(asdict(design) | {"features": most[measure]})
     trials = 0
     while trials < MOST_TRIALS and has_time():
         for measure, study in studies.items():
