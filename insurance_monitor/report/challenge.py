@@ -84,6 +84,8 @@ def reason(result: Challenge, standing: Standing) -> str:
             f"A refit of {measure} beats the model as the indication would rebase it, by {lead:.1f} times the noise."
         )
         sentences += [f"It removes about {rough(gain, standing.currency)} a year of mispricing."] * bool(gain)
+        if contests[measure].margins["constant"].result == "loss":
+            sentences.append(f"One flat {measure} did better still, so review the rating factors themselves.")
     if not verdict.replace:
         sentences.append("No refit beats the indication by a clear and material margin.")
     if not verdict.replace or verdict.factors:

@@ -18,7 +18,7 @@ from insurance_monitor.modelling.challenger.classes import fit_classes
 from insurance_monitor.modelling.challenger.history import build_history
 from insurance_monitor.modelling.challenger.results import ContestResult, Design, Margin, RebasingFactor
 from insurance_monitor.modelling.challenger.rows import Rows
-from insurance_monitor.modelling.challenger.scoring import Contest
+from insurance_monitor.modelling.challenger.scoring import BASELINES, Contest
 from insurance_monitor.modelling.challenger.trainer import Trainer
 from insurance_monitor.modelling.challenger.tuning import tune
 from insurance_monitor.modelling.challenger.verdict import decide
@@ -152,9 +152,12 @@ def test_too_short_a_history_is_refused(as_of, trained_through, message):
         history_of(small_book().experience(as_of), trained_through)
 
 
-def result(multiple=0.0, worth=0.1):
-    margin = Margin(multiple, worth, 1, 0, multiple, "win" if multiple >= 2 else "draw")
-    return ContestResult("finalist", {"rebased": margin}, RebasingFactor(1, 1, 1), [], [], Design(), [], [])
+def result(multiple=0.0, worth=0.1, **others):
+    margins = {
+        rival: Margin(lead, worth, 1, 0, lead, "win" if lead >= 2 else "draw")
+        for rival, lead in (dict.fromkeys(BASELINES, multiple) | others).items()
+    }
+    return ContestResult("finalist", margins, RebasingFactor(1, 1, 1), [], [], Design(), [], [])
 
 
 @pytest.mark.parametrize(
@@ -162,6 +165,8 @@ def result(multiple=0.0, worth=0.1):
     [
         ({"frequency": result(1.9)}, {}, ("keep", [], {})),
         ({"frequency": result(5, worth=0.01)}, {}, ("keep", [], {})),
+        ({"frequency": result(5, champion=-1)}, {}, ("keep", [], {})),
+        ({"frequency": result(15, constant=-6)}, {}, ("replace", ["frequency"], {})),
         ({}, {"severity": 0.8, "cost": 0.8}, ("rebase", [], {"severity": 0.8})),
         (
             {"frequency": result(3), "cost": result(3)},

@@ -39,7 +39,7 @@ def decide(
 
     ``parts`` are the measures that the book has a model for. They are judged first, since cost is the noisiest.
     """
-    beaten = [measure for measure, result in results.items() if _beats_all(result.margins, materiality)]
+    beaten = [measure for measure, result in results.items() if _beats_champion(result.margins, materiality)]
     replace = [measure for measure in beaten if measure in parts] or ["cost"] * ("cost" in beaten)
     superseded = {*replace, *(["severity"] if "cost" in replace else [])}
     return RefitVerdict(
@@ -47,7 +47,10 @@ def decide(
     )
 
 
-def _beats_all(margins: Mapping[str, Margin], materiality: float) -> bool:
-    """On a large book a trifling lead is clear, so it must also be worth half of a material error: a judgement."""
-    lead, ahead = margins["rebased"], all(margin.saved > 0 for margin in margins.values())
-    return ahead and lead.result == "win" and lead.worth >= materiality / 2
+def _beats_champion(margins: Mapping[str, Margin], materiality: float) -> bool:
+    """On a large book a trifling lead is clear, so it must also be worth half of a material error: a judgement.
+
+    The constant has no say. Where it beats such a finalist, the champion is the worst of the three.
+    """
+    lead = margins["rebased"]
+    return margins["champion"].saved > 0 and lead.result == "win" and lead.worth >= materiality / 2
