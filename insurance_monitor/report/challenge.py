@@ -12,6 +12,7 @@ from insurance_monitor.modelling.challenger import Challenge
 from insurance_monitor.modelling.challenger.results import ContestResult, DecileRates, Margin
 from insurance_monitor.report import formats
 from insurance_monitor.report.charts import Series, chart
+from insurance_monitor.report.files import file_of
 from insurance_monitor.report.pages import Chart, Column, Section, Table, render
 from insurance_monitor.report.wording.indication import explanation, rough
 
@@ -55,6 +56,7 @@ class Standing(NamedTuple):
     alerts: list[Finding]
     tables: dict[str, str]
     currency: str
+    peril: str | None
 
 
 def render_challenge(
@@ -66,7 +68,7 @@ def render_challenge(
     places |= {name: f"{name}, which is beside this report," for name in standing.tables.values()}
     return render(
         "challenge.html",
-        book=book,
+        book=f"{book}: {standing.peril}" if standing.peril else book,
         as_of=as_of,
         status=status,
         headline=headline,
@@ -110,21 +112,23 @@ def reason(result: Challenge, standing: Standing) -> str:
 def next_steps(result: Challenge, standing: Standing, places: Mapping[str, str]) -> list[str]:
     """``places`` says where each candidate and each table is."""
     verdict, steps = result.verdict, []
+    section = f"in the model of the peril '{standing.peril}'" if standing.peril else "under [model]"
     for measure in filter(places.__contains__, verdict.replace):
         also = ", with no severity," if measure == "cost" else ""
+        file = file_of(standing.peril, f"{measure}-refit.cbm")
         steps.append(
-            f"Copy {places[measure]} to {measure}-refit.cbm beside the book file. In that file, "
-            f'set {measure} = "{measure}-refit.cbm"{also} under [model].'
+            f"Copy {places[measure]} to {file} beside the book file. In that file, "
+            f'set {measure} = "{file}"{also} {section}.'
         )
     if steps:
         last = result.figures.test_folds[-1].test_end
         steps.append(
-            f"Set trained_through = {last}, and in_force_from to the first day that it prices. The next run "
+            f"There too, set trained_through = {last}, and in_force_from to the first day that it prices. The next run "
             "records the change, and takes its intervals from the present model's errors. "
             "The refit is at the level of the last twelve months, so follow that run's indication for any trend."
         )
     return steps + [
-        f"Load {places[name]} into the rating engine, or add it to the list for {measure} under [model]."
+        f"Load {places[name]} into the rating engine, or add it to the list for {measure} {section}."
         for measure, name in standing.tables.items()
     ]
 

@@ -95,7 +95,7 @@ def challenge_book(
     tables = table_files(advised.indication, outcome.verdict.factors, experience.as_of)
     tables = {measure: tables[measure] for measure in outcome.verdict.factors}
     alerts = [each for each in advised.findings if each.status == "fail" and each.kind in PRICES]
-    standing = Standing(advised.indication, alerts, tables, settings.currency)
+    standing = Standing(advised.indication, alerts, tables, settings.currency, book.peril)
 
     models = {
         name: store.objects.put(model_bytes(each.model), ".cbm") for name, each in outcome.candidates.items()

@@ -1,3 +1,4 @@
+import html
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -12,13 +13,16 @@ from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.advice import advise
-from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.books import books_of, open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, simulate
 from insurance_monitor.workflows.challenge import baseline_of, challenge_book
+from insurance_monitor.workflows.demo_perils import Peril, write_perils
 from insurance_monitor.workflows.evidence import export_pack
 from rigs.books import SMALL, YEAR_END, cli, make_book, small_book
 from tests.report.links import dead_links, members_of
+
+FEWER_FEATURES = '"vehicle_age", "ncd_years", "mileage", "region", ', ""
 
 
 def drifted(kind, size):
@@ -80,10 +84,7 @@ def test_the_candidate_works_as_the_books_model(book, decided):
 
 
 def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
-    book = make_book(
-        tmp_path,
-        edits=[('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")],
-    )
+    book = make_book(tmp_path, edits=[('severity = "pred_severity"', ""), FEWER_FEATURES])
     first, second = (challenge_book(book, YEAR_END, minutes=minutes).document() for minutes in (0, 0.005))
     assert (first["verdict"], second["verdict"]) == ("keep", "keep")
     assert list(first["contests"]) == ["frequency"]
@@ -104,13 +105,24 @@ def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
     cli("audit", "verify", book.path, status=1)
 
 
+def test_a_perils_page_names_it_and_its_own_model(tmp_path):
+    perils = {"damage": Peril(), "theft": Peril(drifts=(Drift("ranking", date(2022, 7, 1), -0.2),))}
+    path = write_perils(SMALL, perils, tmp_path)
+    text = path.read_text().replace('model.severity = "theft_severity"', "")
+    path.write_text(text.replace(*FEWER_FEATURES))
+    [theft] = books_of(open_book(path), "theft")
+    page = html.unescape(Path(challenge_book(theft, YEAR_END, minutes=0).report).read_text())
+    assert "<h1>motor: theft</h1>" in page
+    assert """set frequency = "theft-frequency-refit.cbm" in the model of the peril 'theft'.""" in page
+
+
 def test_a_uniform_shift_is_rebased(book):
     verdict = quickly(drifted("severity", 1.4).experience(YEAR_END), book).verdict
     assert (verdict.action, verdict.factors) == ("rebase", pytest.approx({"severity": 1.4}, rel=0.1))
 
 
 def test_the_challenge_gives_the_runs_own_advice_where_no_refit_beats_it(tmp_path):
-    edits = [('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")]
+    edits = [('severity = "pred_severity"', ""), FEWER_FEATURES]
     book = make_book(tmp_path, book=drifted("segment", 2), edits=edits)
     run = run_month(book, YEAR_END)
     decided = challenge_book(book, YEAR_END, minutes=0).document()
