@@ -2,6 +2,7 @@ import html
 import shutil
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ from tests.report.links import dead_links, members_of
 
 FEWER_FEATURES = '"vehicle_age", "ncd_years", "mileage", "region", ', ""
 
+warm_challenge = partial(challenge, arms=list(WARM.values()))
+
 
 def drifted(kind, size):
     return simulate(replace(SMALL, drifts=(Drift(kind, date(2022, 1, 1), size),)), seed=1)
@@ -34,7 +37,13 @@ def quickly(experience, book):
         experience, ModelHistory.of(experience, book.settings.model.trained_through), book.settings
     )
     given = advised.table, book.settings, baseline_of(advised), advised.segments
-    return challenge(*given, lambda: False, arms=list(WARM.values()))
+    return warm_challenge(*given, lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def _warm_arms_only(monkeypatch):
+    """The other arms are most of the time, and the tests that use the command line run them all."""
+    monkeypatch.setattr("insurance_monitor.workflows.challenge.challenge", warm_challenge)
 
 
 @pytest.fixture(scope="module")
@@ -85,20 +94,18 @@ def test_the_candidate_works_as_the_books_model(book, decided):
 
 def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
     book = make_book(tmp_path, edits=[('severity = "pred_severity"', ""), FEWER_FEATURES])
-    first, second = (challenge_book(book, YEAR_END, minutes=minutes).document() for minutes in (0, 0.005))
-    assert (first["verdict"], second["verdict"]) == ("keep", "keep")
-    assert list(first["contests"]) == ["frequency"]
-    assert first["report"] != second["report"]
-    assert f"Verdict: keep. {first['reason']}" in cli(
-        "challenge", book.path, "--as-of", YEAR_END, "--minutes", 0
-    )
+    first = challenge_book(book, YEAR_END).document()
+    second = cli("challenge", book.path, "--as-of", YEAR_END, "--minutes", 0)
+    assert (first["verdict"], list(first["contests"])) == ("keep", ["frequency"])
+    assert f"Verdict: keep. {first['reason']}" in second
+    assert Path(first["report"]).parent.name not in second
     cli("audit", "verify", book.path)
     run_month(book, YEAR_END)
     members = members_of(export_pack(book.store))
     assert (
         members["index.html"].count(b"/challenge.html")
         == sum(each.endswith("challenge.html") for each in members)
-        >= 2
+        == 2
     )
     assert dead_links(members) == []
     Path(first["candidates"]["frequency"]["path"]).unlink()
