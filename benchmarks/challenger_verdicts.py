@@ -1,9 +1,8 @@
-"""How often is the challenger's verdict right on simulated books, and how long does a default challenge take?
+"""How often is the challenger's verdict right on simulated books?
 
 Verdicts are counted with the warm-started arms alone, untuned.
 """
 
-import time
 from datetime import date, timedelta
 
 from benchmarks.runner.table import TEXT, Table
@@ -32,10 +31,9 @@ VERDICTS = {
     "50,000 policies a year, short tail": "d",
     "20,000 a year, long tail": "d",
 }
-DEFAULT = {"Policies a year": ",d", "Seconds for the default challenge": ".0f"}
 
 
-def book(right, policies, tail, number=0):
+def book(right, policies, tail, number):
     _, drifts, seed = CASES[right]
     return simulate(Scenario(policies, 2019, 7, tail=tail, drifts=drifts), seed + number).experience(AS_OF)
 
@@ -50,14 +48,8 @@ def times_right(right, policies, tail, books):
     return sum(challenge(*given(each), lambda: False, arms=arms).verdict.action == right for each in known)
 
 
-def default_seconds(policies):
-    known, start = book("replace", policies, "long"), time.monotonic()
-    challenge(*given(known), lambda: time.monotonic() < start + 60)
-    return [policies, time.monotonic() - start]
-
-
 def run(smoke: bool) -> list[Table]:
-    if smoke:  # the default challenge fits hundreds of models, however small the book
+    if smoke:
         return [
             Table(
                 "verdicts", VERDICTS, [["True model", "keep", times_right("keep", 3_000, "short", 1), None]]
@@ -67,4 +59,4 @@ def run(smoke: bool) -> list[Table]:
         [title, right, times_right(right, 50_000, "short", BOOKS), times_right(right, 20_000, "long", BOOKS)]
         for right, (title, *_) in CASES.items()
     ]
-    return [Table("verdicts", VERDICTS, rows), Table("default", DEFAULT, [default_seconds(100_000)])]
+    return [Table("verdicts", VERDICTS, rows)]
