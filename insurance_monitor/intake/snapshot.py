@@ -14,7 +14,10 @@ from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.histories import in_claim_order
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.premium import yearly_premium
+from insurance_monitor.locations import Location
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.store.objects import Objects
+from insurance_monitor.terms import usual_term
 
 CUT_BY = {"policies": "start_date", "claims": "report_date", "positions": "valuation_date"}
 
@@ -74,13 +77,15 @@ class Snapshot:
             self.dated,
             self.history_start,
             self.final,
+            term_months=usual_term(self.policies, self.cut_off),
         )
 
-    def save(self, objects: Objects) -> dict[str, Any]:
+    def save(self, objects: Objects, index: Location | None = None) -> dict[str, Any]:
         """Stores each table by period, so that a period that has not changed is not stored again."""
+        frames = Frames(objects, index)
 
         def put(part: tuple[str, pl.DataFrame]) -> tuple[str, str]:
-            return part[0], objects.put_frame(part[1].cast({pl.selectors.enum(): pl.String}))
+            return part[0], frames.put(part[1])
 
         shared, view = self.shared or (SharedPolicies(self.policies), None)
         with ThreadPoolExecutor(2) as pool:
@@ -89,6 +94,7 @@ class Snapshot:
                 name: dict(pool.map(put, self._periods(name, getattr(self, name))))
                 for name in ("claims", "positions")
             }
+        frames.remember()
         return {
             "cut_off": self.cut_off.isoformat(),
             "dated": self.dated,
@@ -100,16 +106,15 @@ class Snapshot:
     def _periods(self, name: str, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
         """Whole years, then the months of the last one."""
         days = table[CUT_BY[name]]
-        first_year = days.dt.year().min() if len(days) else self.cut_off.year
-        assert isinstance(first_year, int)
-        starts = [date(year, 1, 1) for year in range(first_year, self.cut_off.year)]
+        first = days.min() or self.cut_off
+        assert isinstance(first, date)
+        starts = [date(year, 1, 1) for year in range(first.year, self.cut_off.year)]
         starts += [date(self.cut_off.year, month, 1) for month in range(1, self.cut_off.month + 1)]
-        in_order = days.is_sorted()
-        for start, end in pairwise([*starts, date.max]):
-            if in_order:
-                rows = table[int(days.search_sorted(start, "left")) : int(days.search_sorted(end, "left"))]
-            else:
-                rows = table.filter(days.is_between(start, end, closed="left"))
+        edges = [*days.search_sorted(pl.Series(starts), "left"), len(days)] if days.is_sorted() else None
+        for n, (start, end) in enumerate(pairwise([*starts, date.max])):
+            rows = (
+                table[edges[n] : edges[n + 1]] if edges else table.filter(days.is_between(start, end, "left"))
+            )
             if rows.height or end == date.max:
                 yield start.isoformat(), rows
 
@@ -159,7 +164,9 @@ def rows_as(columns: Mapping[str, str]) -> list[pl.Expr]:
 
 
 def read_periods(objects: Objects, periods: Mapping[str, str]) -> pl.DataFrame:
-    return pl.concat(pl.read_parquet(objects.get(periods[start])) for start in sorted(periods))
+    return pl.concat(
+        (pl.read_parquet(objects.get(periods[start])) for start in sorted(periods)), rechunk=True
+    )
 
 
 def snapshot_files(manifest: Mapping[str, Any]) -> list[str]:

@@ -52,7 +52,7 @@ class Segmentation:
 
     def members(self, label: str) -> Flags:
         names, rows = self.groups
-        return (rows[names.index(label)] > 0).take(self.codes)
+        return (rows[names.index(label)] > 0)[self.codes]
 
     @classmethod
     def of(cls, feature: str, bands: pl.Series, features: pl.DataFrame, covers: int) -> Self:
