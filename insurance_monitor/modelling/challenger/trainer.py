@@ -20,9 +20,21 @@ from insurance_monitor.modelling.challenger.rows import Rows
 from insurance_monitor.modelling.challenger.scoring import BASELINES
 
 # Size caps: rows with and without a claim, and the features that an update may use.
-RANKING_ROWS, TRAINING_ROWS = (120_000, 240_000), (40_000, 80_000)
-RECENT_ROWS, COPIED_ROWS = (25_000, 50_000), (3_000, 25_000)
+RANKING_ROWS, RECENT_ROWS, COPIED_ROWS = (120_000, 240_000), (25_000, 50_000), (3_000, 25_000)
 MOST_CHANGED = 8
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What fitting a shape may spend: the most ``rows`` with and without a claim, and CatBoost's ``parameters``."""
+
+    rows: tuple[int, int]
+    parameters: Mapping[str, float] = field(default_factory=dict)
+
+
+# Size caps. A challenge fits about a hundred shapes to compare the arms, and two or three to keep.
+CONTEST_BUDGET = Budget((40_000, 30_000), {"learning_rate": 0.25, "early_stopping_rounds": 8})
+CANDIDATE_BUDGET = Budget((40_000, 80_000))
 
 
 @dataclass(frozen=True)
@@ -40,8 +52,10 @@ class Trainer:
     history: History
     cut_offs: list[date]
     settings: BandSettings
+    budget: Budget = CONTEST_BUDGET
     _frequencies: dict[tuple[bool, int], Refit] = field(default_factory=dict)
     _copies: dict[str, Refit] = field(default_factory=dict)
+    _samples: dict[int, Rows] = field(default_factory=dict)
 
     @cached_property
     def training(self) -> Rows:
@@ -50,9 +64,9 @@ class Trainer:
     @cached_property
     def rankings(self) -> dict[str, list[Banding]]:
         """Useful features first. One that stays whole may still matter beside others, and a redundant one least."""
-        rankings = {}
+        rankings, sample = {}, self.training.sample(*RANKING_ROWS)
         for measure in self.history.measures:
-            rows = self.training.sample(*RANKING_ROWS).of(measure)
+            rows = sample.of(measure)
             outcome = _outcome(rows, measure, 1.0, rows.table["start"])
             bandings = {each.feature: each for each in fit_bands(rows.features, outcome, self.settings)}
             ranked = rank_features(rows.features, outcome, list(bandings.values()))
@@ -74,11 +88,10 @@ class Trainer:
             if arm in WARM.values()
             else Refit(self._columns(arm.measure, used), arm.banded)
         )
-        rows = self.training.sample(*TRAINING_ROWS, seed).of(arm.measure)
+        rows = self._sample(seed).of(arm.measure)
         emphasis = self._frequency_errors(rows, arm.banded, seed) if arm.method == ERROR_WEIGHTED else 1.0
-        refit = start.boosted(
-            arm, rows, used, seed, emphasis, depth=design.depth, l2_leaf_reg=design.l2_leaf_reg
-        )
+        parameters = {"depth": design.depth, "l2_leaf_reg": design.l2_leaf_reg, **self.budget.parameters}
+        refit = start.boosted(arm, rows, used, seed, emphasis, **parameters)
         if arm._replace(banded=False) == PLAIN["frequency"]:
             self._frequencies[arm.banded, seed] = refit
         return refit
@@ -100,6 +113,11 @@ class Trainer:
             champion.append(test.column(measure))
             rebased.append(rebasing.rebased(measure, recent, test, self.history.indicated.get(measure, ())))
         return dict(zip(BASELINES, map(np.concatenate, (constant, champion, rebased)), strict=True))
+
+    def _sample(self, seed: int) -> Rows:
+        if seed not in self._samples:
+            self._samples[seed] = self.training.sample(*self.budget.rows, seed)
+        return self._samples[seed]
 
     def _columns(self, measure: str, used: list[str]) -> tuple[Banding, ...]:
         """Those and the features that an update will need. One too weak to be ranked has no bands."""
@@ -124,8 +142,7 @@ class Trainer:
         refit = self._frequencies.get((banded, seed)) or self.shape(
             PLAIN["frequency"]._replace(banded=banded), Design(), seed
         )
-        level = 1.0 if refit.stages else self.training.ae_ratio("frequency", 1.0)
-        expected = rows.column("exposure") * level * refit.rates(rows.features)
+        expected = rows.column("exposure") * refit.rates(rows.features)
         return np.abs(rows.column("claims") - expected) + 1e-6  # a floor, since a weight is divided by
 
     def _latest(self, cut_off: date) -> Latest:
