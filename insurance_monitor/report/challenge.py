@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 from itertools import starmap
+from math import trunc
 from typing import NamedTuple
 
 from insurance_monitor.findings import Finding
@@ -30,7 +31,7 @@ NOTE = (
 RELATIVITY_COLUMNS = [
     Column("Feature", "feature"),
     Column("Level", "level"),
-    Column("Share of the book", "share", formats.percent),
+    Column("Share of expected claims", "share", formats.percent),
     Column("Multiplied by", "relativity", formats.factor),
 ]
 FOLD_COLUMNS = [
@@ -134,7 +135,9 @@ def next_steps(result: Challenge, standing: Standing, places: Mapping[str, str])
 
 
 def margin(found: Margin | None) -> str:
-    return "" if found is None else f"{found.multiple:+z.1f} {found.result}".replace("-", "−")
+    return (
+        "" if found is None else f"{trunc(10 * found.multiple) / 10:+z.1f} {found.result}".replace("-", "−")
+    )
 
 
 def _contest(measure: str, contest: ContestResult) -> Section:
