@@ -1,6 +1,8 @@
+import html
 import shutil
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +14,18 @@ from insurance_monitor.modelling.challenger import challenge
 from insurance_monitor.modelling.challenger.arms import WARM
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.advice import advise
-from insurance_monitor.pipeline.books import open_book
+from insurance_monitor.pipeline.books import books_of, open_book
 from insurance_monitor.pipeline.monthly import run_month
 from insurance_monitor.simulation import Drift, simulate
 from insurance_monitor.workflows.challenge import baseline_of, challenge_book
+from insurance_monitor.workflows.demo_perils import Peril, write_perils
 from insurance_monitor.workflows.evidence import export_pack
 from rigs.books import SMALL, YEAR_END, cli, make_book, small_book
 from tests.report.links import dead_links, members_of
+
+FEWER_FEATURES = '"vehicle_age", "ncd_years", "mileage", "region", ', ""
+
+warm_challenge = partial(challenge, arms=list(WARM.values()))
 
 
 def drifted(kind, size):
@@ -30,7 +37,13 @@ def quickly(experience, book):
         experience, ModelHistory.of(experience, book.settings.model.trained_through), book.settings
     )
     given = advised.table, book.settings, baseline_of(advised), advised.segments
-    return challenge(*given, lambda: False, arms=list(WARM.values()))
+    return warm_challenge(*given, lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def _warm_arms_only(monkeypatch):
+    """The other arms are most of the time, and the tests that use the command line run them all."""
+    monkeypatch.setattr("insurance_monitor.workflows.challenge.challenge", warm_challenge)
 
 
 @pytest.fixture(scope="module")
@@ -80,28 +93,34 @@ def test_the_candidate_works_as_the_books_model(book, decided):
 
 
 def test_a_second_challenge_leaves_the_first_on_the_ledger(tmp_path):
-    book = make_book(
-        tmp_path,
-        edits=[('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")],
-    )
-    first, second = (challenge_book(book, YEAR_END, minutes=minutes).document() for minutes in (0, 0.005))
-    assert (first["verdict"], second["verdict"]) == ("keep", "keep")
-    assert list(first["contests"]) == ["frequency"]
-    assert first["report"] != second["report"]
-    assert f"Verdict: keep. {first['reason']}" in cli(
-        "challenge", book.path, "--as-of", YEAR_END, "--minutes", 0
-    )
+    book = make_book(tmp_path, edits=[('severity = "pred_severity"', ""), FEWER_FEATURES])
+    first = challenge_book(book, YEAR_END).document()
+    second = cli("challenge", book.path, "--as-of", YEAR_END, "--minutes", 0)
+    assert (first["verdict"], list(first["contests"])) == ("keep", ["frequency"])
+    assert f"Verdict: keep. {first['reason']}" in second
+    assert Path(first["report"]).parent.name not in second
     cli("audit", "verify", book.path)
     run_month(book, YEAR_END)
     members = members_of(export_pack(book.store))
     assert (
         members["index.html"].count(b"/challenge.html")
         == sum(each.endswith("challenge.html") for each in members)
-        >= 2
+        == 2
     )
     assert dead_links(members) == []
     Path(first["candidates"]["frequency"]["path"]).unlink()
     cli("audit", "verify", book.path, status=1)
+
+
+def test_a_perils_page_names_it_and_its_own_model(tmp_path):
+    perils = {"damage": Peril(), "theft": Peril(drifts=(Drift("ranking", date(2022, 7, 1), -0.2),))}
+    path = write_perils(SMALL, perils, tmp_path)
+    text = path.read_text().replace('model.severity = "theft_severity"', "")
+    path.write_text(text.replace(*FEWER_FEATURES))
+    [theft] = books_of(open_book(path), "theft")
+    page = html.unescape(Path(challenge_book(theft, YEAR_END, minutes=0).report).read_text())
+    assert "<h1>motor: theft</h1>" in page
+    assert """set frequency = "theft-frequency-refit.cbm" in the model of the peril 'theft'.""" in page
 
 
 def test_a_uniform_shift_is_rebased(book):
@@ -110,7 +129,7 @@ def test_a_uniform_shift_is_rebased(book):
 
 
 def test_the_challenge_gives_the_runs_own_advice_where_no_refit_beats_it(tmp_path):
-    edits = [('severity = "pred_severity"', ""), ('"vehicle_age", "ncd_years", "mileage", "region", ', "")]
+    edits = [('severity = "pred_severity"', ""), FEWER_FEATURES]
     book = make_book(tmp_path, book=drifted("segment", 2), edits=edits)
     run = run_month(book, YEAR_END)
     decided = challenge_book(book, YEAR_END, minutes=0).document()
