@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from datetime import date
 from itertools import starmap
-from math import trunc
 from typing import NamedTuple
+
+import numpy as np
 
 from insurance_monitor.findings import Finding
 from insurance_monitor.governance.alerts.message import alert_name
@@ -82,11 +83,16 @@ def render_challenge(
 def reason(result: Challenge, standing: Standing) -> str:
     verdict, contests, sentences = result.verdict, result.figures.contests, []
     for measure in verdict.replace:
-        lead, gain = contests[measure].margins["rebased"].multiple, contests[measure].gain
+        lead, gain = contests[measure].margins["rebased"], contests[measure].gain
         sentences.append(
-            f"A refit of {measure} beats the model as the indication would rebase it, by {lead:.1f} times the noise."
+            f"A refit of {measure} beats the model as the indication would rebase it, by "
+            f"{_to_a_tenth(lead.multiple):.1f} times the noise."
         )
-        sentences += [f"It removes about {rough(gain, standing.currency)} a year of mispricing."] * bool(gain)
+        if gain:
+            sentences.append(
+                f"That is like removing a typical error of {lead.worth:.0%} from each price, or about "
+                f"{rough(gain, standing.currency)} a year of overcharges and undercharges together. It is not a forecast of profit."
+            )
         if contests[measure].margins["constant"].result == "loss":
             sentences.append(f"One flat {measure} did better still, so review the rating factors themselves.")
     if not verdict.replace:
@@ -135,9 +141,12 @@ def next_steps(result: Challenge, standing: Standing, places: Mapping[str, str])
 
 
 def margin(found: Margin | None) -> str:
-    return (
-        "" if found is None else f"{trunc(10 * found.multiple) / 10:+z.1f} {found.result}".replace("-", "−")
-    )
+    return "" if found is None else f"{_to_a_tenth(found.multiple):+z.1f} {found.result}".replace("-", "−")
+
+
+def _to_a_tenth(multiple: float) -> float:
+    """Towards zero, so that a draw never reads as 2.0."""
+    return float(np.trunc(10 * multiple) / 10)
 
 
 def _contest(measure: str, contest: ContestResult) -> Section:
