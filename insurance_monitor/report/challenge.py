@@ -91,7 +91,8 @@ def reason(result: Challenge, standing: Standing) -> str:
         if gain:
             sentences.append(
                 f"That is like removing a typical error of {lead.worth:.0%} from each price, or about "
-                f"{rough(gain, standing.currency)} a year of overcharges and undercharges together. It is not a forecast of profit."
+                f"{rough(gain, standing.currency)} a year of overcharges and undercharges together. "
+                "It is not a forecast of profit."
             )
         if contests[measure].margins["constant"].result == "loss":
             sentences.append(f"One flat {measure} did better still, so review the rating factors themselves.")
