@@ -21,6 +21,7 @@ from insurance_monitor.periods import month_end, month_ends
 from insurance_monitor.simulation import Drift, Scenario, simulate
 
 YEAR, CHANGE = 2023, date(2023, 1, 1)
+MARKED = date(2023, 9, 30)  # just too long ago to count as a recent revaluation
 MONTHS = month_ends(date(2017, 1, 1), date(2040, 1, 1))
 IRREGULAR = [
     date(2017, 2, 1) + timedelta(int(n)) for n in np.random.default_rng(0).integers(30, 200, 70).cumsum()
@@ -62,6 +63,15 @@ CASES = {
     "Standard reserves and a heavy tail": (HARD, None),
     "The same, with case reserves × 1.35": (changed("reserving", 1.35, **HARD), None),
     "The same, with handling 1.6 times as long": (changed("settlement", 1.6, **HARD), None),
+    "Every open reserve × 1.3 on 30 September": ({}, lambda book: book.revalued(MARKED, 1.3, 1)),
+    "True cost of open and new claims +30% on 30 September": (
+        {},
+        lambda book: book.revalued(MARKED, 1.3, 1.3),
+    ),
+    "True cost of open and new claims −25% on 30 September": (
+        {},
+        lambda book: book.revalued(MARKED, 0.75, 0.75),
+    ),
     "True severity +25%": (changed("severity", 1.25), None),
     "True severity +25%, with standard reserves": (changed("severity", 1.25, standard_reserves=0.5), None),
 }

@@ -5,7 +5,7 @@ index has score s and information I (Frisch and Waugh, 1933), and a shape x has 
 Shapes are added one at a time while the best reaches the threshold (Vostrikova, 1981).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, Self
@@ -49,11 +49,28 @@ class Evidence:
     information: Floats
 
     @classmethod
-    def of(cls, band: Ints, period: Ints, residual: Floats, weight: Floats, periods: int) -> Self:
-        """``residual`` is each observation's weighted departure from its band, and ``weight`` its information."""
+    def of(
+        cls,
+        band: Ints,
+        period: Ints,
+        residual: Floats,
+        weight: Floats,
+        periods: int,
+        others: Sequence[Floats] = (),
+    ) -> Self:
+        """``residual`` is each observation's weighted departure from its band, and ``weight`` its information.
+
+        ``others`` are terms of unknown size, as departures from their bands. They are taken out as the levels are.
+        """
         table = tally(band, period, weight, (int(band.max(initial=0)) + 1, periods))
         shared = np.einsum("bi,bj->ij", table, divide(table, table.sum(axis=1, keepdims=True)))
-        return cls(np.bincount(period, residual, periods).astype(float), np.diag(table.sum(axis=0)) - shared)
+        score = np.bincount(period, residual, periods).astype(float)
+        if others:
+            terms = np.array(others)
+            cross = np.array([np.bincount(period, weight * each, periods) for each in terms])
+            explained = cross.T @ np.linalg.pinv(terms * weight @ terms.T)
+            score, shared = score - explained @ (terms @ residual), shared + explained @ cross
+        return cls(score, np.diag(table.sum(axis=0)) - shared)
 
     def with_noise(self) -> Self:
         """Allows for periods that differ from their neighbours by more than sampling explains."""

@@ -40,7 +40,7 @@ class Restatement:
             self.incurred = self.restated = experience.positions["incurred"].fill_null(0.0).to_numpy()
         if self._valued:
             reserves = Reserves(book)
-            (reserving, bases), settlement = reserves.sample().test(), self._closures.test
+            (reserving, bases), settlement = reserves.test(), self._closures.test
             # A new speed changes how often claims are revised, which would pass for a revaluation.
             steady = not (
                 settlement

@@ -81,6 +81,22 @@ class SimulatedBook:
             self, positions=pl.concat([self.positions, slip, mended]).sort("claim", "valuation_date")
         )
 
+    def revalued(self, day: date, reserves: float, payments: float) -> Self:
+        """The book with all ``reserves`` and ``payments`` multiplied from a day, on which every open claim is marked."""
+        paid, since = pl.col("paid"), pl.col("valuation_date") >= day
+        standing = self.positions.filter(~since).unique("claim", keep="last").filter("open")
+        positions = pl.concat([standing.with_columns(valuation_date=day), self.positions])
+        positions = positions.unique(["claim", "valuation_date"], keep="last").sort("claim", "valuation_date")
+        dearer = paid + (payments - 1) * (paid - paid.filter(~since).last().fill_null(0.0).over("claim"))
+        positions = positions.with_columns(
+            paid=pl.when(since).then(dearer).otherwise(paid),
+            incurred=pl.when(since)
+            .then(dearer + reserves * (pl.col("incurred") - paid))
+            .otherwise("incurred"),
+        )
+        ultimate = positions.unique("claim", keep="last", maintain_order=True)["incurred"]
+        return replace(self, accidents=self.accidents.with_columns(ultimate=ultimate), positions=positions)
+
     def true_rates(self) -> pl.Series:
         """Each policy's expected cost a year over its term, for its drifts in level and in parts of the book.
 

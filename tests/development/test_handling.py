@@ -108,6 +108,36 @@ def test_a_revaluation_on_the_last_day_needs_no_settlement_to_show():
     assert development.amounts.ultimates[-1] == pytest.approx(unchanged().amounts.ultimates[-1], rel=0.04)
 
 
+@pytest.mark.parametrize("size", [1.3, 0.75])
+@pytest.mark.parametrize("day", [date(2022, 10, 31), date(2022, 9, 30), date(2022, 6, 15)])
+def test_a_real_jump_in_the_cost_of_open_claims_counts_once(day, size):
+    jumped = book().revalued(day, size, size)
+    development = develop(jumped.experience(END))
+    assert not found(development)
+    assert development.amounts.ultimates[-1] == pytest.approx(
+        jumped.true_targets([2022]).claims["amount"].sum(), rel=0.1
+    )
+
+
+@pytest.mark.parametrize(("reserves", "payments"), [(1.3, 1), (0.75, 1), (1.6, 1.2)])
+@pytest.mark.parametrize("day", [date(2022, 10, 31), date(2022, 9, 30)])
+def test_a_marking_is_taken_out_as_far_as_payments_do_not_follow(day, reserves, payments):
+    [change] = develop(book().revalued(day, reserves, payments).experience(END)).handling.changes
+    assert (change.check, change.since) == ("reserving", day.replace(day=1))
+    assert change.size == pytest.approx(np.log(reserves / payments), abs=0.06)
+
+
+def test_a_review_of_most_claims_at_each_year_end_is_no_change():
+    positions, is_open = book().positions, pl.col("open")
+    waits = is_open & ~pl.col("claim").is_first_distinct() & (pl.col("claim") % 4 > 0)
+    reviewed = pl.when(waits).then(pl.date(VALUED.dt.year(), 12, 31)).otherwise(VALUED)
+    positions = positions.filter(~is_open | (reviewed < VALUED.max().over("claim")))
+    positions = positions.with_columns(valuation_date=reviewed).unique(
+        ["claim", "valuation_date"], keep="last", maintain_order=True
+    )
+    assert not develop(replace(book(), positions=positions).experience(date(2022, 6, 30))).handling.bases
+
+
 def test_files_left_open_after_payment_move_no_ultimate():
     known = book().experience(END)
     left_open = pl.col("open") | ((VALUED >= START) & (pl.col("claim") % 2 == 0))
