@@ -12,8 +12,8 @@ HOSTILE = "</script><img src=x onerror=alert(1)>$\\frac{{7*7}}$"
 HOSTILE_FEATURE = [('"fuel"', f"'={HOSTILE}'")]
 
 
-def with_hostile_text(policies):
-    return policies.with_columns(pl.col("fuel").cast(pl.String).replace("Electric", HOSTILE)).rename(
+def with_hostile_text(policies, level=HOSTILE):
+    return policies.with_columns(pl.col("fuel").cast(pl.String).replace("Electric", level)).rename(
         {"fuel": f"={HOSTILE}"}
     )
 

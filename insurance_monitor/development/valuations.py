@@ -46,8 +46,9 @@ class ValuationCalendar:
             valued &= (latest > start) & (edges[:-1] > start)
             first = max(int(np.searchsorted(edges, start, side="right")) - 1, 0)
             valued[first:][:1], latest[first:][:1] = True, start
-        since = valued.argmax()
-        if not whole_book.any() or (valued == (month % step == phase))[since:].all():
+        # A new book's first valuations are thin beside later ones, so only earlier ones show that one was missed.
+        held = monthly >= UNVALUED_SHARE * maximum_filter1d(whole_book, 13, mode="constant", origin=6)
+        if not whole_book.any() or np.where(month % step == phase, held, ~valued)[valued.argmax() :].all():
             return cls(step)
         return cls(1, np.interp(latest[valued], [columns[0] - 31, *columns], [-1, *month]))
 

@@ -41,7 +41,7 @@ def write_books(folder, store):
             store,
             book=drifting,
             name="drifting",
-            policies=with_hostile_text(drifting.policies),
+            policies=with_hostile_text(drifting.policies, HOSTILE.replace("*", "+")),
             edits=HOSTILE_FEATURE,
         ),
         "stable": make_book(
@@ -292,11 +292,11 @@ def test_the_dashboard_in_a_browser(deployed):
 
 def test_a_challenge_is_started_by_hand_under_that_persons_name(deployed):
     assert deployed.admin.runs(schedule.CHALLENGE) == []  # a rebase starts none
-    started = deployed.admin.post(f"{DASHBOARD}/books/drifting/challenges", data={"as_of": MONTHS[-1]})
+    started = deployed.admin.post(f"{DASHBOARD}/books/stable/challenges", data={"as_of": MONTHS[-1]})
     assert started.status_code == 303
     assert [run["state"] for run in deployed.admin.finished(1, schedule.CHALLENGE)] == ["success"]
-    assert [entry["actor"] for entry in read_log(deployed.books["drifting"].store, "challenge")] == ["admin"]
-    assert "Challenged the model" in deployed.admin.get(f"{DASHBOARD}/books/drifting/").text
+    assert [entry["actor"] for entry in read_log(deployed.books["stable"].store, "challenge")] == ["admin"]
+    assert "Challenged the model" in deployed.admin.get(f"{DASHBOARD}/books/stable/").text
 
 
 def test_the_daily_dag_verifies_and_beats(deployed):
@@ -341,3 +341,19 @@ def test_the_other_decisions_in_a_browser(deployed):
                 act(page.locator(place), button, folded)
     taken = {entry["type"] for entry in read_log(store, actor="admin")[before:]}
     assert taken >= {"alert_silenced", "alert_resolved", "calibration_rolled_back", "run_withdrawn"}
+
+
+def test_advice_to_refit_starts_a_challenge(deployed):
+    path = deployed.books["stable"].folder
+    upended = simulate(
+        Scenario(
+            4_000, FIRST_YEAR, 6, 0.3, "short", drifts=(Drift("ranking", month_end(MONTHS[0], -18), -1),)
+        )
+    )
+    upended.claims.write_parquet(path / "claims.parquet")
+    with (path / "monitor.toml").open("a") as settings:
+        settings.write(f'[checks.accepted_months]\n"{MONTHS[-1]:%Y-%m}" = "Other claims"\n')
+    before = len(deployed.admin.runs(schedule.CHALLENGE))
+    assert deployed.admin.trigger(book="stable", as_of=str(MONTHS[-1]))["state"] == "success"
+    started = deployed.admin.finished(before + 1, schedule.CHALLENGE)[-1]
+    assert started["state"] == "success" and started["dag_run_id"].startswith("stable-alert-")

@@ -8,6 +8,9 @@ import polars as pl
 import pytest
 
 from insurance_monitor.development import develop_book, develop_targets
+from insurance_monitor.development.aggregation import Aggregator
+from insurance_monitor.development.calendar import Calendar
+from insurance_monitor.development.valuations import ValuationCalendar
 from insurance_monitor.documents import to_json
 from insurance_monitor.report.wording.development import development_findings
 from insurance_monitor.simulation import Scenario, simulate
@@ -127,3 +130,11 @@ def test_a_short_history_on_a_long_tail_is_flagged_and_its_range_is_wide(book):
     [year] = to_json(development.result())["years"]
     assert year["upper"] > 1.2 * year["ultimate"]
     assert "tail" in [finding.check for finding in development_findings(development)]
+
+
+@pytest.mark.parametrize("every", ["1mo", "3mo"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_new_books_thin_first_valuations_do_not_make_its_calendar_irregular(every, seed):
+    book = simulate(Scenario(4_000, years=7, frequency=0.6), seed).experience(YEAR_END)
+    period_end = pl.col("valuation_date").dt.truncate(every).dt.offset_by(every) - pl.duration(days=1)
+    assert Aggregator(Calendar(valued(book, period_end))).positions == ValuationCalendar(int(every[0]))
