@@ -13,6 +13,7 @@ import polars as pl
 import psutil
 import pytest
 import sqlalchemy as sql
+from polars.testing import assert_frame_equal
 
 from insurance_monitor.deployment.schedule import DAILY, MONTHLY
 from insurance_monitor.governance.alerts.lifecycle import decide
@@ -193,7 +194,8 @@ def test_a_validator_needs_neither_airflow_nor_the_key(deployed, runs, tmp_path)
     assert "same figures" in cli("audit", "replay", deployed.book, "--as-of", MONTHS[-1])
     for name, book in (("there", deployed.book), ("here", deployed.local.path)):
         cli("score", book, deployed.local.folder / "policies.parquet", "--output", tmp_path / f"{name}.csv")
-    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+    there, here = (pl.read_csv(tmp_path / f"{name}.csv") for name in ("there", "here"))
+    assert_frame_equal(there, here, rel_tol=1e-9)  # machines may differ in a float's last digit
 
 
 def log_in(page, address, user):
