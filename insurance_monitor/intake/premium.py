@@ -49,7 +49,10 @@ def read_premium(extract: Extract, cover: pl.DataFrame, *, needed: bool) -> list
         premium = own_premium(extract)
     except InputError:
         premium = pl.repeat(None, cover.height, dtype=pl.Float64, eager=True).alias("premium")
-    unusable = int(cover.with_columns(premium).select(pl.any_horizontal(UNUSABLE.values()).sum()).item())
+    is_cover = days_covered().is_not_null()  # a row of units or totals is set aside anyway
+    unusable = int(
+        cover.with_columns(premium).select((pl.any_horizontal(UNUSABLE.values()) & is_cover).sum()).item()
+    )
     if unusable:
         extract.notes.append(
             f"{unusable:,} policy rows have no usable premium, so no loss ratios are given. To set those rows "

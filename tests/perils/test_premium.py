@@ -135,6 +135,12 @@ def test_a_book_with_no_model_is_judged_against_its_target(tmp_path):
     assert run.figures.premium.written.rate_change == pytest.approx(LOSS_RATIO / 0.5 - 1, abs=0.1)
 
 
+def test_a_row_of_units_does_not_cost_the_book_its_premium(tmp_path):
+    good = with_premium(small_book()).head(500).cast(pl.String)
+    policies = pl.concat([pl.DataFrame({"premium": ["GBP"]}), good], how="diagonal")
+    assert make_book(tmp_path, policies=policies).pull(YEAR_END).snapshot.policies["premium"].count() == 500
+
+
 def test_bad_premiums_cost_rows_only_where_the_column_is_mapped(tmp_path):
     good = with_premium(small_book()).head(500)
     policies = good.with_columns(good["premium"].scatter([3, 4], [None, -5.0]))
