@@ -14,7 +14,6 @@ from insurance_monitor.intake.extract import FEATURE
 from insurance_monitor.intake.histories import in_claim_order
 from insurance_monitor.intake.policies import earned_by
 from insurance_monitor.intake.premium import yearly_premium
-from insurance_monitor.locations import Location
 from insurance_monitor.store.frames import Frames
 from insurance_monitor.store.objects import Objects
 from insurance_monitor.terms import usual_term
@@ -80,9 +79,8 @@ class Snapshot:
             term_months=usual_term(self.policies, self.cut_off),
         )
 
-    def save(self, objects: Objects, index: Location | None = None) -> dict[str, Any]:
+    def save(self, frames: Frames) -> dict[str, Any]:
         """Stores each table by period, so that a period that has not changed is not stored again."""
-        frames = Frames(objects, index)
 
         def put(part: tuple[str, pl.DataFrame]) -> tuple[str, str]:
             return part[0], frames.put(part[1])
@@ -94,7 +92,6 @@ class Snapshot:
                 name: dict(pool.map(put, self._periods(name, getattr(self, name))))
                 for name in ("claims", "positions")
             }
-        frames.remember()
         return {
             "cut_off": self.cut_off.isoformat(),
             "dated": self.dated,

@@ -17,6 +17,7 @@ from insurance_monitor.pipeline.data_checks import (
     check_data,
     earlier_snapshot,
     pull_month,
+    recent_inputs,
     run_suites,
     set_aside_rows,
 )
@@ -27,8 +28,8 @@ from insurance_monitor.pipeline.run import Run, Work
 from insurance_monitor.results.inputs import RunInputs, Unassigned
 from insurance_monitor.results.perils import PerilsInputs
 from insurance_monitor.results.software import code_digest, library_versions
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.store.records import Records, Row, by_peril
-from insurance_monitor.store.store import folder_name
 
 DESTINATIONS = ("store", "alerts")  # where results go has no bearing on what they are
 
@@ -109,9 +110,10 @@ def _pull_perils(
 
 
 def _given(book: OpenBook, as_of: date, pull: Pull | Finding) -> dict[str, Any]:
-    """What the input digest covers, with the data and the model files stored."""
+    """What the input digest is made from, with the data and the model files stored."""
     objects, sources = book.store.objects, book_sources(book.settings)
-    index = book.store.cache / f"{folder_name(book.peril or 'book')}.json"
+    recent = recent_inputs(book.store, as_of)[0]
+    frames = Frames(objects, recent[-1].row_hashes if recent else None)
     return {
         "as_of": as_of.isoformat(),
         "settings": book.recorded_settings,
@@ -120,7 +122,8 @@ def _given(book: OpenBook, as_of: date, pull: Pull | Finding) -> dict[str, Any]:
             name: objects.put(content, PurePath(name).suffix.lower())
             for name, content in book.model_files.items()
         },
-        "snapshot": pull.snapshot.save(objects, index) if isinstance(pull, Pull) else {"tables": {}},
+        "snapshot": pull.snapshot.save(frames) if isinstance(pull, Pull) else {"tables": {}},
+        "row_hashes": dict(sorted(frames.stored.items())),
         "reconciliation": [each.to_json() for each in pull.reconciliations] if isinstance(pull, Pull) else [],
     }
 
@@ -161,4 +164,7 @@ def _input_digest(given: dict[str, Any]) -> str:
     settings = {name: value for name, value in given["settings"].items() if name not in DESTINATIONS}
     accounts = [account | {"later": 0, "filtered_out": 0} for account in given["reconciliation"]]
     release = library_versions()["insurance-monitor"]
+    given = {
+        name: value for name, value in given.items() if name != "row_hashes"
+    }  # the snapshot says as much
     return digest(given | {"settings": settings, "reconciliation": accounts, "release": release})

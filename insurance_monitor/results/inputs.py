@@ -77,6 +77,7 @@ class RunInputs:
         models: The stored object of each model file, by its name in the book file.
         versions: The models that have priced the book, oldest first.
         retired: The stored predictions, made at sale, of the versions that the book file no longer names.
+        row_hashes: Each stored period by a hash of its rows, so that the next run need not encode it again.
         peril: Its name, in a book of several. One that could not be read has an empty snapshot, and is blocked.
     """
 
@@ -98,6 +99,7 @@ class RunInputs:
     code: str | None = None
     trained_levels: str | None = None
     levels: dict[str, list[str]] = field(default_factory=dict)  # format 1 held them here
+    row_hashes: dict[str, str] = field(default_factory=dict)
     peril: str | None = None
     format: int = FORMAT
 

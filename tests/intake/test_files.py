@@ -10,6 +10,7 @@ from insurance_monitor.config.tables import ClaimSource
 from insurance_monitor.errors import InputError
 from insurance_monitor.intake.extract import Extract
 from insurance_monitor.simulation import Scenario, simulate
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.tabular.files import MAX_COLUMNS, read_file
 from insurance_monitor.tabular.values import parse_keys
 from rigs.books import make_book
@@ -85,8 +86,8 @@ def saved(folder, save, suffix, settings=""):
 def test_every_spelling_gives_one_snapshot(tmp_path, save, suffix):
     clean = make_book(tmp_path / "clean", book=BOOK, **TABLES)
     other = saved(tmp_path, save, suffix)
-    assert other.pull(AS_OF).snapshot.save(clean.store.objects) == clean.pull(AS_OF).snapshot.save(
-        clean.store.objects
+    assert other.pull(AS_OF).snapshot.save(Frames(clean.store.objects)) == clean.pull(AS_OF).snapshot.save(
+        Frames(clean.store.objects)
     )
 
 

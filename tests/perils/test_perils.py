@@ -28,6 +28,7 @@ from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import STEPS
 from insurance_monitor.simulation import Drift, Scenario
 from insurance_monitor.store import schema
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.workflows.approval import requests_with
 from insurance_monitor.workflows.checking import check_perils
 from insurance_monitor.workflows.demo_perils import Peril, write_perils
@@ -125,7 +126,7 @@ def test_a_peril_reads_as_a_book_of_its_covers_alone_and_policies_are_stored_onc
     policies = pl.read_parquet(path.with_name("policies.parquet")).drop_nulls("theft_premium").rename(names)
     claims = pl.read_parquet(path.with_name("claims.parquet")).filter(peril="theft")
     alone = make_book(tmp_path / "alone", policies=policies, claims=claims).pull(YEAR_END).snapshot
-    manifests = [pull.snapshot.save(book.store.objects) for pull in pulls.values()]
+    manifests = [pull.snapshot.save(Frames(book.store.objects)) for pull in pulls.values()]
     assert manifests[0]["tables"]["policies"] == manifests[1]["tables"]["policies"]
     for snapshot in (pulls[THEFT].snapshot, Snapshot.load(book.store.objects, manifests[1])):
         for table in ("policies", "claims", "positions"):

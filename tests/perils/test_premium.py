@@ -15,6 +15,7 @@ from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.pipeline.start import start_run
 from insurance_monitor.pipeline.steps import take_step
 from insurance_monitor.simulation import Drift, Scenario, simulate
+from insurance_monitor.store.frames import Frames
 from insurance_monitor.workflows.demo_perils import LOSS_RATIO, premiums
 from rigs.books import YEAR_END, make_book, small_book
 from rigs.discounts import alerts_by_month, priced
@@ -158,7 +159,7 @@ def test_bad_premiums_cost_rows_only_where_the_column_is_mapped(tmp_path):
 def test_premium_is_reconciled_with_last_month(tmp_path):
     policies = with_premium(small_book())
     book = make_book(tmp_path, policies=policies)
-    earlier = book.pull(date(2023, 11, 30)).snapshot.save(book.store.objects)
+    earlier = book.pull(date(2023, 11, 30)).snapshot.save(Frames(book.store.objects))
 
     def found(rows):
         now = make_book(tmp_path, policies=rows).pull(YEAR_END).snapshot

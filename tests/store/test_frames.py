@@ -19,27 +19,24 @@ CHANGED = {
 
 @pytest.fixture
 def next_month(tmp_path):
-    last = Frames(Objects(tmp_path), tmp_path / "index.json")
-    name = last.put(ROWS)
-    last.remember()
-    return lambda: Frames(Objects(tmp_path), tmp_path / "index.json"), name
+    name = (last := Frames(Objects(tmp_path))).put(ROWS)
+    return Frames(Objects(tmp_path), last.stored), name
 
 
 def test_rows_that_were_stored_are_not_encoded_again(next_month, monkeypatch):
     frames, name = next_month
     monkeypatch.delattr(Objects, "put_frame")
-    assert frames().put(ROWS) == name
+    assert frames.put(ROWS) == name
 
 
 @pytest.mark.parametrize("change", CHANGED)
 def test_any_change_is_stored_as_a_first_run_would_store_it(next_month, tmp_path, change):
     frames, name = next_month
-    assert frames().put(CHANGED[change]) == Frames(Objects(tmp_path / "other")).put(CHANGED[change]) != name
+    assert frames.put(CHANGED[change]) == Frames(Objects(tmp_path / "other")).put(CHANGED[change]) != name
 
 
-@pytest.mark.parametrize("damaged", ["object", "index"])
-def test_damage_is_mended(next_month, tmp_path, damaged):
+def test_a_damaged_object_is_mended(next_month, tmp_path):
     frames, name = next_month
-    (tmp_path / (name if damaged == "object" else "index.json")).write_bytes(b"\xff{")
-    assert frames().put(ROWS) == name
+    (tmp_path / name).write_bytes(b"damaged")
+    assert frames.put(ROWS) == name
     assert pl.read_parquet(tmp_path / name).equals(ROWS.cast({"fuel": pl.String}))
