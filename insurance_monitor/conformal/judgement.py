@@ -56,8 +56,8 @@ def judge(
             continue
         deciles = by_prediction(sample)
         parts = {name: by_policy(sample, *each) for name, each in groups.items()}
-        development = _development_error(target, targets)
-        shared = hypot(development, _development_error(target, calibration), season)
+        development, calibrated = (_development_error(target, each) for each in (targets, calibration))
+        shared = hypot(development, calibrated, season)
         for level in dict.fromkeys([settings.level, TAIL_LEVEL]):
             table = CoverageTable(predictor, sample, level, error=development)
             result = LevelCoverage(
@@ -70,7 +70,7 @@ def judge(
                 provisional=provisional,
             )
             results[target] = (*results.get(target, ()), result)
-            if development <= LARGEST_ERROR:
+            if max(development, calibrated) <= LARGEST_ERROR:
                 counts += miss_counts(result, target, predictor.size, shared)
     partial = any(experience.as_of < date(year, 12, 31) for year in years)
     undeveloped = tuple(target for target in results if all(each.target != target for each in counts))

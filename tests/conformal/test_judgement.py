@@ -93,6 +93,8 @@ def test_a_target_whose_development_is_too_uncertain_is_shown_and_not_tested(boo
     (finding,) = coverage_findings(judged(count_error=0.51))
     assert finding.status == "too_little_data"
     assert "development is still too uncertain" in finding.message and "too few" not in finding.message
+    unsure = replace(calibration, count_error=0.51)
+    assert not judge(unsure, experience, book.true_targets([2021]), SETTINGS).verdicts
 
 
 def test_a_hard_winter_is_not_a_failure(book, calibration):
