@@ -1,5 +1,6 @@
 """The `insurance-monitor` command. Each command imports what it needs when called, so that help is instant."""
 
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -70,6 +71,9 @@ for member in chain(*TASKS.values()):
 
 
 def main() -> None:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # as `one_blas_thread`, for any command and its children
     try:
         app(prog_name="insurance-monitor")
     except MonitorError as error:

@@ -18,7 +18,7 @@ from insurance_monitor.intake.suite import build_suite
 from insurance_monitor.locations import Location
 from insurance_monitor.models.relativities import RelativityTable
 from insurance_monitor.pipeline.books import OpenBook
-from insurance_monitor.pipeline.libraries import submit
+from insurance_monitor.pipeline.libraries import awaited, submit
 from insurance_monitor.results.inputs import RunInputs
 from insurance_monitor.results.reading import read_inputs
 from insurance_monitor.store.store import Store
@@ -39,7 +39,7 @@ def run_suites(pulls: Sequence[tuple[OpenBook, Pull]]) -> list[list[Finding]]:
         (*build_suite(Profile(pull), book.settings, book.folder), _accepted(book, pull))
         for book, pull in pulls
     ]
-    return submit(validate_each, suites).result()
+    return awaited(submit(validate_each, suites))
 
 
 def _accepted(book: OpenBook, pull: Pull) -> str | None:

@@ -1,4 +1,7 @@
-"""Great Expectations and Evidently take seconds to import, so a command does that on another core."""
+"""How libraries share the cores.
+
+Great Expectations and Evidently take seconds to import, so a command does that in a second process.
+"""
 
 import gc
 import multiprocessing
@@ -6,11 +9,13 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 _worker: ContextVar[tuple[ThreadPoolExecutor, Connection] | None] = ContextVar("worker", default=None)
@@ -36,12 +41,25 @@ def second_process() -> Iterator[None]:
             process.join()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Our matrices are small, and idle BLAS threads spin on the cores that other work needs."""
+    return threadpool_limits(1, "blas")
+
+
 def submit(function: Callable[..., T], *arguments: Any) -> Future[T]:
     if worker := _worker.get():
         return worker[0].submit(_ask, worker[1], function, arguments)
     done: Future[T] = Future()
     done.set_result(function(*arguments))
     return done
+
+
+def awaited(future: Future[T]) -> T:
+    """Any wait is spent on imports that this process will need later."""
+    for name in ("scipy.optimize", "matplotlib.figure"):
+        if not future.done():
+            import_module(name)
+    return future.result()
 
 
 def _ask(pipe: Connection, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -9,6 +9,7 @@ from insurance_monitor.intake.profile import Profile
 from insurance_monitor.intake.pull import Pull
 from insurance_monitor.locations import Location
 from insurance_monitor.pipeline.books import OpenBook, OpenPerils, open_book, pull_together, silently
+from insurance_monitor.pipeline.libraries import one_blas_thread
 from insurance_monitor.pipeline.monthly import failures_on_record, files_named, open_to_run, run_to_record
 from insurance_monitor.pipeline.perils import PerilsRun, resume
 from insurance_monitor.pipeline.record import record_run
@@ -62,7 +63,7 @@ def begin(path: Location, as_of: date, actor: str, log: str | None = None) -> st
 
 def advance(path: Location, run_id: str, step: str, actor: str, log: str | None = None) -> None:
     if not isinstance(run := _find(store := open_store(path), run_id), dict):
-        with failures_on_record(store, run.as_of, actor, log):
+        with failures_on_record(store, run.as_of, actor, log), one_blas_thread():
             take_step(run, step)
             run.save()
 

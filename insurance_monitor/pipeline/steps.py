@@ -26,6 +26,7 @@ from insurance_monitor.intake.snapshot import Snapshot
 from insurance_monitor.models.history import ModelHistory
 from insurance_monitor.pipeline.books import Progress, silently
 from insurance_monitor.pipeline.intervals import judge_intervals, judged_years
+from insurance_monitor.pipeline.libraries import one_blas_thread
 from insurance_monitor.pipeline.outlook import look_ahead
 from insurance_monitor.pipeline.perils import PerilsRun, one_alert_a_mix, unusable
 from insurance_monitor.pipeline.premium import review_premium
@@ -168,7 +169,7 @@ def _take_for_peril(name: str, peril: str, run: Run) -> None:
 def take_steps(run: Run | PerilsRun, progress: Progress = silently) -> None:
     """No later step reads the judgement, so a book that has no other peril to run makes it on a second core."""
     judging = None
-    with ThreadPoolExecutor(1) as beside:
+    with one_blas_thread(), ThreadPoolExecutor(1) as beside:
         for name, step in STEPS.items():
             if not run.blocked:
                 progress(step.doing)
