@@ -183,6 +183,10 @@ def _parsed(extract: Extract, as_of: date, features: Mapping[str, Kind], cover: 
 
 def earned_by(policies: pl.DataFrame, as_of: date) -> pl.DataFrame:
     """Cover cut at ``as_of``. An end date after it, which could still change, leaves no trace."""
+    # Any query would first copy every column of a wide table whose chunks do not line up.
+    policies = pl.DataFrame(
+        [each for each in policies if each.name in ("start_date", "end_date", "exposure")]
+    )
     cut, rows = END.clip(upper_bound=as_of), policies.lazy()
     if "exposure" in policies:
         earned = rows.select(cut, earned_exposure(last=as_of))

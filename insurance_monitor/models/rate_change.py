@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from insurance_monitor.arrays import Flags, Floats, Ints, divide, tally
-from insurance_monitor.coding import as_levels
+from insurance_monitor.coding import as_levels, place_numbers
 
 MOST_CODES, COARSE_CODES, DEPTH, MOST_SPLITS = 100, 12, 3, 70  # size caps
 # Judgements: the z² that a split needs, the least difference worth one, and the rows it needs on each side.
@@ -39,7 +39,7 @@ class CodedFeature:
             cuts = np.unique(known)
             if len(cuts) > MOST_CODES:
                 cuts = np.unique(known[np.arange(MOST_CODES) * len(known) // MOST_CODES])
-            codes = np.where(np.isnan(numbers), len(cuts), np.searchsorted(cuts[1:], numbers, side="right"))
+            codes = np.minimum(place_numbers(numbers, cuts[1:].tolist()), len(cuts), dtype=np.intp)
             return cls(values.name, codes, cuts[1:].tolist())
         names, codes = as_levels(values)
         common = np.argsort(-np.bincount(codes, minlength=len(names) + 1)[:-1], kind="stable")[:MOST_CODES]
