@@ -71,9 +71,8 @@ for member in chain(*TASKS.values()):
 
 
 def main() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # as `one_blas_thread`, for any command and its children
+    # As `one_blas_thread` does, for every command and its children.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="insurance-monitor")
     except MonitorError as error:

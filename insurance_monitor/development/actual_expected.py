@@ -141,7 +141,6 @@ class ActualExpected:
         reported = self.emergence["frequency"].shares
         if quantity != "frequency":
             reported = divide(self.development.months.effective, 1.0 if quantity == "cost" else reported)
-        clustered = self._clustered
         return Cells(
             tally(row, self.month, claims.value != 0, shape),
             tally(row, self.month, claims.value, shape),
@@ -149,7 +148,7 @@ class ActualExpected:
             part * ultimate,
             paced * ultimate * reported,
             tally(row, self.month, claims.variance, shape),
-            tally(row[clustered], self.month[clustered], claims.variance[clustered], shape),
+            tally(row[self._clustered], self.month[self._clustered], claims.variance[self._clustered], shape),
         )
 
     def earned(self, rate: Floats | float, segment: Ints | None = None, segments: int = 1) -> Floats:

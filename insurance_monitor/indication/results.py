@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 
 from insurance_monitor.checks.drift.results import Condition
+from insurance_monitor.terms import ANNUAL
 
 Action = Literal["keep", "watch", "rebase", "refit"]
 Reason = Literal["in_line", "too_little_data", "unsure", "unconfirmed", "level", "ranking", "segments"]
@@ -70,4 +71,4 @@ class Indication:
     factors: list[Factor] = field(default_factory=list)
     walk: list[Step] = field(default_factory=list)
     previous: Previous | None = None
-    term_months: int = 12
+    term_months: int = ANNUAL

@@ -220,10 +220,9 @@ class Extract:
         values.refuse_mixed_currencies([spellings])
         numbers = self._parse_numbers(spellings)
         if len(stray := spellings.filter(numbers.is_null() & ~blank)):
-            # Judgements: these are levels.
-            if numbers.count() <= 12 or (stray_rows := int(text.is_in(stray.implode()).sum())) > 0.01 * len(
-                text
-            ):
+            if numbers.count() <= 12:  # a judgement, as is the share below: these are levels
+                return None
+            if (stray_rows := int(text.is_in(stray.implode()).sum())) > 0.01 * len(text):
                 return None
             if kind == "either" and values.are_codes(spellings.filter(numbers.is_not_null()), stray):
                 return None

@@ -164,7 +164,6 @@ def _input_digest(given: dict[str, Any]) -> str:
     settings = {name: value for name, value in given["settings"].items() if name not in DESTINATIONS}
     accounts = [account | {"later": 0, "filtered_out": 0} for account in given["reconciliation"]]
     release = library_versions()["insurance-monitor"]
-    given = {
-        name: value for name, value in given.items() if name != "row_hashes"
-    }  # the snapshot says as much
+    # The snapshot says as much as the row hashes.
+    given = {name: value for name, value in given.items() if name != "row_hashes"}
     return digest(given | {"settings": settings, "reconciliation": accounts, "release": release})

@@ -8,6 +8,7 @@ from insurance_monitor.checks.drift.distribution import Distribution
 from insurance_monitor.findings import Advice, Kind, Status
 from insurance_monitor.metrics import DevianceSplit, Estimate
 from insurance_monitor.periods import Window
+from insurance_monitor.terms import ANNUAL
 
 # Why a verdict has no figures of its own, or what qualifies them.
 Remark = Literal[
@@ -242,4 +243,4 @@ class DriftResult:
     parts: list[Part] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
     annual_cost: float | None = None
-    term_months: int = 12
+    term_months: int = ANNUAL
